@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(Weft VERSION 0.1.0 DESCRIPTION "A graph executor for neural networks and signal processing" LANGUAGES C CXX)
+
+option(WEFT_CUDA "Build the CUDA back end if nvcc is present" ON)
+option(WEFT_FFTW "Compute FFTs with FFTW (GPL); otherwise with KISS FFT (BSD)" ON)
+option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Compiler.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Folders.cmake)
+
+add_subdirectory(ops)
+add_subdirectory(graph)
+add_subdirectory(runtime)
+
+if(WEFT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

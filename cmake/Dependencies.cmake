@@ -1,0 +1,5 @@
+# Every dependency comes from the system; tools/setup installs them on Debian.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+find_path(WEFT_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)

@@ -1,0 +1,99 @@
+// The graph that every reader produces and every pass rewrites. Make one with GraphBuilder.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "ops/core/op_def.h"
+
+namespace weft {
+
+using ValueId = int32_t;
+using NodeId = int32_t;
+/// An absent optional input.
+constexpr ValueId kNoValue = -1;
+constexpr NodeId kNoNode = -1;
+
+struct Graph;
+
+/// An edge: a graph input, a constant, or a node's output.
+struct Value {
+  std::string name;  ///< May be empty. Names need not be unique, but only unique ones can be fetched.
+  ValueType type;
+  Tensor constant;  ///< Defined, and dense, for a constant.
+  NodeId producer = kNoNode;
+};
+
+struct Node {
+  const OpDef* op = nullptr;
+  std::string name;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  Attributes attrs;  ///< Complete: defaults are filled in.
+  /// Subgraphs are closed: what they need from outside is among the node's inputs.
+  std::vector<std::shared_ptr<const Graph>> subgraphs;
+  /// "cpu", "cuda", "cuda:N", or empty for no wish. Placement settles it.
+  std::string device;
+  /// The names of the other original nodes that passes merged into this one.
+  std::vector<std::string> fused_from;
+
+  bool is(std::string_view op_name) const { return op->name == op_name; }
+  bool on_cpu() const { return device.empty() || device == "cpu"; }
+  /// kNoValue if it is absent.
+  ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : kNoValue; }
+  ValueId output() const { return outputs[0]; }
+};
+
+struct GraphInput {
+  std::string name;
+  ValueId value = kNoValue;
+  /// A name, or "", for each axis; or empty. Axes of one name must have one size in any run.
+  std::vector<std::string> dim_names;
+  /// If defined, the input may be left out.
+  Tensor default_value;
+  /// Sizes (-1 for any) that the file expects but does not insist on: a mismatch is only a warning.
+  std::optional<Shape> advised_shape;
+};
+
+struct GraphOutput {
+  std::string name;
+  ValueId value = kNoValue;
+};
+
+/// Nodes are in an order in which they can run. Deques keep references valid while a graph grows.
+struct Graph {
+  std::deque<Value> values;
+  std::deque<Node> nodes;
+  std::vector<GraphInput> inputs;
+  std::vector<GraphOutput> outputs;
+  std::vector<std::pair<std::string, std::string>> metadata;
+  /// Whether the passes have already run, for this CPU: true of a graph from a file's packed segment.
+  bool prepared = false;
+};
+
+/// Calls `visit(ValueId)` on everything that the node reads: its inputs, then its fed attributes.
+template <class Visit>
+void for_each_operand(const Node& node, const Visit& visit) {
+  for (const ValueId input : node.inputs) {
+    if (input != kNoValue) visit(input);
+  }
+  for (const NamedAttribute& attribute : node.attrs) {
+    if (attribute.value.fed()) visit(attribute.value.fed_value());
+  }
+}
+
+/// "node 'name' (op)".
+std::string describe(const Node& node);
+/// "node 'name' (op of float32[2, 3], float32[3])".
+std::string describe(const Graph& graph, const Node& node);
+
+/// The types of the inputs and outputs, as an enclosing graph may see them.
+Signature signature_of(const Graph& graph);
+
+}  // namespace weft

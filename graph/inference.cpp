@@ -1,0 +1,172 @@
+#include "graph/inference.h"
+
+#include <algorithm>
+
+#include "ops/core/copy.h"
+#include "ops/core/evaluate.h"
+#include "ops/core/type_lists.h"
+#include "ops/core/validate.h"
+
+namespace weft {
+namespace {
+
+using Elements = std::vector<Dim>;
+
+constexpr int64_t kMostElements = 64;
+
+bool worth_following(const ValueType& type) {
+  const TypeSet followed = kIndexTypes | TypeSet{DType::kBool};
+  return type.plain() && followed.contains(type.dtype) && type.static_shape() &&
+         product(type.dims).value() <= kMostElements;
+}
+
+Elements elements_of(const ValueType& type) {
+  return type.elements ? *type.elements : Elements(product(type.dims).value(), Dim::unknown());
+}
+
+// Runs a data-moving op on the positions of its inputs' elements, to see where each one goes.
+Elements moved_elements(const ShapeContext& c, int data_inputs) {
+  Elements pool;
+  std::vector<Tensor> inputs;
+  for (int index = 0; index < c.input_count(); ++index) {
+    if (index >= data_inputs) {
+      inputs.push_back(known_elements(c.input(index)));
+      if (!inputs.back().defined()) throw NotYetKnown();
+      continue;
+    }
+    Ints positions;
+    for (const Dim element : elements_of(c.input(index))) {
+      positions.push_back(static_cast<int64_t>(pool.size()));
+      pool.push_back(element);
+    }
+    inputs.push_back(Tensor::vector(positions).reshaped(to_shape(c.shape(index))));
+  }
+  Elements moved;
+  for (const int64_t position : to_ints(evaluate(c.op().name, inputs, c.attrs()))) moved.push_back(pool[position]);
+  return moved;
+}
+
+
+Dim compare_equal(Dim a, Dim b) { return a == b ? Dim(1) : differs(a, b) ? Dim(0) : Dim::unknown(); }
+
+Dim combine(std::string_view op, std::span<const Dim> x) {
+  if (op == "add") return x[0] + x[1];
+  if (op == "sub") return x[0] - x[1];
+  if (op == "mul") return x[0] * x[1];
+  if (op == "equal") return compare_equal(x[0], x[1]);
+  if (op == "where") return x[0].known() ? x[x[0] == 0 ? 2 : 1] : Dim::unknown();
+  // Division, where it is exact, so that the way of rounding does not matter.
+  return x[1].known() && x[1].value() > 0 && x[0] / x[1] * x[1] == x[0] ? x[0] / x[1] : Dim::unknown();
+}
+
+Elements combined_elements(const ShapeContext& c) {
+  const int64_t count = product(c.output().dims).value();
+  std::vector<Elements> operands;
+  for (int index = 0; index < c.input_count(); ++index) {
+    const Elements& operand = operands.emplace_back(elements_of(c.input(index)));
+    if (operand.size() != 1 && static_cast<int64_t>(operand.size()) != count) throw NotYetKnown();
+  }
+  Elements result;
+  for (int64_t i = 0; i < count; ++i) {
+    Dims arguments;
+    for (const Elements& operand : operands) arguments.push_back(operand[operand.size() == 1 ? 0 : i]);
+    result.push_back(combine(c.op().name, arguments));
+  }
+  return result;
+}
+
+Elements shape_elements(const ShapeContext& c) {
+  const Dims& dims = c.shape();
+  if (c.op().name == "sizeOf") return {product(dims)};
+  const int64_t start = c.attrs().get_int("start");
+  const int64_t first = std::clamp<int64_t>(start < 0 ? start + dims.size() : start, 0, dims.size());
+  return {dims.begin() + first, dims.begin() + first + c.output().dims[0].value()};
+}
+
+// Numbers that the output's dtype would wrap are left to the kernel. Sizes are taken to fit in int32.
+bool fits(Dim element, DType dtype) {
+  if (dtype == DType::kBool) return element == 0 || element == 1;
+  return dtype == DType::kInt64 || !element.known() || element.value() == static_cast<int32_t>(element.value());
+}
+
+std::optional<Elements> follow_elements(const ShapeContext& c) {
+  const std::string_view op = c.op().name;
+  if (op == "shapeOf" || op == "sizeOf") return shape_elements(c);
+  if (c.input_count() == 0 || c.input_count() > kMostElements) return std::nullopt;
+  for (int index = 0; index < c.input_count(); ++index) {
+    if (!c.has_input(index) || !worth_following(c.input(index))) return std::nullopt;
+  }
+  if (op == "cast" || op == "copy") return elements_of(c.input(0));
+  if (op == "concat") return moved_elements(c, c.input_count());
+  if (op == "gather" || c.op().view != nullptr) return moved_elements(c, 1);
+  for (const std::string_view arithmetic : {"add", "sub", "mul", "div", "floorDiv", "equal", "where"}) {
+    if (op == arithmetic) return combined_elements(c);
+  }
+  return std::nullopt;
+}
+
+void infer_elements(const ShapeContext& c) {
+  ValueType& output = c.output();
+  if (c.output_count() != 1 || !worth_following(output)) return;
+  try {
+    output.elements = follow_elements(c);
+  } catch (const NotYetKnown&) {
+    return;
+  } catch (const Error& error) {
+    // An overflow or a bad index is for the kernel to wrap or report, if it ever runs.
+    if (error.code() == ErrorCode::kOutOfMemory) throw;
+  }
+  if (!output.elements) return;
+  for (Dim& element : *output.elements) element = fits(element, output.dtype) ? element : Dim::unknown();
+}
+
+}  // namespace
+
+std::vector<ValueType> infer_node(const Graph& graph, const Node& node, int output_count) {
+  require(static_cast<int>(node.subgraphs.size()) == node.op->subgraph_count, "expected ", node.op->subgraph_count,
+          " subgraphs, got ", node.subgraphs.size());
+  require(output_count > 0, "expected at least one output");
+  std::vector<const ValueType*> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const ValueId input : node.inputs) inputs.push_back(input == kNoValue ? nullptr : &graph.values[input].type);
+  std::vector<const ValueType*> fed_types;
+  for (const NamedAttribute& attribute : node.attrs) {
+    fed_types.push_back(attribute.value.fed() ? &graph.values[attribute.value.fed_value()].type : nullptr);
+  }
+  std::vector<Signature> signatures;
+  signatures.reserve(node.subgraphs.size());
+  for (const auto& subgraph : node.subgraphs) signatures.push_back(signature_of(*subgraph));
+
+  std::vector<ValueType> outputs(output_count);
+  ShapeContext c(*node.op, node.attrs, inputs, outputs);
+  c.set_fed_types(fed_types);
+  c.set_subgraphs(signatures);
+  infer_outputs(c);
+  for (ValueType& output : outputs) output.elements.reset();
+  infer_elements(c);
+  return outputs;
+}
+
+ValueType constant_type(const Tensor& tensor) {
+  ValueType type = ValueType::of(tensor);
+  if (!worth_following(type)) return type;
+  const Ints values = to_ints(tensor);
+  type.elements.emplace(values.begin(), values.end());
+  return type;
+}
+
+Tensor known_elements(const ValueType& type) {
+  if (!type.elements || !all_known(*type.elements)) return {};
+  Ints values;
+  for (const Dim element : *type.elements) values.push_back(element.value());
+  const Shape shape = to_shape(type.dims);
+  if (type.dtype == DType::kInt64) return Tensor::copy_of(type.dtype, shape, values.data());
+  return from_floats(type.dtype, shape, Floats(values.begin(), values.end()));
+}
+
+Attribute fed_attribute(const OpDef& op, std::string_view name, const Tensor& tensor) {
+  return with_context([&] { return str("attribute '", name, "'"); },
+                      [&] { return Attribute::from_tensor(tensor, op.find_attr(name)->type); });
+}
+
+}  // namespace weft

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/limits.h"
+
+namespace weft {
+
+/// What every reader of model files is told.
+struct ReadOptions {
+  /// The values to compute, in place of the file's own outputs. What they do not need is neither checked nor kept.
+  std::vector<std::string> fetch;
+  Limits limits;
+  /// Read the weights into memory instead of mapping them, so that the file may change afterwards.
+  bool copy_weights = false;
+  /// Whether a `.weft` file's packed segment may be used, if it suits this CPU.
+  bool use_packed = false;
+  /// Where the reader leaves its warnings, if anywhere.
+  std::vector<std::string>* warnings = nullptr;
+};
+
+}  // namespace weft

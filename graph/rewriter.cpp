@@ -1,0 +1,150 @@
+#include "graph/rewriter.h"
+
+#include <algorithm>
+
+#include "graph/rebuild.h"
+
+namespace weft {
+
+Rewriter::Rewriter(Graph& graph) : GraphBuilder(graph), readers_(graph.values.size()) {
+  for (size_t id = 0; id < graph.nodes.size(); ++id) on_node_added(static_cast<NodeId>(id));
+  for (size_t i = 0; i < graph.outputs.size(); ++i) add_use(graph.outputs[i].value, {kNoNode, static_cast<int>(i)});
+}
+
+Rewriter::Readers& Rewriter::readers(ValueId value) {
+  readers_.resize(graph().values.size());
+  return readers_[value];
+}
+
+void Rewriter::add_use(ValueId value, Use use) {
+  Readers& of_value = readers(value);
+  of_value.uses.push_back(use);
+  ++of_value.count;
+  if (use.node == kNoNode) ++of_value.graph_outputs;
+}
+
+void Rewriter::on_node_added(NodeId id) {
+  const Node& node = graph().nodes[id];
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] != kNoValue) add_use(node.inputs[i], {id, static_cast<int>(i)});
+  }
+  int slot = -1;
+  for (const NamedAttribute& attribute : node.attrs) {
+    if (attribute.value.fed()) add_use(attribute.value.fed_value(), {id, slot});
+    --slot;
+  }
+}
+
+int Rewriter::use_count(ValueId value) const {
+  return static_cast<size_t>(value) < readers_.size() ? readers_[value].count : 0;
+}
+
+bool Rewriter::is_graph_output(ValueId value) const { return use_count(value) > 0 && readers_[value].graph_outputs > 0; }
+
+std::vector<const Node*> Rewriter::users(ValueId value) const {
+  std::vector<const Node*> nodes;
+  if (use_count(value) == 0) return nodes;
+  for (const Use use : readers_[value].uses) {
+    if (use.node != kNoNode && graph().nodes[use.node].op != nullptr) nodes.push_back(&graph().nodes[use.node]);
+  }
+  return nodes;
+}
+
+const Node* Rewriter::sole_user(ValueId value, std::string_view op) const {
+  if (use_count(value) != 1 || is_graph_output(value)) return nullptr;
+  const Node* user = users(value)[0];
+  return op.empty() || user->is(op) ? user : nullptr;
+}
+
+const Node* Rewriter::fusable_producer(ValueId value, std::string_view op) const {
+  const Node* node = use_count(value) == 1 ? producer(value, op) : nullptr;
+  if (node == nullptr) return nullptr;
+  return node->device == visited_->device || (node->on_cpu() && visited_->on_cpu()) ? node : nullptr;
+}
+
+void Rewriter::replace(ValueId old, ValueId replacement) {
+  if (old == replacement) return;
+  Graph& edited = mutable_graph();
+  require(dtype(old) == dtype(replacement), ErrorCode::kInternal, "a pass replaced ", type(old), " by ", type(replacement));
+  if (edited.values[replacement].name.empty()) edited.values[replacement].name = edited.values[old].name;
+  for (const Use use : std::exchange(readers(old), {}).uses) {
+    if (use.node == kNoNode) {
+      edited.outputs[use.slot].value = replacement;
+      add_use(replacement, use);
+      continue;
+    }
+    Node& reader = edited.nodes[use.node];
+    if (reader.op == nullptr) continue;
+    const ValueId value = static_cast<size_t>(use.node) >= first_new_node_ ? old : replacement;
+    if (use.slot >= 0) {
+      reader.inputs[use.slot] = value;
+    } else {
+      reader.attrs.begin()[-1 - use.slot].value = Fed{value};
+    }
+    add_use(value, use);
+  }
+  maybe_unused_.push_back(old);
+  changed_ = true;
+}
+
+void Rewriter::begin_visit(const Node& node) {
+  visited_ = &node;
+  first_new_node_ = graph().nodes.size();
+  first_new_value_ = graph().values.size();
+  set_origin(node.name, node.device);
+}
+
+void Rewriter::remove_if_unused(ValueId value, std::vector<std::string>& removed_names) {
+  if (use_count(value) > 0) return;
+  Value& unused = mutable_graph().values[value];
+  unused.constant = {};  // At once, so that a weight and its folded or packed forms are never all in memory.
+  if (unused.producer == kNoNode) return;
+  Node& node = mutable_graph().nodes[unused.producer];
+  const auto is_used = [&](ValueId output) { return use_count(output) > 0; };
+  if (node.op == nullptr || std::any_of(node.outputs.rbegin(), node.outputs.rend(), is_used)) return;
+  for_each_operand(node, [&](ValueId operand) {
+    if (--readers(operand).count == 0) maybe_unused_.push_back(operand);
+  });
+  // The shorter list joins the longer, or fusing a long chain would take quadratic time.
+  if (node.fused_from.size() > removed_names.size()) removed_names.swap(node.fused_from);
+  removed_names.insert(removed_names.end(), node.fused_from.begin(), node.fused_from.end());
+  if (node.name != visited_->name) removed_names.push_back(node.name);
+  node.op = nullptr;
+}
+
+void Rewriter::end_visit() {
+  for (size_t id = first_new_value_; id < graph().values.size(); ++id) maybe_unused_.push_back(static_cast<ValueId>(id));
+  std::vector<std::string> removed_names;
+  while (!maybe_unused_.empty()) {
+    const ValueId value = maybe_unused_.back();
+    maybe_unused_.pop_back();
+    remove_if_unused(value, removed_names);
+  }
+  // The names go to the last new node that computes something.
+  Node* heir = nullptr;
+  for (size_t id = first_new_node_; id < graph().nodes.size(); ++id) {
+    Node& node = mutable_graph().nodes[id];
+    if (node.op != nullptr && (heir == nullptr || node.op->view == nullptr)) heir = &node;
+  }
+  if (heir != nullptr) heir->fused_from = std::move(removed_names);
+}
+
+bool rewrite(Graph& graph, FunctionRef<void(Rewriter&, const Node&)> visit) {
+  Rewriter rewriter(graph);
+  const size_t node_count = graph.nodes.size();
+  const size_t value_count = graph.values.size();
+  for (size_t id = 0; id < node_count; ++id) {
+    const Node& node = graph.nodes[id];
+    if (node.op == nullptr) continue;
+    rewriter.begin_visit(node);
+    try {
+      visit(rewriter, node);
+    } catch (const NotYetKnown&) {  // NOLINT(bugprone-empty-catch): the pattern needs more than is known
+    }
+    rewriter.end_visit();
+  }
+  if (rewriter.changed_ || graph.values.size() > value_count) graph = rebuild(std::move(graph));
+  return rewriter.changed_;
+}
+
+}  // namespace weft

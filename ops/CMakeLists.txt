@@ -1,0 +1,12 @@
+weft_add_folders(EXCLUDE "^ops_cuda")
+
+file(GLOB_RECURSE op_sources *.cpp)
+set(op_table ${PROJECT_BINARY_DIR}/generated/built_in_ops.cpp)
+add_custom_command(
+  OUTPUT ${op_table}
+  COMMAND ${CMAKE_COMMAND} -DOPS_DIR=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=${op_table} -P
+          ${PROJECT_SOURCE_DIR}/cmake/ListOps.cmake
+  DEPENDS ${op_sources} ${PROJECT_SOURCE_DIR}/cmake/ListOps.cmake
+  COMMENT "Listing the ops"
+  VERBATIM)
+weft_library(weft_op_table ${op_table})

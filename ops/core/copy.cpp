@@ -1,0 +1,92 @@
+#include "ops/core/copy.h"
+
+#include <cstring>
+
+#include "ops/core/type_lists.h"
+
+namespace weft {
+namespace {
+
+template <class T>
+void copy_strided(const Tensor& from, const Tensor& to) {
+  Shape index = Shape::filled(from.rank(), 0);
+  int64_t source = 0;
+  int64_t target = 0;
+  for (int64_t count = 0; count < from.size(); ++count) {
+    to.data<T>()[target] = from.data<T>()[source];
+    for (int axis = from.rank() - 1; axis >= 0; --axis) {
+      source += from.stride(axis);
+      target += to.stride(axis);
+      if (++index[axis] < from.dim(axis)) break;
+      source -= from.stride(axis) * from.dim(axis);
+      target -= to.stride(axis) * from.dim(axis);
+      index[axis] = 0;
+    }
+  }
+}
+
+template <class T>
+void read_ints(const Tensor& tensor, std::vector<int64_t>& values) {
+  for (const T element : std::span(tensor.data<T>(), tensor.size())) {
+    if constexpr (!std::is_integral_v<T>) {
+      require(element >= -0x1p63 && element < 0x1p63, "expected a 64-bit integer, got ", double{element});
+    }
+    values.push_back(static_cast<int64_t>(element));
+  }
+}
+
+template <class T>
+void read_floats(const Tensor& tensor, std::vector<double>& values) {
+  for (const T element : std::span(tensor.data<T>(), tensor.size())) values.push_back(static_cast<double>(element));
+}
+
+template <class T>
+void write_floats(const std::vector<double>& values, const Tensor& tensor) {
+  T* element = tensor.data<T>();
+  for (const double value : values) *element++ = static_cast<T>(static_cast<Widened<RealOf<T>>>(value));
+}
+
+#define WEFT_READABLE_TYPES(X, ...) X(bool, __VA_ARGS__) WEFT_ORDERED_TYPES(X, __VA_ARGS__)
+
+}  // namespace
+
+void copy_elements(const Tensor& from, const Tensor& to) {
+  if (from.size() == 0) return;
+  if (from.dense() && to.dense()) {
+    std::memcpy(to.bytes(), from.bytes(), from.byte_size());
+    return;
+  }
+  BUILD_SINGLE_SELECTOR(storage_dtype(from.dtype()), copy_strided, (from, to), WEFT_STORAGE_TYPES);
+}
+
+Tensor clone(const Tensor& tensor) {
+  if (tensor.kind() != ValueKind::kTensor) return tensor;
+  Tensor copy = Tensor::allocate(tensor.dtype(), tensor.shape());
+  copy_elements(tensor, copy);
+  return copy;
+}
+
+Tensor densified(const Tensor& tensor) { return tensor.dense() ? tensor : clone(tensor); }
+
+Tensor owned(const Tensor& tensor) { return tensor.owner() || !tensor.defined() ? tensor : clone(tensor); }
+
+std::vector<int64_t> to_ints(const Tensor& tensor) {
+  std::vector<int64_t> values;
+  BUILD_SINGLE_SELECTOR(tensor.dtype(), read_ints, (densified(tensor), values), WEFT_READABLE_TYPES);
+  return values;
+}
+
+std::vector<double> to_floats(const Tensor& tensor) {
+  std::vector<double> values;
+  BUILD_SINGLE_SELECTOR(tensor.dtype(), read_floats, (densified(tensor), values), WEFT_READABLE_TYPES);
+  return values;
+}
+
+Tensor from_floats(DType dtype, const Shape& shape, const std::vector<double>& values) {
+  Tensor tensor = Tensor::allocate(dtype, shape);
+  require(tensor.size() == static_cast<int64_t>(values.size()), values.size(), " values do not fill ", tensor);
+  BUILD_SINGLE_SELECTOR(dtype, write_floats, (values, tensor), WEFT_ALL_TYPES);
+  return tensor;
+}
+
+}  // namespace weft

@@ -1,0 +1,17 @@
+#include "ops/core/copy.h"
+
+#include "ops/core/op.h"
+
+namespace weft {
+
+WEFT_DECLARE_OP(copy) {
+  op.doc("A dense, row-major copy of its input.")
+      .types(kT, kEveryType)
+      .input("x", kT)
+      .output("y", kT)
+      .shape(same_shape)
+      .strided()
+      .cpu([](KernelContext& c) { copy_elements(c.input(), c.output()); });
+}
+
+}  // namespace weft

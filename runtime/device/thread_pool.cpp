@@ -1,0 +1,205 @@
+#include "runtime/device/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <fstream>
+#include <system_error>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "runtime/device/fork.h"
+
+namespace weft {
+namespace {
+
+using Body = FunctionRef<void(int64_t, int)>;
+
+constexpr int kMostThreads = 1024;
+// Long enough to bridge the serial steps between two loops of one run.
+constexpr std::chrono::microseconds kSpinTime{200};
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+// Returns whether `ready` came true before it was time to sleep.
+template <class Ready>
+bool spin_until(const Ready& ready) {
+  if (ready()) return true;
+  const auto end = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 32; ++i) {
+      if (ready()) return true;
+      relax();
+    }
+  } while (std::chrono::steady_clock::now() < end);
+  return false;
+}
+
+// The quota, in whole processors, or 0 if there is none. "max" and -1 both mean none.
+int64_t cgroup_quota() {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? ceil_div(quota, period) : 0;
+}
+
+// The threads of one process, and the loop that they are sharing.
+class Team {
+ public:
+  explicit Team(int threads) : shares_(threads) {
+    try {
+      for (int worker = 1; worker < threads; ++worker) helpers_.emplace_back([this, worker] { serve(worker); });
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the others take the missing shares
+    }
+  }
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+
+  ~Team() {
+    stopping_ = true;
+    announce();
+    for (std::thread& helper : helpers_) helper.join();
+  }
+
+  void run(int64_t tasks, Body body) {
+    const auto threads = static_cast<int64_t>(shares_.size());
+    const auto boundary = [&](int64_t i) { return tasks / threads * i + std::min(i, tasks % threads); };
+    for (int64_t i = 0; i < threads; ++i) {
+      shares_[i].next.store(boundary(i), std::memory_order_relaxed);
+      shares_[i].end = boundary(i + 1);
+    }
+    body_ = &body;
+    door_ = kOpen;
+    announce();
+    work(0);
+    // Wait only for the helpers that came in: one that is slow to wake must not hold up a short loop.
+    door_ -= kOpen;
+    if (!spin_until([&] { return door_ == 0; })) {
+      for (uint32_t inside = door_; inside != 0; inside = door_) door_.wait(inside);
+    }
+    if (failed_.load(std::memory_order_relaxed)) {
+      failed_ = false;
+      std::rethrow_exception(std::exchange(failure_, nullptr));
+    }
+  }
+
+ private:
+  static constexpr uint32_t kOpen = 1U << 30U;
+
+  struct alignas(64) Share {
+    std::atomic<int64_t> next = 0;
+    int64_t end = 0;
+  };
+
+  void announce() {
+    ++loops_;
+    if (sleepers_ > 0) loops_.notify_all();
+  }
+
+  // Its own share first, for the sake of its caches; then what is left of the others'.
+  void work(int worker) {
+    try {
+      for (size_t i = 0; i < shares_.size(); ++i) {
+        Share& share = shares_[(worker + i) % shares_.size()];
+        while (share.next.load(std::memory_order_relaxed) < share.end && !failed_.load(std::memory_order_relaxed)) {
+          const int64_t task = share.next.fetch_add(1, std::memory_order_relaxed);
+          if (task < share.end) (*body_)(task, worker);
+        }
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
+  bool enter() {
+    uint32_t door = door_;
+    while ((door & kOpen) != 0) {
+      if (door_.compare_exchange_weak(door, door + 1)) return true;
+    }
+    return false;
+  }
+
+  void serve(int worker) {
+    for (uint32_t seen = 0; !stopping_;) {
+      if (!spin_until([&] { return loops_ != seen; })) {
+        ++sleepers_;
+        loops_.wait(seen);
+        --sleepers_;
+      }
+      seen = loops_;
+      if (!enter()) continue;
+      work(worker);
+      if (--door_ == 0) door_.notify_one();
+    }
+  }
+
+  std::vector<Share> shares_;
+  std::vector<std::thread> helpers_;
+  const Body* body_ = nullptr;
+  std::exception_ptr failure_;
+  std::atomic<bool> failed_ = false;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<uint32_t> sleepers_ = 0;
+  std::atomic<uint32_t> loops_ = 0;
+  std::atomic<uint32_t> door_ = 0;  // kOpen while helpers may join the loop, plus the number that have.
+};
+
+}  // namespace
+
+int available_processors() {
+  cpu_set_t mask;
+  const int64_t allowed = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
+  const int64_t quota = cgroup_quota();
+  return static_cast<int>(std::clamp<int64_t>(quota > 0 ? std::min(allowed, quota) : allowed, 1, kMostThreads));
+}
+
+struct ThreadPool::State {
+  /// The process generation of the caller that holds the team, or 0. A parent's hold means nothing in a child.
+  std::atomic<uint32_t> holder = 0;
+  uint32_t team_generation = 0;
+  std::unique_ptr<Team> team;
+
+  // A parent's threads do not exist here and cannot be joined, so their Team is left as it is.
+  void abandon_inherited_team() {
+    if (team_generation != process_generation()) [[maybe_unused]] const Team* inherited = team.release();
+  }
+};
+
+ThreadPool::ThreadPool(int threads)
+    : threads_(threads == 0 ? available_processors() : threads), state_(std::make_unique<State>()) {
+  require(threads >= 0 && threads <= kMostThreads, "the number of threads is ", threads, "; expected 1 to ",
+          kMostThreads, ", or 0 for all processors");
+}
+
+ThreadPool::~ThreadPool() { state_->abandon_inherited_team(); }
+
+void ThreadPool::parallel_for(int64_t tasks, Body body) {
+  const uint32_t generation = process_generation();
+  if (threads_ == 1 || tasks <= 1 || state_->holder.exchange(generation, std::memory_order_acquire) == generation) {
+    Workers::parallel_for(tasks, body);
+    return;
+  }
+  const auto release = [](State* state) { state->holder.store(0, std::memory_order_release); };
+  const std::unique_ptr<State, decltype(release)> held(state_.get(), release);
+  if (held->team_generation != generation) {
+    held->abandon_inherited_team();
+    held->team = std::make_unique<Team>(threads_);
+    held->team_generation = generation;
+  }
+  held->team->run(tasks, body);
+}
+
+}  // namespace weft
