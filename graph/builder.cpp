@@ -117,7 +117,8 @@ void GraphBuilder::set_origin(std::string_view name, std::string_view device) {
 }
 
 const Tensor* GraphBuilder::constant_of(ValueId value) const {
-  return value != kNoValue && graph_.values[value].constant.defined() ? &graph_.values[value].constant : nullptr;
+  return value != kNoValue && graph_.values[value].constant.defined() ? &graph_.values[value].constant
+                                                                      : nullptr;
 }
 
 std::optional<double> GraphBuilder::number_of(ValueId value) const {

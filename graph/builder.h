@@ -10,8 +10,8 @@ namespace weft {
 
 using Subgraphs = std::vector<std::shared_ptr<const Graph>>;
 
-/// Appends to a graph. Each node is checked, and its outputs' types inferred, as it is added, so a graph is valid
-/// at every moment and an error names the node that caused it.
+/// Appends to a graph. Each node is checked, and its outputs' types inferred, as it is added, so a graph is
+/// valid at every moment and an error names the node that caused it.
 class GraphBuilder {
  public:
   explicit GraphBuilder(Graph& graph) : graph_(graph) {}
@@ -32,8 +32,8 @@ class GraphBuilder {
 
   /// Adds a node with its required outputs, and returns the first.
   ValueId add(std::string_view op, const std::vector<ValueId>& inputs, const Attributes& attrs = {});
-  std::vector<ValueId> add_multi(std::string_view op, const std::vector<ValueId>& inputs, const Attributes& attrs,
-                                 int output_count, Subgraphs subgraphs = {});
+  std::vector<ValueId> add_multi(std::string_view op, const std::vector<ValueId>& inputs,
+                                 const Attributes& attrs, int output_count, Subgraphs subgraphs = {});
   /// Adds `node`, making its outputs.
   const Node& add_node(Node node, int output_count);
   /// `value`, through a cast if its dtype is another.

@@ -30,7 +30,8 @@ std::string describe(const Graph& graph, const Node& node) {
 
 Signature signature_of(const Graph& graph) {
   Signature signature;
-  for (const GraphInput& input : graph.inputs) signature.inputs.push_back(without_symbols(graph.values[input.value].type));
+  for (const GraphInput& input : graph.inputs)
+    signature.inputs.push_back(without_symbols(graph.values[input.value].type));
   for (const GraphOutput& output : graph.outputs) {
     signature.outputs.push_back(without_symbols(graph.values[output.value].type));
   }

@@ -42,10 +42,10 @@ Elements moved_elements(const ShapeContext& c, int data_inputs) {
     inputs.push_back(Tensor::vector(positions).reshaped(to_shape(c.shape(index))));
   }
   Elements moved;
-  for (const int64_t position : to_ints(evaluate(c.op().name, inputs, c.attrs()))) moved.push_back(pool[position]);
+  for (const int64_t position : to_ints(evaluate(c.op().name, inputs, c.attrs())))
+    moved.push_back(pool[position]);
   return moved;
 }
-
 
 Dim compare_equal(Dim a, Dim b) { return a == b ? Dim(1) : differs(a, b) ? Dim(0) : Dim::unknown(); }
 
@@ -86,7 +86,8 @@ Elements shape_elements(const ShapeContext& c) {
 // Numbers that the output's dtype would wrap are left to the kernel. Sizes are taken to fit in int32.
 bool fits(Dim element, DType dtype) {
   if (dtype == DType::kBool) return element == 0 || element == 1;
-  return dtype == DType::kInt64 || !element.known() || element.value() == static_cast<int32_t>(element.value());
+  return dtype == DType::kInt64 || !element.known() ||
+         element.value() == static_cast<int32_t>(element.value());
 }
 
 std::optional<Elements> follow_elements(const ShapeContext& c) {
@@ -123,12 +124,13 @@ void infer_elements(const ShapeContext& c) {
 }  // namespace
 
 std::vector<ValueType> infer_node(const Graph& graph, const Node& node, int output_count) {
-  require(static_cast<int>(node.subgraphs.size()) == node.op->subgraph_count, "expected ", node.op->subgraph_count,
-          " subgraphs, got ", node.subgraphs.size());
+  require(static_cast<int>(node.subgraphs.size()) == node.op->subgraph_count, "expected ",
+          node.op->subgraph_count, " subgraphs, got ", node.subgraphs.size());
   require(output_count > 0, "expected at least one output");
   std::vector<const ValueType*> inputs;
   inputs.reserve(node.inputs.size());
-  for (const ValueId input : node.inputs) inputs.push_back(input == kNoValue ? nullptr : &graph.values[input].type);
+  for (const ValueId input : node.inputs)
+    inputs.push_back(input == kNoValue ? nullptr : &graph.values[input].type);
   std::vector<const ValueType*> fed_types;
   for (const NamedAttribute& attribute : node.attrs) {
     fed_types.push_back(attribute.value.fed() ? &graph.values[attribute.value.fed_value()].type : nullptr);

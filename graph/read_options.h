@@ -9,7 +9,8 @@ namespace weft {
 
 /// What every reader of model files is told.
 struct ReadOptions {
-  /// The values to compute, in place of the file's own outputs. What they do not need is neither checked nor kept.
+  /// The values to compute, in place of the file's own outputs. What they do not need is neither checked nor
+  /// kept.
   std::vector<std::string> fetch;
   Limits limits;
   /// Read the weights into memory instead of mapping them, so that the file may change afterwards.

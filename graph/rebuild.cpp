@@ -32,7 +32,8 @@ std::vector<NodeId> running_order(const Graph& graph) {
   std::vector<Mark> marks(graph.nodes.size(), Mark::kUnneeded);
   const std::vector<bool> needed = needed_values(graph);
   for (size_t value = 0; value < needed.size(); ++value) {
-    if (needed[value] && graph.values[value].producer != kNoNode) marks[graph.values[value].producer] = Mark::kWaiting;
+    if (needed[value] && graph.values[value].producer != kNoNode)
+      marks[graph.values[value].producer] = Mark::kWaiting;
   }
   std::vector<NodeId> order;
   std::vector<NodeId> stack;
@@ -49,7 +50,8 @@ std::vector<NodeId> running_order(const Graph& graph) {
     for_each_operand(graph.nodes[id], [&](ValueId value) {
       const NodeId producer = graph.values[value].producer;
       if (producer == kNoNode || marks[producer] == Mark::kDone) return;
-      if (marks[producer] == Mark::kOpen) fail(ErrorCode::kInternal, describe(graph.nodes[id]), " is in a cycle");
+      if (marks[producer] == Mark::kOpen)
+        fail(ErrorCode::kInternal, describe(graph.nodes[id]), " is in a cycle");
       stack.push_back(producer);
     });
   }
@@ -71,7 +73,8 @@ Graph rebuild(Graph graph) {
     return renumbered[old];
   };
 
-  for (const GraphInput& input : graph.inputs) renumbered[input.value] = builder.input(input, graph.values[input.value].type);
+  for (const GraphInput& input : graph.inputs)
+    renumbered[input.value] = builder.input(input, graph.values[input.value].type);
   for (const NodeId id : running_order(graph)) {
     Node& node = graph.nodes[id];
     const std::vector<ValueId> old_outputs = std::move(node.outputs);
@@ -103,7 +106,8 @@ void select_outputs(Graph& graph, std::span<const std::string> names) {
   for (const std::string& name : names) {
     const auto found = by_name.find(name);
     if (found == by_name.end()) {
-      fail("the graph has no value named ", quote(name), suggestion(name, known), "; its outputs are ", declared);
+      fail("the graph has no value named ", quote(name), suggestion(name, known), "; its outputs are ",
+           declared);
     }
     if (found->second != kNoValue) outputs.push_back({name, found->second});
     found->second = kNoValue;  // A name given twice is one output.

@@ -8,7 +8,8 @@ namespace weft {
 
 Rewriter::Rewriter(Graph& graph) : GraphBuilder(graph), readers_(graph.values.size()) {
   for (size_t id = 0; id < graph.nodes.size(); ++id) on_node_added(static_cast<NodeId>(id));
-  for (size_t i = 0; i < graph.outputs.size(); ++i) add_use(graph.outputs[i].value, {kNoNode, static_cast<int>(i)});
+  for (size_t i = 0; i < graph.outputs.size(); ++i)
+    add_use(graph.outputs[i].value, {kNoNode, static_cast<int>(i)});
 }
 
 Rewriter::Readers& Rewriter::readers(ValueId value) {
@@ -39,13 +40,16 @@ int Rewriter::use_count(ValueId value) const {
   return static_cast<size_t>(value) < readers_.size() ? readers_[value].count : 0;
 }
 
-bool Rewriter::is_graph_output(ValueId value) const { return use_count(value) > 0 && readers_[value].graph_outputs > 0; }
+bool Rewriter::is_graph_output(ValueId value) const {
+  return use_count(value) > 0 && readers_[value].graph_outputs > 0;
+}
 
 std::vector<const Node*> Rewriter::users(ValueId value) const {
   std::vector<const Node*> nodes;
   if (use_count(value) == 0) return nodes;
   for (const Use use : readers_[value].uses) {
-    if (use.node != kNoNode && graph().nodes[use.node].op != nullptr) nodes.push_back(&graph().nodes[use.node]);
+    if (use.node != kNoNode && graph().nodes[use.node].op != nullptr)
+      nodes.push_back(&graph().nodes[use.node]);
   }
   return nodes;
 }
@@ -65,7 +69,8 @@ const Node* Rewriter::fusable_producer(ValueId value, std::string_view op) const
 void Rewriter::replace(ValueId old, ValueId replacement) {
   if (old == replacement) return;
   Graph& edited = mutable_graph();
-  require(dtype(old) == dtype(replacement), ErrorCode::kInternal, "a pass replaced ", type(old), " by ", type(replacement));
+  require(dtype(old) == dtype(replacement), ErrorCode::kInternal, "a pass replaced ", type(old), " by ",
+          type(replacement));
   if (edited.values[replacement].name.empty()) edited.values[replacement].name = edited.values[old].name;
   for (const Use use : std::exchange(readers(old), {}).uses) {
     if (use.node == kNoNode) {
@@ -113,7 +118,8 @@ void Rewriter::remove_if_unused(ValueId value, std::vector<std::string>& removed
 }
 
 void Rewriter::end_visit() {
-  for (size_t id = first_new_value_; id < graph().values.size(); ++id) maybe_unused_.push_back(static_cast<ValueId>(id));
+  for (size_t id = first_new_value_; id < graph().values.size(); ++id)
+    maybe_unused_.push_back(static_cast<ValueId>(id));
   std::vector<std::string> removed_names;
   while (!maybe_unused_.empty()) {
     const ValueId value = maybe_unused_.back();

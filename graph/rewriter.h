@@ -17,10 +17,10 @@ class Rewriter;
 ///     if (inner != nullptr) r.replace(node.output(), inner->input(0));
 ///   });
 ///
-/// Added nodes take the visited node's name and device. They are not visited, but later nodes see them as their
-/// producers, so chains fuse in one sweep. After each visit, whatever lost its last use is removed, and its name
-/// joins the fused_from of what was added. NotYetKnown ends a visit harmlessly. Returns whether anything changed;
-/// if so the graph has been rebuilt, and all ids are new.
+/// Added nodes take the visited node's name and device. They are not visited, but later nodes see them as
+/// their producers, so chains fuse in one sweep. After each visit, whatever lost its last use is removed, and
+/// its name joins the fused_from of what was added. NotYetKnown ends a visit harmlessly. Returns whether
+/// anything changed; if so the graph has been rebuilt, and all ids are new.
 bool rewrite(Graph& graph, FunctionRef<void(Rewriter&, const Node&)> visit);
 
 class Rewriter final : public GraphBuilder {
@@ -30,13 +30,15 @@ class Rewriter final : public GraphBuilder {
   bool is_graph_output(ValueId value) const;
   /// The nodes that read the value, once for each time they do.
   std::vector<const Node*> users(ValueId value) const;
-  /// The one reader of a value that is read once and is no graph output, if it is an `op` (any, if that is empty).
+  /// The one reader of a value that is read once and is no graph output, if it is an `op` (any, if that is
+  /// empty).
   const Node* sole_user(ValueId value, std::string_view op = {}) const;
-  /// The producer of a value that is read once, if it is an `op` on the visited node's device: safe to fuse away.
+  /// The producer of a value that is read once, if it is an `op` on the visited node's device: safe to fuse
+  /// away.
   const Node* fusable_producer(ValueId value, std::string_view op = {}) const;
 
-  /// Makes the readers of `old` read `replacement`, except those added in this visit. The two must be equal in
-  /// dtype, shape and meaning.
+  /// Makes the readers of `old` read `replacement`, except those added in this visit. The two must be equal
+  /// in dtype, shape and meaning.
   void replace(ValueId old, ValueId replacement);
 
  private:

@@ -96,7 +96,9 @@ Allocator& Allocator::current() {
   return *shared;
 }
 
-Allocator::Scope::Scope(Allocator& allocator) : outer_(scoped_allocator()) { scoped_allocator() = &allocator; }
+Allocator::Scope::Scope(Allocator& allocator) : outer_(scoped_allocator()) {
+  scoped_allocator() = &allocator;
+}
 
 Allocator::Scope::~Scope() { scoped_allocator() = outer_; }
 

@@ -17,8 +17,8 @@ bool same_bits(double a, double b) { return bits_as<uint64_t>(a) == bits_as<uint
 }  // namespace
 
 std::string_view attr_type_name(AttrType type) {
-  constexpr std::array<std::string_view, 9> kNames = {"bool",           "int",   "float",  "string",   "list of ints",
-                                                      "list of floats", "dtype", "number", "fed value"};
+  constexpr std::array<std::string_view, 9> kNames = {
+      "bool", "int", "float", "string", "list of ints", "list of floats", "dtype", "number", "fed value"};
   return kNames[static_cast<size_t>(type)];
 }
 
@@ -65,8 +65,8 @@ Attribute Attribute::converted_to(AttrType declared) const {
   if (declared == kFloats && type_ == kInts) return Floats(ints_.begin(), ints_.end());
   if (declared == kNumber && (type_ == kInt || type_ == kFloat || floats_.size() == 2)) return *this;
   if (declared == kNumber && ints_.size() == 2) return Floats(ints_.begin(), ints_.end());
-  fail("expected ", declared == kInt ? "an " : "a ", attr_type_name(declared), ", got the ", attr_type_name(type_),
-       ' ', *this);
+  fail("expected ", declared == kInt ? "an " : "a ", attr_type_name(declared), ", got the ",
+       attr_type_name(type_), ' ', *this);
 }
 
 void Attribute::expect(AttrType type) const {

@@ -46,7 +46,8 @@ class Attribute {
   template <class Integer>
     requires std::is_integral_v<Integer>
   Attribute(Integer value)
-      : type_(std::is_same_v<Integer, bool> ? AttrType::kBool : AttrType::kInt), int_(static_cast<int64_t>(value)) {}
+      : type_(std::is_same_v<Integer, bool> ? AttrType::kBool : AttrType::kInt),
+        int_(static_cast<int64_t>(value)) {}
   Attribute(double value);
   Attribute(const char* value);
   Attribute(std::string_view value);
@@ -66,7 +67,8 @@ class Attribute {
 
   /// The elements of a small host tensor, as an attribute of the declared type.
   static Attribute from_tensor(const Tensor& tensor, AttrType declared);
-  /// Converts what loses nothing: an int to a float, a number to a list of one, a name to a dtype. Else fails.
+  /// Converts what loses nothing: an int to a float, a number to a list of one, a name to a dtype. Else
+  /// fails.
   Attribute converted_to(AttrType declared) const;
 
   AttrType type() const { return type_; }

@@ -37,7 +37,8 @@ void read_ints(const Tensor& tensor, std::vector<int64_t>& values) {
 
 template <class T>
 void read_floats(const Tensor& tensor, std::vector<double>& values) {
-  for (const T element : std::span(tensor.data<T>(), tensor.size())) values.push_back(static_cast<double>(element));
+  for (const T element : std::span(tensor.data<T>(), tensor.size()))
+    values.push_back(static_cast<double>(element));
 }
 
 template <class T>
@@ -84,7 +85,8 @@ std::vector<double> to_floats(const Tensor& tensor) {
 
 Tensor from_floats(DType dtype, const Shape& shape, const std::vector<double>& values) {
   Tensor tensor = Tensor::allocate(dtype, shape);
-  require(tensor.size() == static_cast<int64_t>(values.size()), values.size(), " values do not fill ", tensor);
+  require(tensor.size() == static_cast<int64_t>(values.size()), values.size(), " values do not fill ",
+          tensor);
   BUILD_SINGLE_SELECTOR(dtype, write_floats, (values, tensor), WEFT_ALL_TYPES);
   return tensor;
 }

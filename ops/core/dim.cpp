@@ -42,7 +42,9 @@ Dim operator+(Dim a, Dim b) {
   return Dim::numbered(a.hash() + b.hash(), '+');
 }
 
-Dim operator-(Dim a, Dim b) { return a.known() && b.known() ? checked_sub(a.factor_, b.factor_) : a + b * -1; }
+Dim operator-(Dim a, Dim b) {
+  return a.known() && b.known() ? checked_sub(a.factor_, b.factor_) : a + b * -1;
+}
 
 Dim operator*(Dim a, Dim b) { return {checked_mul(a.factor_, b.factor_), a.symbol_ * b.symbol_}; }
 
@@ -89,7 +91,8 @@ Dims unify(const Dims& actual, const Dims& expected, std::string_view what) {
   for (int axis = 0; fits && axis < actual.size(); ++axis) fits = !differs(actual[axis], expected[axis]);
   require(fits, what, " is ", actual, " but should be ", expected);
   Dims result;
-  for (int axis = 0; axis < actual.size(); ++axis) result.push_back(unify(actual[axis], expected[axis], what));
+  for (int axis = 0; axis < actual.size(); ++axis)
+    result.push_back(unify(actual[axis], expected[axis], what));
   return result;
 }
 

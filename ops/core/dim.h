@@ -10,9 +10,9 @@
 
 namespace weft {
 
-/// A size as shape inference knows it: a number, a symbolic expression such as 12 * batch * length, or nothing.
-/// A shape function is written once on Dims. It runs on symbols when a graph loads, and on numbers when a run is
-/// planned. Arithmetic is checked.
+/// A size as shape inference knows it: a number, a symbolic expression such as 12 * batch * length, or
+/// nothing. A shape function is written once on Dims. It runs on symbols when a graph loads, and on numbers
+/// when a run is planned. Arithmetic is checked.
 ///
 /// A Dim is a factor times a symbol. Symbols are odd 64-bit hashes, so that products of symbols commute and
 /// can be divided exactly, modulo 2^64. The symbol 1 makes a plain number, and 0 absorbs everything: unknown.

@@ -13,11 +13,19 @@ struct Description {
 };
 
 constexpr std::array<Description, kDTypeCount> kDescriptions = {{
-    {"undefined", 0}, {"bool", 8}, {"int8", 8}, {"int16", 16}, {"int32", 32}, {"int64", 64},
-    {"uint8", 8}, {"uint16", 16}, {"uint32", 32}, {"uint64", 64},
-    {"float16", 16}, {"bfloat16", 16}, {"float32", 32}, {"float64", 64}, {"complex64", 64}, {"complex128", 128},
-    {"float8_e4m3fn", 8}, {"float8_e4m3fnuz", 8}, {"float8_e5m2", 8}, {"float8_e5m2fnuz", 8}, {"float8_e8m0fnu", 8},
-    {"float4_e2m1fn", 4}, {"int4", 4}, {"uint4", 4}, {"int2", 2}, {"uint2", 2},
+    {"undefined", 0},      {"bool", 8},
+    {"int8", 8},           {"int16", 16},
+    {"int32", 32},         {"int64", 64},
+    {"uint8", 8},          {"uint16", 16},
+    {"uint32", 32},        {"uint64", 64},
+    {"float16", 16},       {"bfloat16", 16},
+    {"float32", 32},       {"float64", 64},
+    {"complex64", 64},     {"complex128", 128},
+    {"float8_e4m3fn", 8},  {"float8_e4m3fnuz", 8},
+    {"float8_e5m2", 8},    {"float8_e5m2fnuz", 8},
+    {"float8_e8m0fnu", 8}, {"float4_e2m1fn", 4},
+    {"int4", 4},           {"uint4", 4},
+    {"int2", 2},           {"uint2", 2},
 }};
 
 }  // namespace

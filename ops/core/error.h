@@ -69,7 +69,9 @@ decltype(auto) with_context(const Describe& describe, const Work& work) {
 /// Thrown on reading a size, rank or attribute that only a run will tell. It is no failure: shape inference
 /// leaves the result unknown, and a graph pass takes it as "no match".
 struct NotYetKnown : std::exception {
-  const char* what() const noexcept override { return "a size or attribute is not known until the graph runs"; }
+  const char* what() const noexcept override {
+    return "a size or attribute is not known until the graph runs";
+  }
 };
 
 }  // namespace weft

@@ -10,7 +10,8 @@
 namespace weft {
 namespace {
 
-Tensor view_of(const OpDef& op, const Attributes& attrs, const Tensor& input, const ValueType& type, int index, int count) {
+Tensor view_of(const OpDef& op, const Attributes& attrs, const Tensor& input, const ValueType& type,
+               int index, int count) {
   if (input.kind() != ValueKind::kTensor) return input;
   const Shape shape = to_shape(type.shape());
   if (element_count(shape) == 0) return {input.dtype(), shape, input.bytes(), input.owner()};
@@ -26,7 +27,8 @@ Tensor view_of(const OpDef& op, const Attributes& attrs, const Tensor& input, co
 bool is_half(const Tensor& tensor) { return kHalfTypes.contains(tensor.dtype()); }
 
 Tensor cast(const Tensor& tensor, DType dtype, HostServices& services) {
-  return tensor.dtype() == dtype ? tensor : evaluate("cast", {tensor}, {{"dtype", dtype}}, &services.workers());
+  return tensor.dtype() == dtype ? tensor
+                                 : evaluate("cast", {tensor}, {{"dtype", dtype}}, &services.workers());
 }
 
 void run_kernel(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs,
@@ -50,8 +52,8 @@ void run_kernel(const OpDef& op, const Attributes& attrs, std::span<const Tensor
 HostServices::HostServices(Workers* workers)
     : workers_(workers), scratch_(Allocator::current().shared_from_this()) {}
 
-std::vector<ValueType> infer_from_tensors(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs,
-                                          size_t output_count) {
+std::vector<ValueType> infer_from_tensors(const OpDef& op, const Attributes& attrs,
+                                          std::span<const Tensor> inputs, size_t output_count) {
   std::vector<ValueType> input_types(inputs.size());
   std::vector<const ValueType*> present(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -63,8 +65,8 @@ std::vector<ValueType> infer_from_tensors(const OpDef& op, const Attributes& att
   return types;
 }
 
-void evaluate(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs, std::span<Tensor> outputs,
-              HostServices& services, NodeState& state) {
+void evaluate(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs,
+              std::span<Tensor> outputs, HostServices& services, NodeState& state) {
   const std::vector<ValueType> types = infer_from_tensors(op, attrs, inputs, outputs.size());
   if (op.view != nullptr) {
     const int count = static_cast<int>(outputs.size());
@@ -81,12 +83,13 @@ void evaluate(const OpDef& op, const Attributes& attrs, std::span<const Tensor> 
     run_kernel(op, attrs, ready, types, outputs, services, state);
     return;
   }
-  run_kernel(op, attrs, ready, infer_from_tensors(op, attrs, ready, outputs.size()), outputs, services, state);
+  run_kernel(op, attrs, ready, infer_from_tensors(op, attrs, ready, outputs.size()), outputs, services,
+             state);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = cast(outputs[i], types[i].dtype, services);
 }
 
-std::vector<Tensor> evaluate_all(std::string_view op, const std::vector<Tensor>& inputs, const Attributes& attrs,
-                                 int output_count, Workers* workers) {
+std::vector<Tensor> evaluate_all(std::string_view op, const std::vector<Tensor>& inputs,
+                                 const Attributes& attrs, int output_count, Workers* workers) {
   const OpDef& def = get_op(op);
   std::vector<Tensor> outputs(output_count);
   HostServices services(workers);
@@ -95,7 +98,8 @@ std::vector<Tensor> evaluate_all(std::string_view op, const std::vector<Tensor>&
   return outputs;
 }
 
-Tensor evaluate(std::string_view op, const std::vector<Tensor>& inputs, const Attributes& attrs, Workers* workers) {
+Tensor evaluate(std::string_view op, const std::vector<Tensor>& inputs, const Attributes& attrs,
+                Workers* workers) {
   return evaluate_all(op, inputs, attrs, get_op(op).required_output_count(), workers)[0];
 }
 

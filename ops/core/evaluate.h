@@ -1,4 +1,5 @@
-// Runs one op on host tensors, without a graph or a plan: for constant folding, data-dependent nodes and tests.
+// Runs one op on host tensors, without a graph or a plan: for constant folding, data-dependent nodes and
+// tests.
 #pragma once
 
 #include <span>
@@ -27,16 +28,16 @@ class HostServices : public KernelServices {
 };
 
 /// The types of the outputs that evaluate() would give. `attrs` must be complete, and none fed.
-std::vector<ValueType> infer_from_tensors(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs,
-                                          size_t output_count);
+std::vector<ValueType> infer_from_tensors(const OpDef& op, const Attributes& attrs,
+                                          std::span<const Tensor> inputs, size_t output_count);
 
 /// Fills `outputs` with new tensors, or with views if the op is one. `attrs` must be complete, and none fed.
-void evaluate(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs, std::span<Tensor> outputs,
-              HostServices& services, NodeState& state);
+void evaluate(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs,
+              std::span<Tensor> outputs, HostServices& services, NodeState& state);
 
 /// The first `output_count` outputs of the op named `op`.
-std::vector<Tensor> evaluate_all(std::string_view op, const std::vector<Tensor>& inputs, const Attributes& attrs,
-                                 int output_count, Workers* workers = nullptr);
+std::vector<Tensor> evaluate_all(std::string_view op, const std::vector<Tensor>& inputs,
+                                 const Attributes& attrs, int output_count, Workers* workers = nullptr);
 
 /// The first output of the op named `op`.
 Tensor evaluate(std::string_view op, const std::vector<Tensor>& inputs, const Attributes& attrs = {},

@@ -4,7 +4,8 @@
 
 namespace weft {
 
-void NodeState::call_subgraph(int /*index*/, std::span<const Tensor> /*arguments*/, std::span<Tensor> /*results*/) {
+void NodeState::call_subgraph(int /*index*/, std::span<const Tensor> /*arguments*/,
+                              std::span<Tensor> /*results*/) {
   fail(ErrorCode::kInternal, "a subgraph can be called only from a running Context");
 }
 

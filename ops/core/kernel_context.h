@@ -53,8 +53,8 @@ class NodeState {
  public:
   virtual ~NodeState() = default;
 
-  /// Runs the node's subgraph `index`, planned once per shape. The results own their elements, unless one is an
-  /// argument passed straight through. Dropping them before the next call lets their memory be reused.
+  /// Runs the node's subgraph `index`, planned once per shape. The results own their elements, unless one is
+  /// an argument passed straight through. Dropping them before the next call lets their memory be reused.
   virtual void call_subgraph(int index, std::span<const Tensor> arguments, std::span<Tensor> results);
 
   /// For a random op with no seed of its own: differs between nodes, and follows the Context's seed.
@@ -63,12 +63,13 @@ class NodeState {
   uint64_t position = 0;
 };
 
-/// What a kernel sees. Inputs are dense unless the op is declared strided(), and may be empty. Outputs are dense,
-/// allocated, and overlap no input unless the op is in_place(). No kernel runs when all its outputs are empty.
+/// What a kernel sees. Inputs are dense unless the op is declared strided(), and may be empty. Outputs are
+/// dense, allocated, and overlap no input unless the op is in_place(). No kernel runs when all its outputs
+/// are empty.
 class KernelContext {
  public:
-  KernelContext(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                KernelServices& services, NodeState& state)
+  KernelContext(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs,
+                std::span<Tensor> outputs, KernelServices& services, NodeState& state)
       : op_(op), attrs_(attrs), inputs_(inputs), outputs_(outputs), services_(services), state_(state) {}
 
   const OpDef& op() const { return op_; }

@@ -16,137 +16,137 @@ int OpDef::required_output_count() const {
 }
 
 OpBuilder& OpBuilder::doc(std::string_view text) {
-op_.doc = text;
-return *this;
+  op_.doc = text;
+  return *this;
 }
 
 OpBuilder& OpBuilder::types(TypeVariable variable, TypeSet allowed) {
-op_.types[variable] = allowed;
-return *this;
+  op_.types[variable] = allowed;
+  return *this;
 }
 
 OpBuilder& OpBuilder::input(std::string_view name, TypeRule type) {
-op_.inputs.push_back({std::string(name), type});
-return *this;
+  op_.inputs.push_back({std::string(name), type});
+  return *this;
 }
 
 OpBuilder& OpBuilder::optional_input(std::string_view name, TypeRule type) {
-op_.inputs.push_back({std::string(name), type, Port::Arity::kOptional});
-return *this;
+  op_.inputs.push_back({std::string(name), type, Port::Arity::kOptional});
+  return *this;
 }
 
 OpBuilder& OpBuilder::variadic_input(std::string_view name, TypeRule type, int minimum) {
-op_.inputs.push_back({std::string(name), type, Port::Arity::kVariadic, minimum});
-return *this;
+  op_.inputs.push_back({std::string(name), type, Port::Arity::kVariadic, minimum});
+  return *this;
 }
 
 OpBuilder& OpBuilder::output(std::string_view name, TypeRule type) {
-op_.outputs.push_back({std::string(name), type});
-return *this;
+  op_.outputs.push_back({std::string(name), type});
+  return *this;
 }
 
 OpBuilder& OpBuilder::optional_output(std::string_view name, TypeRule type) {
-op_.outputs.push_back({std::string(name), type, Port::Arity::kOptional});
-return *this;
+  op_.outputs.push_back({std::string(name), type, Port::Arity::kOptional});
+  return *this;
 }
 
 OpBuilder& OpBuilder::variadic_output(std::string_view name, TypeRule type) {
-op_.outputs.push_back({std::string(name), type, Port::Arity::kVariadic});
-return *this;
+  op_.outputs.push_back({std::string(name), type, Port::Arity::kVariadic});
+  return *this;
 }
 
 OpBuilder& OpBuilder::attr(std::string_view name, Attribute default_value) {
-const AttrType type = default_value.type();
-op_.attrs.push_back({std::string(name), type, std::move(default_value), false, {}});
-return *this;
+  const AttrType type = default_value.type();
+  op_.attrs.push_back({std::string(name), type, std::move(default_value), false, {}});
+  return *this;
 }
 
 OpBuilder& OpBuilder::attr(std::string_view name, AttrType type, Attribute default_value) {
-default_value = default_value.converted_to(type);
-op_.attrs.push_back({std::string(name), type, std::move(default_value), false, {}});
-return *this;
+  default_value = default_value.converted_to(type);
+  op_.attrs.push_back({std::string(name), type, std::move(default_value), false, {}});
+  return *this;
 }
 
 OpBuilder& OpBuilder::required_attr(std::string_view name, AttrType type) {
-op_.attrs.push_back({std::string(name), type, std::nullopt, true, {}});
-return *this;
+  op_.attrs.push_back({std::string(name), type, std::nullopt, true, {}});
+  return *this;
 }
 
 OpBuilder& OpBuilder::optional_attr(std::string_view name, AttrType type) {
-op_.attrs.push_back({std::string(name), type, std::nullopt, false, {}});
-return *this;
+  op_.attrs.push_back({std::string(name), type, std::nullopt, false, {}});
+  return *this;
 }
 
 OpBuilder& OpBuilder::choice_attr(std::string_view name, std::initializer_list<std::string_view> choices) {
-op_.attrs.push_back({std::string(name), AttrType::kString, Attribute(*choices.begin()), false, choices});
-return *this;
+  op_.attrs.push_back({std::string(name), AttrType::kString, Attribute(*choices.begin()), false, choices});
+  return *this;
 }
 
 OpBuilder& OpBuilder::subgraphs(int count) {
-op_.subgraph_count = count;
-return *this;
+  op_.subgraph_count = count;
+  return *this;
 }
 
 OpBuilder& OpBuilder::shape(Dims (*function)(ShapeContext&)) {
-op_.single_shape = function;
-return *this;
+  op_.single_shape = function;
+  return *this;
 }
 
 OpBuilder& OpBuilder::shape(void (*function)(ShapeContext&)) {
-op_.shapes = function;
-return *this;
+  op_.shapes = function;
+  return *this;
 }
 
 OpBuilder& OpBuilder::flops(double (*function)(const ShapeContext&)) {
-op_.flops = function;
-return *this;
+  op_.flops = function;
+  return *this;
 }
 
 OpBuilder& OpBuilder::cpu(void (*kernel)(KernelContext&)) {
-op_.cpu.function = kernel;
-return *this;
+  op_.cpu.function = kernel;
+  return *this;
 }
 
 OpBuilder& OpBuilder::view(std::optional<View> (*function)(const ViewRequest&)) {
-op_.view = function;
-op_.strided = true;
-return *this;
+  op_.view = function;
+  op_.strided = true;
+  return *this;
 }
 
 OpBuilder& OpBuilder::strided() {
-op_.strided = true;
-return *this;
+  op_.strided = true;
+  return *this;
 }
 
 OpBuilder& OpBuilder::widens_halves() {
-op_.widens_halves = true;
-return *this;
+  op_.widens_halves = true;
+  return *this;
 }
 
 OpBuilder& OpBuilder::dynamic() {
-op_.dynamic = true;
-return *this;
+  op_.dynamic = true;
+  return *this;
 }
 
 OpBuilder& OpBuilder::stateful() {
-op_.stateful = true;
-return *this;
+  op_.stateful = true;
+  return *this;
 }
 
 OpBuilder& OpBuilder::internal() {
-op_.internal = true;
-return *this;
+  op_.internal = true;
+  return *this;
 }
 
 OpBuilder& OpBuilder::reads_only_shape() {
-op_.reads_only_shape = true;
-op_.strided = true;
-return *this;
+  op_.reads_only_shape = true;
+  op_.strided = true;
+  return *this;
 }
 
 OpBuilder& OpBuilder::in_place(int input) {
-op_.in_place_input = input;
-return *this;
+  op_.in_place_input = input;
+  return *this;
 }
 
 }  // namespace weft

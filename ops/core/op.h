@@ -7,9 +7,9 @@
 #include "ops/core/op_def.h"
 #include "ops/core/type_lists.h"
 
-/// Declares the op `name`; the braces that follow fill in `op`, an OpBuilder. Write it at the start of a line,
-/// in namespace weft: the build lists every line of the form WEFT_..._OP(name, and registers those ops. So a family's
-/// own macro, such as WEFT_UNARY_OP(name, ...), may expand to this one.
+/// Declares the op `name`; the braces that follow fill in `op`, an OpBuilder. Write it at the start of a
+/// line, in namespace weft: the build lists every line of the form WEFT_..._OP(name, and registers those ops.
+/// So a family's own macro, such as WEFT_UNARY_OP(name, ...), may expand to this one.
 #define WEFT_DECLARE_OP(name) void declare_op_##name(::weft::OpBuilder& op)
 
 namespace weft {
@@ -51,7 +51,9 @@ class OpBuilder {
   /// A kernel with state: a Kernel that is constructed from a KernelContext&.
   template <class KernelClass>
   OpBuilder& cpu() {
-    op_.cpu.make = [](KernelContext& c) -> std::unique_ptr<Kernel> { return std::make_unique<KernelClass>(c); };
+    op_.cpu.make = [](KernelContext& c) -> std::unique_ptr<Kernel> {
+      return std::make_unique<KernelClass>(c);
+    };
     return *this;
   }
   /// In place of a kernel: the outputs alias the one input. A function that returns nothing is asked again on

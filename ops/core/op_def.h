@@ -34,12 +34,13 @@ struct TypeRule {
 
 constexpr TypeRule real_of(TypeVariable variable) { return {TypeRule::Kind::kRealOf, variable}; }
 constexpr TypeRule complex_of(TypeVariable variable) { return {TypeRule::Kind::kComplexOf, variable}; }
-/// An output whose dtype is the attribute `name`, which must be among the types of `variable`. If the attribute is
-/// optional and absent, the output has the dtype that the inputs gave `variable`.
+/// An output whose dtype is the attribute `name`, which must be among the types of `variable`. If the
+/// attribute is optional and absent, the output has the dtype that the inputs gave `variable`.
 constexpr TypeRule from_attr(std::string_view name, TypeVariable variable) {
   return {TypeRule::Kind::kAttribute, variable, name};
 }
-/// Any tensor, sequence or optional. The shape function checks such inputs, and sets such outputs' whole type.
+/// Any tensor, sequence or optional. The shape function checks such inputs, and sets such outputs' whole
+/// type.
 constexpr TypeRule kAnyValue = {TypeRule::Kind::kAnyValue, kT};
 
 /// A named input or output.
@@ -107,7 +108,9 @@ struct OpDef {
 
   /// The port of a node's input or output `index`: the last port takes all the rest if it is variadic.
   const Port& input_port(size_t index) const { return index < inputs.size() ? inputs[index] : inputs.back(); }
-  const Port& output_port(size_t index) const { return index < outputs.size() ? outputs[index] : outputs.back(); }
+  const Port& output_port(size_t index) const {
+    return index < outputs.size() ? outputs[index] : outputs.back();
+  }
   const AttrDef* find_attr(std::string_view attr_name) const;
   /// The outputs that a node cannot leave out.
   int required_output_count() const;

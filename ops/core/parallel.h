@@ -14,9 +14,9 @@ class Workers {
 
   virtual int threads() const { return 1; }
 
-  /// Calls `body(task, worker)` for each task in [0, tasks), and returns when all are done. Calls that overlap in
-  /// time have different workers in [0, threads()), which index per-thread scratch. Each thread starts on its
-  /// own contiguous share of the tasks. An exception from a task is thrown again here.
+  /// Calls `body(task, worker)` for each task in [0, tasks), and returns when all are done. Calls that
+  /// overlap in time have different workers in [0, threads()), which index per-thread scratch. Each thread
+  /// starts on its own contiguous share of the tasks. An exception from a task is thrown again here.
   virtual void parallel_for(int64_t tasks, FunctionRef<void(int64_t task, int worker)> body) {
     for (int64_t task = 0; task < tasks; ++task) body(task, 0);
   }

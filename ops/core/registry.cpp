@@ -18,8 +18,8 @@ class Registry {
 
   const OpDef& add(OpDef op) {
     const bool shaped = op.single_shape != nullptr || op.shapes != nullptr;
-    require(shaped && !op.outputs.empty() && (op.cpu.defined() || op.view != nullptr), "the op ", quote(op.name),
-            " needs an output, a shape function and a kernel");
+    require(shaped && !op.outputs.empty() && (op.cpu.defined() || op.view != nullptr), "the op ",
+            quote(op.name), " needs an output, a shape function and a kernel");
     const std::scoped_lock lock(mutex_);
     const std::string name = op.name;
     const auto [entry, added] = ops_.try_emplace(name, std::move(op));
@@ -62,7 +62,8 @@ class Registry {
   for (const OpDef* op : all_ops()) {
     if (!op->internal) names.push_back(op->name);
   }
-  fail(ErrorCode::kUnsupported, "unknown op ", quote(name), suggestion(name, names), "; `weft ops` lists the ops");
+  fail(ErrorCode::kUnsupported, "unknown op ", quote(name), suggestion(name, names),
+       "; `weft ops` lists the ops");
 }
 
 }  // namespace

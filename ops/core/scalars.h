@@ -43,8 +43,10 @@ struct Float16 {
     const uint32_t sign = (wide >> 16U) & 0x8000U;
     const uint32_t rest = wide & 0x7fffffffU;
     if (rest > 0x7f800000) return static_cast<uint16_t>(sign | 0x7e00U);
-    if (rest >= 0x477ff000) return static_cast<uint16_t>(sign | 0x7c00U);  // 65520 and above round to infinity
-    if (rest < 0x38800000) {  // Subnormal. Floats in [0.5, 1) are 2^-24 apart, so the addition does the rounding.
+    if (rest >= 0x477ff000)
+      return static_cast<uint16_t>(sign | 0x7c00U);  // 65520 and above round to infinity
+    if (rest <
+        0x38800000) {  // Subnormal. Floats in [0.5, 1) are 2^-24 apart, so the addition does the rounding.
       return static_cast<uint16_t>(sign | (bits_as<uint32_t>(bits_as<float>(rest) + 0.5F) & 0x7ffU));
     }
     return static_cast<uint16_t>(sign | (rest - kExponentShift + 0xfffU + ((rest >> 13U) & 1U)) >> 13U);
@@ -77,8 +79,12 @@ struct Complex {
 
   WEFT_HOST_DEVICE friend constexpr Complex conj(Complex a) { return {a.re, -a.im}; }
   WEFT_HOST_DEVICE friend constexpr Complex operator-(Complex a) { return {-a.re, -a.im}; }
-  WEFT_HOST_DEVICE friend constexpr Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
-  WEFT_HOST_DEVICE friend constexpr Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
+  WEFT_HOST_DEVICE friend constexpr Complex operator+(Complex a, Complex b) {
+    return {a.re + b.re, a.im + b.im};
+  }
+  WEFT_HOST_DEVICE friend constexpr Complex operator-(Complex a, Complex b) {
+    return {a.re - b.re, a.im - b.im};
+  }
   WEFT_HOST_DEVICE friend constexpr Complex operator*(Complex a, Real b) { return {a.re * b, a.im * b}; }
   WEFT_HOST_DEVICE friend constexpr Complex operator*(Complex a, Complex b) {
     return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
@@ -93,7 +99,9 @@ struct Complex {
     const Real ratio = b.im / b.re;
     return Complex{a.re + a.im * ratio, a.im - a.re * ratio} * (1 / (b.re + b.im * ratio));
   }
-  WEFT_HOST_DEVICE friend constexpr bool operator==(Complex a, Complex b) { return a.re == b.re && a.im == b.im; }
+  WEFT_HOST_DEVICE friend constexpr bool operator==(Complex a, Complex b) {
+    return a.re == b.re && a.im == b.im;
+  }
   WEFT_HOST_DEVICE constexpr Complex& operator+=(Complex other) { return *this = *this + other; }
   WEFT_HOST_DEVICE constexpr Complex& operator*=(Complex other) { return *this = *this * other; }
 };

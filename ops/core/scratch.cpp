@@ -10,7 +10,8 @@ void* Scratch::take(int64_t bytes) {
   require(bytes >= 0, ErrorCode::kInternal, "a kernel asked for ", bytes, " bytes of scratch");
   const int64_t end = checked_add(used_, checked_add(bytes, kAlignment) / kAlignment * kAlignment);
   const bool fits = block_ && end <= block_->size();
-  std::byte* data = fits ? block_->data() + used_ : overflow_.emplace_back(allocator_->allocate(bytes))->data();
+  std::byte* data =
+      fits ? block_->data() + used_ : overflow_.emplace_back(allocator_->allocate(bytes))->data();
   used_ = end;
   return data;
 }

@@ -57,7 +57,8 @@ Strides broadcast_strides(const Shape& shape, const Strides& strides, const Shap
 
 int normalize_axis(int64_t axis, int rank) {
   require(rank > 0, "axis ", axis, " is out of range: a scalar has no axes");
-  require(axis >= -rank && axis < rank, "axis ", axis, " is out of range; expected ", -rank, " to ", rank - 1);
+  require(axis >= -rank && axis < rank, "axis ", axis, " is out of range; expected ", -rank, " to ",
+          rank - 1);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 

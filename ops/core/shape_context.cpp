@@ -6,8 +6,8 @@ namespace weft {
 
 Dims ShapeContext::shape_of_rank(int index, int rank) const {
   if (!input(index).ranked) return Dims::filled(rank, Dim::unknown());
-  require(shape(index).size() == rank, "input '", op_.input_port(index).name, "' has the shape ", shape(index),
-          "; expected ", rank, rank == 1 ? " axis" : " axes");
+  require(shape(index).size() == rank, "input '", op_.input_port(index).name, "' has the shape ",
+          shape(index), "; expected ", rank, rank == 1 ? " axis" : " axes");
   return shape(index);
 }
 
@@ -29,7 +29,8 @@ std::vector<Dim> ShapeContext::symbolic_ints(std::string_view name) const {
 void ShapeContext::set_shape(int index, const Dims& dims) const {
   if (index >= output_count()) return;
   for (const Dim dim : dims) {
-    require(!dim.known() || dim.value() >= 0, "the output would have the shape ", dims, ", with a negative size");
+    require(!dim.known() || dim.value() >= 0, "the output would have the shape ", dims,
+            ", with a negative size");
   }
   outputs_[index].ranked = true;
   outputs_[index].dims = dims;

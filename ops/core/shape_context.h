@@ -17,9 +17,10 @@ struct Signature {
   std::vector<ValueType> outputs;
 };
 
-/// What a shape function sees. It checks the inputs' shapes and the attributes, failing with a message, and sets
-/// the outputs' shapes; dtypes are already checked and set. It runs again with all sizes known before any kernel
-/// does, so the kernel may rely on its checks. Reading what is not yet known throws NotYetKnown, which is harmless.
+/// What a shape function sees. It checks the inputs' shapes and the attributes, failing with a message, and
+/// sets the outputs' shapes; dtypes are already checked and set. It runs again with all sizes known before
+/// any kernel does, so the kernel may rely on its checks. Reading what is not yet known throws NotYetKnown,
+/// which is harmless.
 class ShapeContext {
  public:
   /// Absent inputs are null.
@@ -42,8 +43,8 @@ class ShapeContext {
   int axis(std::string_view name = "axis", int index = 0) const {
     return normalize_axis(attrs_.get_int(name), rank(index));
   }
-  /// An int or a list of ints. If it is fed, as much as is known of it: a shape function that can work on Dims
-  /// keeps the rank and the named sizes of a computed shape.
+  /// An int or a list of ints. If it is fed, as much as is known of it: a shape function that can work on
+  /// Dims keeps the rank and the named sizes of a computed shape.
   std::vector<Dim> symbolic_ints(std::string_view name) const;
 
   int output_count() const { return static_cast<int>(outputs_.size()); }

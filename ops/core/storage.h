@@ -12,7 +12,8 @@ class Storage {
   Storage& operator=(const Storage&) = delete;
   virtual ~Storage() = default;
 
-  /// A hint that these bytes are unlikely to be read again. They stay readable. A mapped file drops its pages.
+  /// A hint that these bytes are unlikely to be read again. They stay readable. A mapped file drops its
+  /// pages.
   virtual void release_pages(const void* /*data*/, int64_t /*bytes*/) const {}
 };
 

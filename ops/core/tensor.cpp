@@ -82,7 +82,8 @@ Tensor Tensor::view(const Shape& shape, const Strides& strides, int64_t offset) 
 }
 
 Tensor Tensor::reshaped(const Shape& shape) const {
-  require(dense_ && element_count(shape) == size_, ErrorCode::kInternal, "cannot view ", *this, " as ", shape);
+  require(dense_ && element_count(shape) == size_, ErrorCode::kInternal, "cannot view ", *this, " as ",
+          shape);
   return {dtype_, shape, data_, owner_};
 }
 
@@ -106,8 +107,12 @@ void Tensor::release_pages() const {
 
 void append_text(std::string& text, const Tensor& tensor) {
   switch (tensor.kind()) {
-    case ValueKind::kTensor: text += tensor.defined() ? str(tensor.dtype(), tensor.shape()) : "no tensor"; break;
-    case ValueKind::kSequence: text += str("a sequence of ", tensor.items().size(), ' ', tensor.dtype()); break;
+    case ValueKind::kTensor:
+      text += tensor.defined() ? str(tensor.dtype(), tensor.shape()) : "no tensor";
+      break;
+    case ValueKind::kSequence:
+      text += str("a sequence of ", tensor.items().size(), ' ', tensor.dtype());
+      break;
     case ValueKind::kNothing: text += "an empty optional"; break;
   }
 }

@@ -23,7 +23,8 @@ enum class ValueKind : uint8_t {
 };
 
 /// A handle on strided elements, which it may or may not keep alive. Copying it copies no elements and never
-/// allocates; as with std::span, a const handle can still be written through. A default Tensor is an absent input.
+/// allocates; as with std::span, a const handle can still be written through. A default Tensor is an absent
+/// input.
 class Tensor {
  public:
   Tensor() = default;

@@ -111,7 +111,8 @@ std::string suggestion(std::string_view name, std::span<const std::string_view> 
 std::string quote_all(std::span<const std::string_view> names) {
   if (names.empty()) return "none";
   std::string text;
-  for (size_t i = 0; i < std::min(names.size(), kMostNames); ++i) text += (i > 0 ? ", " : "") + quote(names[i]);
+  for (size_t i = 0; i < std::min(names.size(), kMostNames); ++i)
+    text += (i > 0 ? ", " : "") + quote(names[i]);
   return names.size() > kMostNames ? str(text, " and ", names.size() - kMostNames, " more") : text;
 }
 

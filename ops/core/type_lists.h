@@ -63,7 +63,8 @@ constexpr TypeSet kAllTypes = WEFT_TYPE_SET(WEFT_ALL_TYPES);
 
 constexpr TypeSet kFloat8Types = {DType::kFloat8E4M3FN, DType::kFloat8E4M3FNUZ, DType::kFloat8E5M2,
                                   DType::kFloat8E5M2FNUZ, DType::kFloat8E8M0};
-constexpr TypeSet kSubByteTypes = {DType::kFloat4E2M1, DType::kInt4, DType::kUInt4, DType::kInt2, DType::kUInt2};
+constexpr TypeSet kSubByteTypes = {DType::kFloat4E2M1, DType::kInt4, DType::kUInt4, DType::kInt2,
+                                   DType::kUInt2};
 /// What an op that moves whole elements can take.
 constexpr TypeSet kMovableTypes = kAllTypes | kFloat8Types;
 constexpr TypeSet kEveryType = kMovableTypes | kSubByteTypes;

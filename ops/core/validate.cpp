@@ -10,15 +10,16 @@ using Rule = TypeRule::Kind;
 using Bindings = std::array<DType, kTypeVariableCount>;
 
 Attribute checked_attribute(const AttrDef& def, const Attribute& given) {
-  return with_context([&] { return str("attribute '", def.name, "'"); },
-                      [&] {
-                        Attribute value = given.converted_to(def.type);
-                        if (def.choices.empty()) return value;
-                        if (std::find(def.choices.begin(), def.choices.end(), value.as_string()) == def.choices.end()) {
-                          fail("expected one of ", quote_all(def.choices), ", got ", quote(value.as_string()));
-                        }
-                        return value;
-                      });
+  return with_context(
+      [&] { return str("attribute '", def.name, "'"); },
+      [&] {
+        Attribute value = given.converted_to(def.type);
+        if (def.choices.empty()) return value;
+        if (std::find(def.choices.begin(), def.choices.end(), value.as_string()) == def.choices.end()) {
+          fail("expected one of ", quote_all(def.choices), ", got ", quote(value.as_string()));
+        }
+        return value;
+      });
 }
 
 void check_count(const std::vector<Port>& ports, int count, std::string_view what) {
@@ -34,8 +35,9 @@ void check_count(const std::vector<Port>& ports, int count, std::string_view wha
   if (count >= fewest && (unbounded || count <= most)) return;
   std::string names;
   for (const Port& port : ports) names += str(names.empty() ? " (" : ", ", port.name);
-  fail("expected ", unbounded ? "at least " : "", fewest, !unbounded && most > fewest ? str(" to ", most) : "", ' ',
-       what, fewest == 1 && (unbounded || most == 1) ? "" : "s", names, names.empty() ? "" : ")", ", got ", count);
+  fail("expected ", unbounded ? "at least " : "", fewest,
+       !unbounded && most > fewest ? str(" to ", most) : "", ' ', what,
+       fewest == 1 && (unbounded || most == 1) ? "" : "s", names, names.empty() ? "" : ")", ", got ", count);
 }
 
 // The dtype that a rule gives, once the variables are bound.
@@ -71,8 +73,8 @@ void check_inputs(const ShapeContext& c, const Bindings& bound) {
     if (!c.has_input(index) || port.type.kind == Rule::kAnyValue) continue;
     require(c.input(index).plain(), "input '", port.name, "' is ", c.input(index), "; expected a tensor");
     const DType expected = resolve(port.type, bound);
-    require(c.dtype(index) == expected, "input '", port.name, "' is ", c.dtype(index), "; expected ", expected,
-            port.type.kind == Rule::kFixed ? "" : ", to go with the other inputs (add a cast)");
+    require(c.dtype(index) == expected, "input '", port.name, "' is ", c.dtype(index), "; expected ",
+            expected, port.type.kind == Rule::kFixed ? "" : ", to go with the other inputs (add a cast)");
   }
 }
 
@@ -107,8 +109,8 @@ Attributes complete_attributes(const OpDef& op, const Attributes& given) {
     std::vector<std::string_view> names;
     names.reserve(op.attrs.size());
     for (const AttrDef& def : op.attrs) names.push_back(def.name);
-    fail("unknown attribute ", quote(attribute.name), suggestion(attribute.name, names), "; ", op.name, " takes ",
-         quote_all(names));
+    fail("unknown attribute ", quote(attribute.name), suggestion(attribute.name, names), "; ", op.name,
+         " takes ", quote_all(names));
   }
   Attributes complete;
   for (const AttrDef& def : op.attrs) {
@@ -142,7 +144,8 @@ void infer_outputs(ShapeContext& c) {
 double count_flops(const ShapeContext& c) {
   if (c.op().view != nullptr || c.op().reads_only_shape) return 0;
   try {
-    return c.op().flops != nullptr ? c.op().flops(c) : static_cast<double>(product(c.output().shape()).value());
+    return c.op().flops != nullptr ? c.op().flops(c)
+                                   : static_cast<double>(product(c.output().shape()).value());
   } catch (const NotYetKnown&) {
     return 0;
   }

@@ -31,7 +31,8 @@ Dims reshaped(ShapeContext& c) {
   const std::vector<Dim> wanted = c.symbolic_ints("shape");
   const auto input_size = [&](int axis) {
     if (!c.input(0).ranked) return Dim::unknown();
-    require(axis < c.rank(), "a 0 at position ", axis, " of the new shape copies an axis that ", c.shape(), " lacks");
+    require(axis < c.rank(), "a 0 at position ", axis, " of the new shape copies an axis that ", c.shape(),
+            " lacks");
     return c.shape()[axis];
   };
   Dims dims(wanted);
@@ -43,12 +44,14 @@ Dims reshaped(ShapeContext& c) {
       inferred = axis;
       continue;
     }
-    require(!dims[axis].known() || dims[axis].value() >= 0, "the new shape ", dims, " may hold one -1, and no other negative size");
+    require(!dims[axis].known() || dims[axis].value() >= 0, "the new shape ", dims,
+            " may hold one -1, and no other negative size");
     rest = rest * dims[axis];
   }
   const Dim count = c.input(0).ranked ? product(c.shape()) : Dim::unknown();
   if (inferred >= 0) {
-    require(!(rest == 0), "the -1 in the new shape ", dims, " is ambiguous, because the other sizes multiply to 0");
+    require(!(rest == 0), "the -1 in the new shape ", dims,
+            " is ambiguous, because the other sizes multiply to 0");
     dims[inferred] = exact_quotient(count, rest);
   }
   require(!differs(product(dims), count), "cannot reshape ", count, " elements to ", Dims(wanted));
@@ -58,10 +61,12 @@ Dims reshaped(ShapeContext& c) {
 Dims squeezed(ShapeContext& c) {
   const Dims& from = c.shape();
   const bool chosen = c.attrs().has("axes");
-  const PerAxis<bool> named = axis_flags(chosen ? c.attrs().get_ints("axes") : std::span<const int64_t>(), from.size());
+  const PerAxis<bool> named =
+      axis_flags(chosen ? c.attrs().get_ints("axes") : std::span<const int64_t>(), from.size());
   Dims dims;
   for (int axis = 0; axis < from.size(); ++axis) {
-    require(!named[axis] || !differs(from[axis], 1), "cannot squeeze axis ", axis, " of ", from, "; expected size 1");
+    require(!named[axis] || !differs(from[axis], 1), "cannot squeeze axis ", axis, " of ", from,
+            "; expected size 1");
     if (chosen ? !named[axis] : from[axis].value() != 1) dims.push_back(from[axis]);
   }
   return dims;
@@ -84,14 +89,17 @@ Dims collapsed(ShapeContext& c) {
   return {product(c.shape().slice(0, cut)), product(c.shape().slice(cut, c.rank()))};
 }
 
-OpBuilder& regrouping(OpBuilder& op) { return op.types(kT, kEveryType).input("x", kT).output("y", kT).view(regroup); }
+OpBuilder& regrouping(OpBuilder& op) {
+  return op.types(kT, kEveryType).input("x", kT).output("y", kT).view(regroup);
+}
 
 }  // namespace
 
 WEFT_DECLARE_OP(reshape) {
   regrouping(op)
-      .doc("The same elements in row-major order under a new `shape`, in which one -1 stands for the rest. "
-           "With `zeroCopies`, a 0 keeps the input's size on that axis.")
+      .doc(
+          "The same elements in row-major order under a new `shape`, in which one -1 stands for the rest. "
+          "With `zeroCopies`, a 0 keeps the input's size on that axis.")
       .required_attr("shape", AttrType::kInts)
       .attr("zeroCopies", false)
       .shape(reshaped);

@@ -24,7 +24,9 @@ int64_t axis_at(const Attributes& attrs, size_t i) {
   return attrs.has("axes") ? attrs.get_ints("axes")[i] : static_cast<int64_t>(i);
 }
 
-int64_t step_at(const Attributes& attrs, size_t i) { return attrs.has("steps") ? attrs.get_ints("steps")[i] : 1; }
+int64_t step_at(const Attributes& attrs, size_t i) {
+  return attrs.has("steps") ? attrs.get_ints("steps")[i] : 1;
+}
 
 Dims sliced(ShapeContext& c) {
   Dims dims = c.shape();
@@ -41,7 +43,8 @@ Dims sliced(ShapeContext& c) {
     require(step != 0, "a step is 0; expected a positive or negative step");
     if (size.known() && starts[i].known() && ends[i].known()) {
       size = clamp_range(starts[i].value(), ends[i].value(), step, size.value()).count;
-    } else if (const bool whole = starts[i] == 0 && step == 1 && (ends[i] == size || ends[i] == INT64_MAX); !whole) {
+    } else if (const bool whole = starts[i] == 0 && step == 1 && (ends[i] == size || ends[i] == INT64_MAX);
+               !whole) {
       size = Dim::unknown();
     }
   }
@@ -65,8 +68,9 @@ std::optional<View> slice_view(const ViewRequest& request) {
 }  // namespace
 
 WEFT_DECLARE_OP(slice) {
-  op.doc("Takes `starts[i]:ends[i]:steps[i]` along `axes[i]`; by default along the first axes, with step 1. "
-         "Negative positions count from the end, and all are clamped to the axis.")
+  op.doc(
+        "Takes `starts[i]:ends[i]:steps[i]` along `axes[i]`; by default along the first axes, with step 1. "
+        "Negative positions count from the end, and all are clamped to the axis.")
       .types(kT, kMovableTypes)
       .input("x", kT)
       .output("y", kT)

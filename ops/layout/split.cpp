@@ -11,11 +11,13 @@ std::vector<Dim> part_sizes(const ShapeContext& c, Dim total) {
     std::vector<Dim> sizes(parts, Dim::unknown());
     if (!total.known()) return sizes;
     const int64_t each = ceil_div(total.value(), parts);
-    for (int part = 0; part < parts; ++part) sizes[part] = std::clamp<int64_t>(total.value() - part * each, 0, each);
+    for (int part = 0; part < parts; ++part)
+      sizes[part] = std::clamp<int64_t>(total.value() - part * each, 0, each);
     return sizes;
   }
   std::vector<Dim> sizes = c.symbolic_ints("sizes");
-  require(static_cast<int>(sizes.size()) == parts, "'sizes' has ", sizes.size(), " entries for ", parts, " outputs");
+  require(static_cast<int>(sizes.size()) == parts, "'sizes' has ", sizes.size(), " entries for ", parts,
+          " outputs");
   Dim sum = 0;
   for (const Dim size : sizes) sum = sum + size;
   unify(sum, total, "the sum of 'sizes'");
@@ -46,8 +48,10 @@ std::optional<View> part_view(const ViewRequest& request) {
 }  // namespace
 
 WEFT_DECLARE_OP(split) {
-  op.doc("Cuts its input along `axis` into parts of the given `sizes`. By default the parts are equal, except that "
-         "the last may be smaller.")
+  op.doc(
+        "Cuts its input along `axis` into parts of the given `sizes`. By default the parts are equal, except "
+        "that "
+        "the last may be smaller.")
       .types(kT, kMovableTypes)
       .input("x", kT)
       .variadic_output("parts", kT)

@@ -10,7 +10,8 @@ PerAxis<T> permute(const PerAxis<T>& items, const Attributes& attrs) {
     for (int axis = items.size() - 1; axis >= 0; --axis) result.push_back(items[axis]);
     return result;
   }
-  for (const int64_t axis : attrs.get_ints("perm")) result.push_back(items[normalize_axis(axis, items.size())]);
+  for (const int64_t axis : attrs.get_ints("perm"))
+    result.push_back(items[normalize_axis(axis, items.size())]);
   return result;
 }
 

@@ -61,7 +61,8 @@ class Team {
  public:
   explicit Team(int threads) : shares_(threads) {
     try {
-      for (int worker = 1; worker < threads; ++worker) helpers_.emplace_back([this, worker] { serve(worker); });
+      for (int worker = 1; worker < threads; ++worker)
+        helpers_.emplace_back([this, worker] { serve(worker); });
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the others take the missing shares
     }
   }
@@ -114,7 +115,8 @@ class Team {
     try {
       for (size_t i = 0; i < shares_.size(); ++i) {
         Share& share = shares_[(worker + i) % shares_.size()];
-        while (share.next.load(std::memory_order_relaxed) < share.end && !failed_.load(std::memory_order_relaxed)) {
+        while (share.next.load(std::memory_order_relaxed) < share.end &&
+               !failed_.load(std::memory_order_relaxed)) {
           const int64_t task = share.next.fetch_add(1, std::memory_order_relaxed);
           if (task < share.end) (*body_)(task, worker);
         }
@@ -161,20 +163,24 @@ class Team {
 
 int available_processors() {
   cpu_set_t mask;
-  const int64_t allowed = sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
+  const int64_t allowed =
+      sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
   const int64_t quota = cgroup_quota();
-  return static_cast<int>(std::clamp<int64_t>(quota > 0 ? std::min(allowed, quota) : allowed, 1, kMostThreads));
+  return static_cast<int>(
+      std::clamp<int64_t>(quota > 0 ? std::min(allowed, quota) : allowed, 1, kMostThreads));
 }
 
 struct ThreadPool::State {
-  /// The process generation of the caller that holds the team, or 0. A parent's hold means nothing in a child.
+  /// The process generation of the caller that holds the team, or 0. A parent's hold means nothing in a
+  /// child.
   std::atomic<uint32_t> holder = 0;
   uint32_t team_generation = 0;
   std::unique_ptr<Team> team;
 
   // A parent's threads do not exist here and cannot be joined, so their Team is left as it is.
   void abandon_inherited_team() {
-    if (team_generation != process_generation()) [[maybe_unused]] const Team* inherited = team.release();
+    if (team_generation != process_generation()) [[maybe_unused]]
+      const Team* inherited = team.release();
   }
 };
 
@@ -188,7 +194,8 @@ ThreadPool::~ThreadPool() { state_->abandon_inherited_team(); }
 
 void ThreadPool::parallel_for(int64_t tasks, Body body) {
   const uint32_t generation = process_generation();
-  if (threads_ == 1 || tasks <= 1 || state_->holder.exchange(generation, std::memory_order_acquire) == generation) {
+  if (threads_ == 1 || tasks <= 1 ||
+      state_->holder.exchange(generation, std::memory_order_acquire) == generation) {
     Workers::parallel_for(tasks, body);
     return;
   }

@@ -10,8 +10,8 @@ namespace weft {
 int available_processors();
 
 /// Threads that share parallel loops. They start at the first loop, spin briefly after each so that the next
-/// starts at once, and then sleep. One loop runs on them at a time: a loop that finds them busy, or that is inside
-/// another, runs on its caller alone. A forked child gets new threads. Nothing is pinned.
+/// starts at once, and then sleep. One loop runs on them at a time: a loop that finds them busy, or that is
+/// inside another, runs on its caller alone. A forked child gets new threads. Nothing is pinned.
 class ThreadPool final : public Workers {
  public:
   /// `threads` counts the caller's own; 0 means available_processors().

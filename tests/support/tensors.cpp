@@ -43,18 +43,22 @@ int64_t Random::integer(int64_t low, int64_t high) {
   return low + static_cast<int64_t>(bits() % static_cast<uint64_t>(high - low + 1));
 }
 
-double Random::real(double low, double high) { return low + (high - low) * static_cast<double>(bits() >> 11U) * 0x1p-53; }
+double Random::real(double low, double high) {
+  return low + (high - low) * static_cast<double>(bits() >> 11U) * 0x1p-53;
+}
 
 Tensor Random::tensor(DType dtype, const Shape& shape, double low, double high) {
   const bool whole = dtype == DType::kBool || kIntegerTypes.contains(dtype);
   if (whole) {
     const bool is_signed = kSignedTypes.contains(dtype);
-    const int value_bits = dtype == DType::kBool ? 1 : std::min(element_bits(dtype), 53) - (is_signed ? 1 : 0);
+    const int value_bits =
+        dtype == DType::kBool ? 1 : std::min(element_bits(dtype), 53) - (is_signed ? 1 : 0);
     low = std::max(low, is_signed ? -std::ldexp(1, value_bits) : 0);
     high = std::min(high, std::ldexp(1, value_bits) - 1);
   }
   Floats values(element_count(shape) * (kComplexTypes.contains(dtype) ? 2 : 1));
-  for (double& value : values) value = whole ? std::floor(real(std::ceil(low), std::floor(high) + 1)) : real(low, high);
+  for (double& value : values)
+    value = whole ? std::floor(real(std::ceil(low), std::floor(high) + 1)) : real(low, high);
   const Tensor parts = from_floats(real_dtype(dtype), {static_cast<int64_t>(values.size())}, values);
   return {dtype, shape, parts.bytes(), parts.owner()};
 }
@@ -66,9 +70,11 @@ Tensor iota(const Shape& shape, DType dtype) {
 }
 
 Tensor scrambled(const Tensor& tensor, Random& random) {
-  if (tensor.kind() != ValueKind::kTensor || element_size(tensor.dtype()) == 0 || tensor.size() == 0) return tensor;
+  if (tensor.kind() != ValueKind::kTensor || element_size(tensor.dtype()) == 0 || tensor.size() == 0)
+    return tensor;
   Shape order;
-  for (int axis = 0; axis < tensor.rank(); ++axis) order.insert(static_cast<int>(random.integer(0, axis)), axis);
+  for (int axis = 0; axis < tensor.rank(); ++axis)
+    order.insert(static_cast<int>(random.integer(0, axis)), axis);
   Strides strides = tensor.strides();
   int64_t extent = random.integer(1, 2);
   int64_t offset = 1;
@@ -92,7 +98,8 @@ AssertionResult close(const Tensor& actual, const Tensor& expected, double toler
   const Floats got = to_floats(parts_of(actual));
   const Floats wanted = to_floats(parts_of(expected));
   double largest = 1;
-  for (const double value : wanted) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  for (const double value : wanted)
+    largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
   for (size_t i = 0; i < got.size(); ++i) {
     if (got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i]))) continue;
     if (std::abs(got[i] - wanted[i]) <= tolerance * largest) continue;
@@ -105,17 +112,20 @@ AssertionResult identical(const Tensor& actual, const Tensor& expected) {
   if (AssertionResult result = same_type(actual, expected); !result) return result;
   if (expected.kind() == ValueKind::kSequence) {
     for (size_t i = 0; i < expected.items().size(); ++i) {
-      if (AssertionResult result = identical(actual.items()[i], expected.items()[i]); !result) return result << " in item " << i;
+      if (AssertionResult result = identical(actual.items()[i], expected.items()[i]); !result)
+        return result << " in item " << i;
     }
   }
   const Tensor got = densified(actual);
   const Tensor wanted = densified(expected);
-  const int64_t byte = std::mismatch(got.bytes(), got.bytes() + got.byte_size(), wanted.bytes()).first - got.bytes();
+  const int64_t byte =
+      std::mismatch(got.bytes(), got.bytes() + got.byte_size(), wanted.bytes()).first - got.bytes();
   if (byte == got.byte_size()) return AssertionSuccess();
-  if (!kAllTypes.contains(got.dtype())) return AssertionFailure() << str("byte ", byte, " of ", got, " differs");
+  if (!kAllTypes.contains(got.dtype()))
+    return AssertionFailure() << str("byte ", byte, " of ", got, " differs");
   const int64_t i = byte / element_size(real_dtype(got.dtype()));
-  return AssertionFailure() << str("element ", i, " of ", got, " is ", to_floats(parts_of(got))[i], ", expected ",
-                                   to_floats(parts_of(wanted))[i]);
+  return AssertionFailure() << str("element ", i, " of ", got, " is ", to_floats(parts_of(got))[i],
+                                   ", expected ", to_floats(parts_of(wanted))[i]);
 }
 
 AssertionResult fails_with(FunctionRef<void()> work, const std::vector<std::string_view>& fragments) {

@@ -22,7 +22,8 @@ class Random {
   int64_t integer(int64_t low, int64_t high);
   /// In [low, high).
   double real(double low, double high);
-  /// Elements between `low` and `high`; for integer dtypes both ends included, and cut to what the dtype holds.
+  /// Elements between `low` and `high`; for integer dtypes both ends included, and cut to what the dtype
+  /// holds.
   Tensor tensor(DType dtype, const Shape& shape, double low = -1, double high = 1);
   Tensor floats(const Shape& shape, double low = -1, double high = 1) {
     return tensor(DType::kFloat32, shape, low, high);
@@ -32,25 +33,34 @@ class Random {
   uint64_t state_;
 };
 
-inline Tensor f32(const Shape& shape, const Floats& values) { return from_floats(DType::kFloat32, shape, values); }
-inline Tensor f64(const Shape& shape, const Floats& values) { return from_floats(DType::kFloat64, shape, values); }
-inline Tensor i32(const Shape& shape, const Floats& values) { return from_floats(DType::kInt32, shape, values); }
+inline Tensor f32(const Shape& shape, const Floats& values) {
+  return from_floats(DType::kFloat32, shape, values);
+}
+inline Tensor f64(const Shape& shape, const Floats& values) {
+  return from_floats(DType::kFloat64, shape, values);
+}
+inline Tensor i32(const Shape& shape, const Floats& values) {
+  return from_floats(DType::kInt32, shape, values);
+}
 inline Tensor i64(const Shape& shape, const Ints& values) { return Tensor::vector(values).reshaped(shape); }
-inline Tensor bools(const Shape& shape, const Floats& values) { return from_floats(DType::kBool, shape, values); }
+inline Tensor bools(const Shape& shape, const Floats& values) {
+  return from_floats(DType::kBool, shape, values);
+}
 /// 0, 1, 2, ... in row-major order.
 Tensor iota(const Shape& shape, DType dtype = DType::kFloat32);
 
 /// The same values, laid out with shuffled axes, gaps and negative strides.
 Tensor scrambled(const Tensor& tensor, Random& random);
 
-/// Equal dtypes and shapes, and |actual - expected| <= tolerance * max(1, largest finite |expected|). NaN matches
-/// NaN. Integers and bools must be equal.
+/// Equal dtypes and shapes, and |actual - expected| <= tolerance * max(1, largest finite |expected|). NaN
+/// matches NaN. Integers and bools must be equal.
 ::testing::AssertionResult close(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5);
 /// Equal dtypes, shapes and bits.
 ::testing::AssertionResult identical(const Tensor& actual, const Tensor& expected);
 
 /// Whether `work` throws an Error whose message holds every one of `fragments`.
-::testing::AssertionResult fails_with(FunctionRef<void()> work, const std::vector<std::string_view>& fragments);
+::testing::AssertionResult fails_with(FunctionRef<void()> work,
+                                      const std::vector<std::string_view>& fragments);
 
 /// A shared pool of three threads, an awkward number.
 Workers* several_threads();

@@ -4,7 +4,8 @@ namespace weft::testing {
 namespace {
 
 TEST(Reshape, InfersAndCopiesSizes) {
-  EXPECT_TRUE(identical(evaluate("reshape", {iota({2, 3, 4})}, {{"shape", Ints{0, -1}}, {"zeroCopies", true}}), iota({2, 12})));
+  EXPECT_TRUE(identical(
+      evaluate("reshape", {iota({2, 3, 4})}, {{"shape", Ints{0, -1}}, {"zeroCopies", true}}), iota({2, 12})));
   EXPECT_TRUE(identical(evaluate("reshape", {iota({3, 0})}, {{"shape", Ints{0, 7}}}), iota({0, 7})));
   EXPECT_ERROR(evaluate("reshape", {iota({2, 3})}, {{"shape", Ints{4, -1}}}), "6 elements", "[4, -1]");
   EXPECT_ERROR(evaluate("reshape", {iota({2, 3})}, {{"shape", Ints{-1, -1}}}), "one -1");
@@ -16,7 +17,8 @@ TEST(Reshape, KeepsRowMajorOrderFromAnyStrides) {
   for (int round = 0; round < 10; ++round) {
     for (const Shape& from : shapes) {
       for (const Shape& to : shapes) {
-        ASSERT_TRUE(identical(evaluate("reshape", {scrambled(iota(from), random)}, {{"shape", to}}), iota(to)));
+        ASSERT_TRUE(
+            identical(evaluate("reshape", {scrambled(iota(from), random)}, {{"shape", to}}), iota(to)));
       }
     }
   }
@@ -53,12 +55,14 @@ TEST(Slice, ClampsAndSteps) {
 
 TEST(Split, CutsUnevenParts) {
   EXPECT_TRUE(identical(evaluate_all("split", {iota({5})}, {}, 3)[2], f32({1}, {4})));
-  EXPECT_TRUE(identical(evaluate_all("split", {iota({2, 3})}, {{"axis", 1}, {"sizes", Ints{1, 2}}}, 2)[1], f32({2, 2}, {1, 2, 4, 5})));
+  EXPECT_TRUE(identical(evaluate_all("split", {iota({2, 3})}, {{"axis", 1}, {"sizes", Ints{1, 2}}}, 2)[1],
+                        f32({2, 2}, {1, 2, 4, 5})));
   EXPECT_ERROR(evaluate_all("split", {iota({5})}, {{"sizes", Ints{1, 2}}}, 2), "is 3 but should be 5");
 }
 
 TEST(BroadcastTo, BroadcastsBothWays) {
-  EXPECT_TRUE(identical(evaluate("broadcastTo", {iota({2, 1})}, {{"shape", Ints{1, 2}}}), f32({2, 2}, {0, 0, 1, 1})));
+  EXPECT_TRUE(
+      identical(evaluate("broadcastTo", {iota({2, 1})}, {{"shape", Ints{1, 2}}}), f32({2, 2}, {0, 0, 1, 1})));
 }
 
 TEST(ShapeOf, GivesARangeOfSizes) {
