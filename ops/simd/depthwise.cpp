@@ -1,0 +1,146 @@
+#include "ops/simd/depthwise.h"
+
+#include <algorithm>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/simd/depthwise.cpp"
+#include "ops/simd/tile-inl.h"
+
+// NOLINTBEGIN(*-avoid-c-arrays): vector types lose their attributes in std::array
+HWY_BEFORE_NAMESPACE();
+namespace weft::simd::HWY_NAMESPACE::tile {
+namespace {
+
+/// Neighbouring outputs that are summed together, sharing their loads.
+constexpr int kPixels = 8;
+
+/// A run of up to kPixels outputs in one row.
+struct Run {
+  int64_t origin;  ///< The offset of the first window's left column, in the first kernel row that exists.
+  int64_t column;  ///< That column's position in the input; negative within the padding.
+  int64_t kernel_rows;
+  const float* weights;
+  int64_t pixels;
+  float* output;
+};
+
+/// Adds one kernel row to the sums. Each input is loaded once, and used by every window that covers it.
+template <int kTaps, int kStride, bool kInside>
+struct SlidingRow {
+  HWY_INLINE SlidingRow(const Depthwise& p, const Run& run)
+      : pixel_stride(p.input_pixel_stride), tap_stride(p.weight_tap_stride) {
+    const auto below = [&](int64_t limit) {
+      return (1U << std::clamp<int64_t>(limit - run.column, 0, kSpan)) - 1;
+    };
+    exists = below(p.horizontal.input) & ~below(0);
+  }
+
+  HWY_INLINE void add(const float* input, int64_t at, const float* weights, Vector* sums) const {
+    Vector taps[kTaps];
+    WEFT_UNROLLED for (int t = 0; t < kTaps; ++t) taps[t] = load(weights + t * tap_stride);
+    WEFT_UNROLLED for (int j = 0; j < kSpan; ++j, at += pixel_stride) {
+      if (!kInside && (exists >> j & 1U) == 0) continue;
+      const Vector x = load(input + at);
+      WEFT_UNROLLED for (int t = 0; t < kTaps; ++t) {
+        const int pixel = (j - t) / kStride;
+        if (j >= t && (j - t) % kStride == 0 && pixel < kPixels)
+          sums[pixel] = hn::MulAdd(x, taps[t], sums[pixel]);
+      }
+    }
+  }
+
+  static constexpr int kSpan = (kPixels - 1) * kStride + kTaps;
+  int64_t pixel_stride;
+  int64_t tap_stride;
+  uint32_t exists;  ///< Bit j tells whether column j of the span is inside the input.
+};
+
+/// The same for any width, stride and dilation.
+struct GeneralRow {
+  HWY_INLINE GeneralRow(const Depthwise& p, const Run& run) : problem(&p), first_column(run.column) {}
+
+  HWY_INLINE void add(const float* input, int64_t at, const float* weights, Vector* sums) const {
+    const WindowAxis& axis = problem->horizontal;
+    for (int64_t t = 0; t < axis.kernel; ++t) {
+      const Vector tap = load(weights + t * problem->weight_tap_stride);
+      WEFT_UNROLLED for (int i = 0; i < kPixels; ++i) {
+        const int64_t j = t * axis.dilation + i * axis.stride;
+        if (static_cast<uint64_t>(first_column + j) >= static_cast<uint64_t>(axis.input)) continue;
+        sums[i] = hn::MulAdd(load(input + (at + j * problem->input_pixel_stride)), tap, sums[i]);
+      }
+    }
+  }
+
+  const Depthwise* problem;
+  int64_t first_column;
+};
+
+template <class Row>
+HWY_NOINLINE void convolve_run(const Depthwise& problem, const Run run) {
+  const Depthwise p = problem;  // A copy cannot be changed by the stores below, so it stays in registers.
+  const Row row(p, run);
+  const int64_t row_step = p.vertical.dilation * p.horizontal.input * p.input_pixel_stride;
+  const int64_t weight_step = p.horizontal.kernel * p.weight_tap_stride;
+  for (int64_t next = 0; next < p.channels; next += kLanes) {
+    const int64_t c = std::min(next, p.channels - kLanes);  // The last vector may overlap the one before.
+    Vector sums[kPixels];
+    WEFT_UNROLLED for (Vector& sum : sums) sum = p.bias != nullptr ? load(p.bias + c) : zeros();
+    for (int64_t i = 0; i < run.kernel_rows; ++i)
+      row.add(p.input, run.origin + i * row_step + c, run.weights + i * weight_step + c, sums);
+    const Clip clip(p.activation);
+    WEFT_UNROLLED for (int i = 0; i < kPixels; ++i) {
+      if (i < run.pixels) store(clip(sums[i]), run.output + i * p.output_pixel_stride + c);
+    }
+  }
+}
+
+template <class InsideRow, class EdgeRow>
+void convolve_rows(const Depthwise& p) {
+  const WindowAxis& across = p.horizontal;
+  for (int64_t y = p.first_row; y < p.end_row; ++y) {
+    const int64_t first_tap = p.vertical.first_tap(y);
+    const int64_t kernel_rows = p.vertical.end_tap(y) - first_tap;
+    const int64_t top = p.vertical.source(y, first_tap) - p.input_row;
+    float* output = p.output + (y - p.first_row) * across.output * p.output_pixel_stride;
+    for (int64_t x = 0; x < across.output; x += kPixels) {
+      const Run run{.origin = (top * across.input + across.source(x)) * p.input_pixel_stride,
+                    .column = across.source(x),
+                    .kernel_rows = kernel_rows,
+                    .weights = p.weights + first_tap * across.kernel * p.weight_tap_stride,
+                    .pixels = std::min<int64_t>(kPixels, across.output - x),
+                    .output = output + x * p.output_pixel_stride};
+      const bool inside = run.column >= 0 && across.source(x + kPixels - 1) + across.extent() <= across.input;
+      (inside ? convolve_run<InsideRow> : convolve_run<EdgeRow>)(p, run);
+    }
+    if (p.activation.is_costly())
+      activate(p.activation, output, across.output, p.channels, p.output_pixel_stride);
+  }
+}
+
+template <int kTaps, int kStride>
+bool convolve_if_sized(const Depthwise& p) {
+  if (p.horizontal.kernel != kTaps || p.horizontal.stride != kStride || p.horizontal.dilation != 1)
+    return false;
+  convolve_rows<SlidingRow<kTaps, kStride, true>, SlidingRow<kTaps, kStride, false>>(p);
+  return true;
+}
+
+}  // namespace
+
+void convolve_depthwise(const Depthwise& p) {
+  const bool done = convolve_if_sized<3, 1>(p) || convolve_if_sized<3, 2>(p) || convolve_if_sized<5, 1>(p) ||
+                    convolve_if_sized<5, 2>(p) || convolve_if_sized<7, 1>(p);
+  if (!done) convolve_rows<GeneralRow, GeneralRow>(p);
+}
+
+}  // namespace weft::simd::HWY_NAMESPACE::tile
+HWY_AFTER_NAMESPACE();
+// NOLINTEND(*-avoid-c-arrays)
+
+#if HWY_ONCE
+namespace weft::simd {
+
+void convolve_depthwise(const Depthwise& problem) { WEFT_SIMD_DISPATCH(tile::convolve_depthwise)(problem); }
+
+}  // namespace weft::simd
+#endif

@@ -1,0 +1,287 @@
+#include "ops/simd/gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/simd/gemm.cpp"
+#include "ops/simd/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::simd::HWY_NAMESPACE::tile {
+namespace {
+
+// A tile's rows of a stay in the first-level cache while a block of b streams past from the second. That
+// cache also has to hold the next block, which is fetched meanwhile.
+constexpr int64_t kBlockDepth = 1024;
+constexpr int64_t kBlockFloats = std::max<int64_t>(32 * 1024, kBlockDepth* kPanelWidth);
+// Costly activations run after this many rows, which are then still near.
+constexpr int64_t kSweepRows = 8 * kTileRows;
+// Fewer sums than this cannot hide the latency of a multiply-add.
+constexpr int kSumsInFlight = 8;
+
+/// The part of a product that one cache block of b contributes.
+struct Block {
+  const float* a;
+  int64_t a_stride;
+  const int64_t* row_offsets;
+  std::span<const int64_t> run_offsets;
+  int64_t run_length;
+  const float* b;
+  int64_t panel_stride;
+  int64_t next_block;     ///< The distance in bytes from `b` to the block that follows.
+  int64_t prefetch_step;  ///< The bytes of it to fetch at each step along k.
+};
+
+/// A grid of equal tiles, and where its results go.
+struct Grid {
+  int64_t row;
+  int64_t column;
+  int64_t tiles_down;
+  int64_t tiles_across;
+  float* c;  ///< Like the epilogue, this starts at (row, column).
+  int64_t c_stride;
+  Epilogue epilogue;
+};
+
+template <int kRows, int kVectors>
+struct Tile {
+  Vector sums[kRows][kVectors];  // NOLINT(*-avoid-c-arrays): vector types lose their attributes in std::array
+
+  template <class Function>
+  HWY_INLINE void update(const Function& function) {
+    WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
+      WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = function(sums[r][v], r, v * kLanes);
+    }
+  }
+
+  HWY_INLINE void accumulate(const Block& block, const std::array<const float*, kRows>& rows, const float* b,
+                             uintptr_t ahead) {
+    const int64_t panel_stride = block.panel_stride;
+    const int64_t prefetch_step = block.prefetch_step;
+    for (const int64_t start : block.run_offsets) {
+      const int64_t end = start + block.run_length;
+      int64_t k = start;
+      do {
+        if constexpr (kRows > 2) {
+          // An integer, because the last block's successor lies outside the matrix.
+          __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0,
+                             2);  // NOLINT(performance-no-int-to-ptr)
+          ahead += prefetch_step;
+        }
+        WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
+          const Vector a = splat(rows[r][k]);
+          WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+            const Vector weights = load(b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
+            sums[r][v] = hn::MulAdd(a, weights, sums[r][v]);
+          }
+        }
+        b += kPanelWidth;
+      } while (++k != end);
+    }
+  }
+
+  HWY_INLINE void finish(const Grid& grid, int64_t row, int64_t column) {
+    const Epilogue& epilogue = grid.epilogue;
+    if (epilogue.alpha != 1) {
+      const Vector alpha = splat(epilogue.alpha);
+      update([&](Vector sum, int64_t, int64_t) HWY_ATTR { return hn::Mul(sum, alpha); });
+    }
+    if (epilogue.bias != nullptr) {
+      const float* bias = epilogue.bias + column;
+      update([&](Vector sum, int64_t, int64_t j) HWY_ATTR { return hn::Add(sum, load(bias + j)); });
+    }
+    if (epilogue.residual != nullptr) {
+      const int64_t stride = epilogue.residual_stride;
+      const float* residual = epilogue.residual + row * stride + column;
+      const Vector beta = splat(epilogue.beta);
+      update([&](Vector sum, int64_t i, int64_t j)
+                 HWY_ATTR { return hn::MulAdd(beta, load(residual + i * stride + j), sum); });
+    }
+    if (epilogue.activation.kind == Activation::Kind::kClip) {
+      const Clip clip(epilogue.activation);
+      update([&](Vector sum, int64_t, int64_t) HWY_ATTR { return clip(sum); });
+    }
+    const int64_t stride = grid.c_stride;
+    float* c = grid.c + row * stride + column;
+    update([&](Vector sum, int64_t i, int64_t j) HWY_ATTR {
+      store(sum, c + i * stride + j);
+      return sum;
+    });
+  }
+};
+
+template <int kRows, int kVectors>
+void multiply_grid(const Block& block, const Grid& grid) {
+  const int64_t depth = std::ssize(block.run_offsets) * block.run_length;
+  constexpr int64_t kPanels = std::max(1, kVectors / kPanelVectors);
+  const float* first_panel = block.b + grid.column / kPanelWidth * block.panel_stride;
+  for (int64_t i = 0; i < grid.tiles_down * kRows; i += kRows) {
+    std::array<const float*, kRows> rows;
+    WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const int64_t row = grid.row + i + r;
+      rows[r] = block.a + (block.row_offsets != nullptr ? block.row_offsets[row] : row * block.a_stride);
+    }
+    // Each row of tiles fetches its share of the next block.
+    const int64_t share = (grid.row + i + kTileRows - 1) / kTileRows;
+    const int64_t ahead = block.next_block + share * depth * block.prefetch_step;
+    for (int64_t j = 0; j < grid.tiles_across; ++j) {
+      const float* b = first_panel + j * kPanels * block.panel_stride;
+      Tile<kRows, kVectors> tile;
+      WEFT_UNROLLED for (auto& row : tile.sums) { WEFT_UNROLLED for (Vector& sum : row) sum = zeros(); }
+      tile.accumulate(block, rows, b, reinterpret_cast<uintptr_t>(b) + ahead);
+      tile.finish(grid, i, j * kVectors * kLanes);
+    }
+  }
+}
+
+using GridKernel = void (*)(const Block&, const Grid&);
+
+GridKernel grid_kernel(int64_t rows, int64_t vectors) {
+  static constexpr auto kKernels = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array<GridKernel, sizeof...(kIndex)>{
+        &multiply_grid<kIndex / kPanelVectors + 1, kIndex % kPanelVectors + 1>...};
+  }(std::make_integer_sequence<int, kTileRows * kPanelVectors>());
+  return kKernels[(rows - 1) * kPanelVectors + vectors - 1];
+}
+
+/// Computes tiles that end within a vector, through a buffer, so that nothing beyond the matrices is touched.
+void multiply_ragged(const Block& block, const Grid& grid, int64_t rows, int64_t columns) {
+  HWY_ALIGN std::array<float, kPanelWidth> bias{};
+  HWY_ALIGN std::array<float, kTileRows * kPanelWidth> buffer{};
+  const Epilogue& epilogue = grid.epilogue;
+  Grid staged{grid.row, grid.column, 1, 1, buffer.data(), kPanelWidth, epilogue};
+  if (epilogue.bias != nullptr) {
+    std::copy_n(epilogue.bias, columns, bias.data());
+    staged.epilogue.bias = bias.data();
+  }
+  if (epilogue.residual != nullptr) {
+    staged.epilogue.residual = buffer.data();
+    staged.epilogue.residual_stride = kPanelWidth;
+  }
+  const GridKernel kernel = grid_kernel(rows, hwy::DivCeil(columns, kLanes));
+  for (int64_t i = 0; i < grid.tiles_down * rows; i += rows, staged.row += rows) {
+    for (int64_t r = 0; r < rows && epilogue.residual != nullptr; ++r)
+      std::copy_n(epilogue.residual + (i + r) * epilogue.residual_stride, columns, &buffer[r * kPanelWidth]);
+    kernel(block, staged);
+    for (int64_t r = 0; r < rows; ++r)
+      std::copy_n(&buffer[r * kPanelWidth], columns, grid.c + (i + r) * grid.c_stride);
+  }
+}
+
+/// Covers `columns` columns of the grid's rows with the widest tiles that fit.
+void sweep(const Block& block, Grid grid, int64_t rows, int64_t columns) {
+  const auto cover = [&](GridKernel kernel, int64_t width) {
+    grid.tiles_across = columns / width;
+    if (grid.tiles_across == 0) return;
+    kernel(block, grid);
+    const int64_t covered = grid.tiles_across * width;
+    grid.column += covered;
+    grid.c += covered;
+    grid.epilogue = grid.epilogue.from(0, covered);
+    columns -= covered;
+  };
+  if (rows == 1) cover(&multiply_grid<1, kSumsInFlight>, kSumsInFlight * kLanes);
+  if (rows == 2) cover(&multiply_grid<2, kSumsInFlight / 2>, kSumsInFlight / 2 * kLanes);
+  cover(grid_kernel(rows, kPanelVectors), kPanelWidth);
+  if (columns % kLanes != 0) {
+    multiply_ragged(block, grid, rows, columns);
+  } else if (columns != 0) {
+    cover(grid_kernel(rows, columns / kLanes), columns);
+  }
+}
+
+void multiply_block(const Block& block, int64_t m, int64_t n, float* c, int64_t c_stride,
+                    const Epilogue& epilogue) {
+  // Heights differ by one at most: 49 rows are 4·6 + 5·5, because a last tile of one row would idle.
+  const int64_t tiles = hwy::DivCeil(m, kTileRows);
+  const int64_t height = hwy::DivCeil(m, tiles);
+  const int64_t tall_rows = (m - tiles * (height - 1)) * height;
+  const bool costly = epilogue.activation.is_costly();
+  for (int64_t row = 0; row < m;) {
+    const int64_t rows = row < tall_rows ? height : height - 1;
+    const int64_t left = (row < tall_rows ? tall_rows : m) - row;
+    const int64_t tiles_down = (costly || n % kPanelWidth != 0 ? std::min(left, kSweepRows) : left) / rows;
+    float* first = c + row * c_stride;
+    sweep(block, {row, 0, tiles_down, 0, first, c_stride, epilogue.from(row, 0)}, rows, n);
+    if (costly) activate(epilogue.activation, first, tiles_down * rows, n, c_stride);
+    row += tiles_down * rows;
+  }
+}
+
+/// The size of the parts when `total` is cut evenly into as few as are no larger than `limit`.
+int64_t even_part(int64_t total, int64_t limit) { return hwy::DivCeil(total, hwy::DivCeil(total, limit)); }
+
+/// With k = 0 the sums are empty, and only the epilogue is left.
+void fill_with_epilogue(const Product& p) {
+  for (int64_t i = 0; i < p.m; ++i) {
+    const Epilogue row = p.epilogue.from(i, 0);
+    for (int64_t j = 0; j < p.n; ++j) {
+      p.c[i * p.c_stride + j] = (row.bias != nullptr ? row.bias[j] : 0) +
+                                (row.residual != nullptr ? row.beta * row.residual[j] : 0);
+    }
+  }
+  activate(p.epilogue.activation, p.c, p.m, p.n, p.c_stride);
+}
+
+}  // namespace
+
+void multiply(const Product& p) {
+  if (p.m == 0 || p.n == 0) return;
+  if (p.k == 0) return fill_with_epilogue(p);
+  static constexpr std::array<int64_t, 1> kOneRun{0};
+  const std::span<const int64_t> runs = p.run_offsets.empty() ? kOneRun : p.run_offsets;
+  const int64_t run_length = p.k / std::ssize(runs);
+  // A block is either several whole runs or a piece of one.
+  const int64_t piece = even_part(run_length, kBlockDepth);
+  const int64_t runs_per_block = piece < run_length ? 1 : even_part(std::ssize(runs), kBlockDepth / piece);
+  const int64_t width = kPanelWidth * even_part(hwy::DivCeil(p.n, kPanelWidth),
+                                                kBlockFloats / (piece * runs_per_block * kPanelWidth));
+  const int64_t block_width = p.m <= 2 && piece < p.k ? kSumsInFlight * kLanes : width;
+  const int64_t panel_stride = std::max(p.k, p.packed_rows) * kPanelWidth;
+  constexpr int64_t kBytes = sizeof(float);
+  const int64_t prefetch_step = hwy::DivCeil(kPanelWidth * kBytes, hwy::DivCeil(p.m, kTileRows));
+
+  for (int64_t column = 0; column < p.n; column += block_width) {
+    const int64_t columns = std::min(block_width, p.n - column);
+    const Epilogue epilogue = p.epilogue.from(0, column);
+    for (int64_t k = 0; k < p.k;) {
+      const int64_t run = k / run_length;
+      const int64_t within = k % run_length;
+      const auto block_runs = runs.subspan(run, std::min(runs_per_block, std::ssize(runs) - run));
+      const int64_t length = std::min(piece, run_length - within);
+      const int64_t end = k + length * std::ssize(block_runs);
+      const int64_t next = end < p.k ? end * kPanelWidth : hwy::DivCeil(columns, kPanelWidth) * panel_stride;
+      const Block block{.a = p.a + within,
+                        .a_stride = p.a_stride,
+                        .row_offsets = p.row_offsets,
+                        .run_offsets = block_runs,
+                        .run_length = length,
+                        .b = p.packed_b + column / kPanelWidth * panel_stride + k * kPanelWidth,
+                        .panel_stride = panel_stride,
+                        .next_block = (next - k * kPanelWidth) * kBytes,
+                        .prefetch_step = prefetch_step};
+      multiply_block(block, p.m, columns, p.c + column, p.c_stride,
+                     epilogue.for_partial_sum(k == 0, end == p.k, p.c + column, p.c_stride));
+      k = end;
+    }
+  }
+}
+
+int64_t panel_width() { return kPanelWidth; }
+
+}  // namespace weft::simd::HWY_NAMESPACE::tile
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::simd {
+
+int64_t panel_width() { return WEFT_SIMD_DISPATCH(tile::panel_width)(); }
+
+int64_t packed_size(int64_t k, int64_t n) { return k * hwy::DivCeil(n, panel_width()) * panel_width(); }
+
+void multiply(const Product& product) { WEFT_SIMD_DISPATCH(tile::multiply)(product); }
+
+}  // namespace weft::simd
+#endif

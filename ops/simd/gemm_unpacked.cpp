@@ -1,0 +1,174 @@
+// The parts of ops/simd/gemm.h that read a matrix as it lies: copying, packing and vector-matrix products.
+
+#include <algorithm>
+#include <array>
+
+#include "ops/simd/gemm.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/simd/gemm_unpacked.cpp"
+#include "ops/simd/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::simd::HWY_NAMESPACE::tile {
+namespace {
+
+HWY_INLINE void transpose_4x4(const float* source, int64_t source_stride, float* target, int64_t stride) {
+  const hn::FixedTag<float, 4> d;
+  const auto row = [&](int64_t i) HWY_ATTR { return hn::LoadU(d, source + i * source_stride); };
+  const auto even_low = hn::InterleaveLower(d, row(0), row(2));
+  const auto even_high = hn::InterleaveUpper(d, row(0), row(2));
+  const auto odd_low = hn::InterleaveLower(d, row(1), row(3));
+  const auto odd_high = hn::InterleaveUpper(d, row(1), row(3));
+  hn::StoreU(hn::InterleaveLower(d, even_low, odd_low), d, target);
+  hn::StoreU(hn::InterleaveUpper(d, even_low, odd_low), d, target + stride);
+  hn::StoreU(hn::InterleaveLower(d, even_high, odd_high), d, target + 2 * stride);
+  hn::StoreU(hn::InterleaveUpper(d, even_high, odd_high), d, target + 3 * stride);
+}
+
+void copy_elements(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
+  for (int64_t j = 0; j < columns; ++j) {
+    for (int64_t i = 0; i < rows; ++i) target[i * stride + j] = *source.from(i, j).data;
+  }
+}
+
+/// Goes down strips that are one cache line of the target wide.
+void copy_transposing(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
+  constexpr int64_t kStrip = 16;
+  const int64_t whole_rows = rows / 4 * 4;
+  const int64_t whole_columns = columns / 4 * 4;
+  for (int64_t strip = 0; strip < whole_columns; strip += kStrip) {
+    const int64_t end = std::min(strip + kStrip, whole_columns);
+    for (int64_t i = 0; i < whole_rows; i += 4) {
+      for (int64_t j = strip; j < end; j += 4)
+        transpose_4x4(source.from(i, j).data, source.column_stride, target + i * stride + j, stride);
+    }
+  }
+  copy_elements(source.from(0, whole_columns), rows, columns - whole_columns, target + whole_columns, stride);
+  if (whole_rows == rows) return;
+  copy_elements(source.from(whole_rows, 0), rows - whole_rows, whole_columns, target + whole_rows * stride,
+                stride);
+}
+
+/// sums[j] = x · (column j of b), for columns that are contiguous.
+template <int kColumns>
+HWY_INLINE void dot_columns(const float* x, MatrixView b, int64_t k, float* sums) {
+  Vector even[kColumns];  // NOLINT(*-avoid-c-arrays)
+  Vector odd[kColumns];   // NOLINT(*-avoid-c-arrays)
+  WEFT_UNROLLED for (int j = 0; j < kColumns; ++j) even[j] = odd[j] = zeros();
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= k; i += 2 * kLanes) {
+    WEFT_UNROLLED for (int j = 0; j < kColumns; ++j) {
+      const float* column = b.data + j * b.column_stride + i;
+      even[j] = hn::MulAdd(load(x + i), load(column), even[j]);
+      odd[j] = hn::MulAdd(load(x + i + kLanes), load(column + kLanes), odd[j]);
+    }
+  }
+  WEFT_UNROLLED for (int j = 0; j < kColumns; ++j) {
+    float sum = hn::GetLane(hn::SumOfLanes(Tag(), hn::Add(even[j], odd[j])));
+    for (int64_t rest = i; rest < k; ++rest) sum += x[rest] * b.data[j * b.column_stride + rest];
+    sums[j] = sum;
+  }
+}
+
+/// sums += Σ x[i] · (row i of b), for rows that are contiguous.
+template <int kRows>
+HWY_INLINE void add_rows(const float* x, MatrixView b, int64_t n, float* HWY_RESTRICT sums) {
+  int64_t j = 0;
+  for (; j + kLanes <= n; j += kLanes) {
+    Vector sum = load(sums + j);
+    WEFT_UNROLLED for (int i = 0; i < kRows; ++i) {
+      sum = hn::MulAdd(splat(x[i]), load(b.data + i * b.row_stride + j), sum);
+    }
+    store(sum, sums + j);
+  }
+  for (; j < n; ++j) {
+    for (int i = 0; i < kRows; ++i) sums[j] += x[i] * b.data[i * b.row_stride + j];
+  }
+}
+
+void sum_products(const float* x, MatrixView b, int64_t k, int64_t n, float* sums) {
+  if (b.row_stride == 1) {
+    int64_t j = 0;
+    for (; j + 4 <= n; j += 4) dot_columns<4>(x, b.from(0, j), k, sums + j);
+    for (; j < n; ++j) dot_columns<1>(x, b.from(0, j), k, sums + j);
+    return;
+  }
+  std::fill_n(sums, n, 0.0F);
+  int64_t i = 0;
+  for (; i + 8 <= k; i += 8) add_rows<8>(x + i, b.from(i, 0), n, sums);
+  for (; i < k; ++i) add_rows<1>(x + i, b.from(i, 0), n, sums);
+}
+
+}  // namespace
+
+void copy_matrix(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
+  if (source.column_stride == 1) {
+    for (int64_t i = 0; i < rows; ++i) std::copy_n(source.from(i, 0).data, columns, target + i * stride);
+  } else if (source.row_stride == 1) {
+    copy_transposing(source, rows, columns, target, stride);
+  } else {
+    copy_elements(source, rows, columns, target, stride);
+  }
+}
+
+void pack_panels(MatrixView b, int64_t k, int64_t n, float* packed) {
+  int64_t column = 0;
+  if (b.column_stride == 1) {
+    // A few rows at a time, so that both matrices are walked nearly in memory order.
+    constexpr int64_t kRows = 8;
+    column = n / kPanelWidth * kPanelWidth;
+    for (int64_t first = 0; first < k; first += kRows) {
+      for (int64_t j = 0; j < column; j += kPanelWidth) {
+        for (int64_t i = first; i < std::min(k, first + kRows); ++i) {
+          WEFT_UNROLLED for (int64_t v = 0; v < kPanelWidth; v += kLanes) {
+            store(load(b.data + i * b.row_stride + j + v), packed + j * k + i * kPanelWidth + v);
+          }
+        }
+      }
+    }
+  }
+  for (; column < n; column += kPanelWidth) {
+    float* panel = packed + column * k;
+    if (n - column < kPanelWidth) std::fill_n(panel, k * kPanelWidth, 0.0F);
+    tile::copy_matrix(b.from(0, column), k, std::min(kPanelWidth, n - column), panel, kPanelWidth);
+  }
+}
+
+void multiply_vector(const float* x, MatrixView b, int64_t k, int64_t n, float* y, const Epilogue& epilogue) {
+  constexpr int64_t kChunk = 2048;
+  HWY_ALIGN std::array<float, kChunk> sums;
+  for (int64_t first = 0; first < n; first += kChunk) {
+    const int64_t count = std::min(kChunk, n - first);
+    sum_products(x, b.from(0, first), k, count, sums.data());
+    const Epilogue part = epilogue.from(0, first);
+    for (int64_t j = 0; j < count; ++j) {
+      float value = part.alpha * sums[j];
+      if (part.bias != nullptr) value += part.bias[j];
+      if (part.residual != nullptr) value += part.beta * part.residual[j];
+      y[first + j] = value;
+    }
+  }
+  activate(epilogue.activation, y, 1, n, n);
+}
+
+}  // namespace weft::simd::HWY_NAMESPACE::tile
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::simd {
+
+void copy_matrix(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
+  WEFT_SIMD_DISPATCH(tile::copy_matrix)(source, rows, columns, target, stride);
+}
+
+void pack_panels(MatrixView b, int64_t k, int64_t n, float* packed) {
+  WEFT_SIMD_DISPATCH(tile::pack_panels)(b, k, n, packed);
+}
+
+void multiply_vector(const float* x, MatrixView b, int64_t k, int64_t n, float* y, const Epilogue& epilogue) {
+  WEFT_SIMD_DISPATCH(tile::multiply_vector)(x, b, k, n, y, epilogue);
+}
+
+}  // namespace weft::simd
+#endif

@@ -1,0 +1,93 @@
+#include "ops/simd/pool.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/simd/pool.cpp"
+#include "ops/simd/tile-inl.h"
+
+// NOLINTBEGIN(*-avoid-c-arrays): vector types lose their attributes in std::array
+HWY_BEFORE_NAMESPACE();
+namespace weft::simd::HWY_NAMESPACE::tile {
+namespace {
+
+struct Largest {
+  static constexpr float kStart = -kInfinity;
+
+  template <class V>
+  static HWY_INLINE V combine(V best, V x) {
+    // A NaN becomes all ones, which is a NaN too, and no comparison replaces it.
+    const hn::DFromV<V> d;
+    return hn::Or(hn::IfThenElse(hn::Gt(x, best), x, best), hn::VecFromMask(d, hn::Not(hn::Eq(x, x))));
+  }
+};
+
+struct Sum {
+  static constexpr float kStart = 0;
+
+  template <class V>
+  static HWY_INLINE V combine(V sum, V x) {
+    return hn::Add(sum, x);
+  }
+};
+
+/// Reduces channels from `c` on, `kVectors` vectors at a time while they last. Returns the first one left.
+template <class Reduction, int kVectors, class D>
+HWY_INLINE int64_t reduce_channels(D d, const PixelBox& box, int64_t c, int64_t channels, float scale,
+                                   float* result) {
+  constexpr int64_t kStep = hn::MaxLanes(D());
+  for (; c + kVectors * kStep <= channels; c += kVectors * kStep) {
+    hn::Vec<D> totals[kVectors];
+    WEFT_UNROLLED for (auto& total : totals) total = hn::Set(d, Reduction::kStart);
+    for (int64_t z = 0; z < box.counts[0]; ++z) {
+      for (int64_t y = 0; y < box.counts[1]; ++y) {
+        const int64_t row = z * box.strides[0] + y * box.strides[1] + c;
+        for (int64_t x = 0; x < box.counts[2]; ++x) {
+          const float* pixel = box.first + (row + x * box.strides[2]);
+          WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+            totals[v] = Reduction::combine(totals[v], hn::LoadU(d, pixel + v * kStep));
+          }
+        }
+      }
+    }
+    WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      hn::StoreU(hn::Mul(totals[v], hn::Set(d, scale)), d, result + c + v * kStep);
+    }
+  }
+  return c;
+}
+
+template <class Reduction>
+void reduce_box(const PixelBox& box, int64_t channels, float scale, float* result) {
+  int64_t c = reduce_channels<Reduction, 8>(Tag(), box, 0, channels, scale, result);
+  c = reduce_channels<Reduction, 4>(Tag(), box, c, channels, scale, result);
+  c = reduce_channels<Reduction, 2>(Tag(), box, c, channels, scale, result);
+  c = reduce_channels<Reduction, 1>(Tag(), box, c, channels, scale, result);
+  reduce_channels<Reduction, 1>(hn::CappedTag<float, 1>(), box, c, channels, scale, result);
+}
+
+}  // namespace
+
+void max_over_box(const PixelBox& box, int64_t channels, float* result) {
+  reduce_box<Largest>(box, channels, 1, result);
+}
+
+void sum_over_box(const PixelBox& box, int64_t channels, float scale, float* result) {
+  reduce_box<Sum>(box, channels, scale, result);
+}
+
+}  // namespace weft::simd::HWY_NAMESPACE::tile
+HWY_AFTER_NAMESPACE();
+// NOLINTEND(*-avoid-c-arrays)
+
+#if HWY_ONCE
+namespace weft::simd {
+
+void max_over_box(const PixelBox& box, int64_t channels, float* result) {
+  WEFT_SIMD_DISPATCH(tile::max_over_box)(box, channels, result);
+}
+
+void sum_over_box(const PixelBox& box, int64_t channels, float scale, float* result) {
+  WEFT_SIMD_DISPATCH(tile::sum_over_box)(box, channels, scale, result);
+}
+
+}  // namespace weft::simd
+#endif
