@@ -157,6 +157,14 @@ ValueType constant_type(const Tensor& tensor) {
   return type;
 }
 
+bool conforms(const Tensor& value, const ValueType& type) {
+  if (value.kind() == ValueKind::kNothing) return type.optional;
+  if (value.kind() != type.kind || value.dtype() != type.dtype) return false;
+  if (value.kind() == ValueKind::kSequence || !type.ranked) return true;
+  const auto fits_size = [](Dim expected, int64_t size) { return !differs(expected, size); };
+  return std::equal(type.dims.begin(), type.dims.end(), value.shape().begin(), value.shape().end(), fits_size);
+}
+
 Tensor known_elements(const ValueType& type) {
   if (!type.elements || !all_known(*type.elements)) return {};
   Ints values;
@@ -169,6 +177,15 @@ Tensor known_elements(const ValueType& type) {
 Attribute fed_attribute(const OpDef& op, std::string_view name, const Tensor& tensor) {
   return with_context([&] { return str("attribute '", name, "'"); },
                       [&] { return Attribute::from_tensor(tensor, op.find_attr(name)->type); });
+}
+
+Attributes with_fed_values(const Node& node, FunctionRef<const Tensor&(ValueId)> tensor_of) {
+  Attributes attrs = node.attrs;
+  for (NamedAttribute& attribute : attrs) {
+    if (!attribute.value.fed()) continue;
+    attribute.value = fed_attribute(*node.op, attribute.name, tensor_of(attribute.value.fed_value()));
+  }
+  return attrs;
 }
 
 }  // namespace weft

@@ -15,10 +15,16 @@ std::vector<ValueType> infer_node(const Graph& graph, const Node& node, int outp
 /// The type of a constant, with its elements if they are worth following.
 ValueType constant_type(const Tensor& tensor);
 
+/// Whether `value` has the dtype, the kind, the rank and each numbered size of `type`.
+bool conforms(const Tensor& value, const ValueType& type);
+
 /// The value itself if inference knows every element, else an undefined tensor.
 Tensor known_elements(const ValueType& type);
 
 /// The attribute `name` of `op`, as fed from `tensor`.
 Attribute fed_attribute(const OpDef& op, std::string_view name, const Tensor& tensor);
+
+/// The node's attributes, with each fed one read from `tensor_of` its value.
+Attributes with_fed_values(const Node& node, FunctionRef<const Tensor&(ValueId)> tensor_of);
 
 }  // namespace weft

@@ -1,0 +1,24 @@
+// Passes that know no particular family of ops.
+#pragma once
+
+#include "graph/passes/pass.h"
+
+namespace weft {
+
+/// Computes now what depends on no input, within Limits::folded_bytes.
+void fold_constants(Graph& graph, const PassOptions& options);
+
+/// Removes views and casts that change nothing, merges chains of them, and replaces computed shapes by fixed ones.
+void simplify_views(Graph& graph, const PassOptions& options);
+
+/// Computes once what several nodes compute alike.
+void merge_duplicates(Graph& graph, const PassOptions& options);
+
+/// Casts to and from float32 around CPU nodes whose kernels have no half types.
+void widen_halves(Graph& graph, const PassOptions& options);
+
+/// Gives each tensor output memory of its own, through a copy where it would alias an input, a constant or
+/// another output. For the outermost graph only.
+void separate_outputs(Graph& graph);
+
+}  // namespace weft

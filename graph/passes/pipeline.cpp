@@ -1,0 +1,53 @@
+#include "graph/passes/pipeline.h"
+
+#include "graph/passes/generic.h"
+#include "graph/rebuild.h"
+
+namespace weft {
+namespace {
+
+// clang-format off
+constexpr Pass kPortablePasses[] = {
+    fold_constants,
+    simplify_views,
+    merge_duplicates,
+};
+
+constexpr Pass kCpuPasses[] = {
+    fold_constants,  // The casts that widen half-precision weights.
+    simplify_views,
+};
+// clang-format on
+
+}  // namespace
+
+// The recursion is as deep as subgraphs nest, which readers bound by Limits::nesting.
+void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> change) {
+  change(graph);
+  for (Node& node : graph.nodes) {
+    for (std::shared_ptr<const Graph>& subgraph : node.subgraphs) {
+      auto changed = std::make_shared<Graph>(*subgraph);
+      subgraph.reset();  // So that each weight is freed as soon as it is replaced.
+      with_context([&] { return describe(node); }, [&] { for_each_graph(*changed, change); });
+      subgraph = std::move(changed);
+    }
+  }
+}
+
+void simplify(Graph& graph, const PassOptions& options) {
+  for_each_graph(graph, [&](Graph& part) {
+    part = rebuild(std::move(part));
+    for (const Pass pass : kPortablePasses) pass(part, options);
+  });
+}
+
+void specialize_for_cpu(Graph& graph, const PassOptions& options, bool optimize) {
+  for_each_graph(graph, [&](Graph& part) {
+    widen_halves(part, options);
+    if (!optimize) return;
+    for (const Pass pass : kCpuPasses) pass(part, options);
+  });
+  separate_outputs(graph);
+}
+
+}  // namespace weft

@@ -1,0 +1,226 @@
+#include "runtime/context.h"
+
+#include <algorithm>
+
+#include "graph/inference.h"
+#include "ops/core/copy.h"
+#include "runtime/execute/frame.h"
+
+namespace weft {
+namespace {
+
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  const auto extent = [](const Tensor& tensor) {
+    auto low = reinterpret_cast<intptr_t>(tensor.bytes());
+    if (tensor.dense()) return std::pair{low, low + tensor.byte_size()};
+    intptr_t high = low + element_size(tensor.dtype());
+    for (int axis = 0; axis < tensor.rank(); ++axis) {
+      (tensor.stride(axis) < 0 ? low : high) += (tensor.dim(axis) - 1) * tensor.stride(axis) * element_size(tensor.dtype());
+    }
+    return std::pair{low, high};
+  };
+  const auto [a_low, a_high] = extent(a);
+  const auto [b_low, b_high] = extent(b);
+  return a_low < b_high && b_low < a_high;
+}
+
+bool follows_advice(const Shape& shape, const Shape& advised) {
+  const auto fits = [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; };
+  return std::equal(shape.begin(), shape.end(), advised.begin(), advised.end(), fits);
+}
+
+void check_index(size_t index, size_t count, std::string_view what) {
+  require(index < count, "there is no ", what, ' ', index, "; the model has ", count);
+}
+
+}  // namespace
+
+Context::Context(std::shared_ptr<const Model> model)
+    : model_(std::move(model)),
+      allocator_(std::make_shared<Allocator>()),
+      workspace_(std::make_unique<Workspace>(model_->cpu(), allocator_)),
+      frame_(std::make_unique<Frame>(model_->program(), *workspace_)),
+      inputs_(model_->graph().inputs.size()),
+      outputs_(model_->graph().outputs.size()) {
+  frame_->reseed();
+}
+
+Context::~Context() = default;
+
+void Context::set_input(size_t index, const Tensor& tensor) {
+  check_index(index, inputs_.size(), "input");
+  const GraphInput& declared = model_->graph().inputs[index];
+  const ValueType& type = model_->input_type(index);
+  if (!conforms(tensor, type)) fail("input ", quote(declared.name), " is ", tensor, "; expected ", model_->describe(type));
+  Input& input = inputs_[index];
+  if (declared.advised_shape && !input.warned && !follows_advice(tensor.shape(), *declared.advised_shape)) {
+    input.warned = true;
+    warnings_.push_back(str("input ", quote(declared.name), " has the shape ", tensor.shape(), ", but the file declares ",
+                            *declared.advised_shape));
+  }
+  input.bound = tensor;
+  input.carried = {};
+  bindings_changed_ = true;
+}
+
+void Context::clear_input(size_t index) {
+  check_index(index, inputs_.size(), "input");
+  inputs_[index].bound = {};
+  frame_->input(index) = {};
+  bindings_changed_ = true;
+}
+
+void Context::bind_output(size_t index, const Tensor& tensor) {
+  check_index(index, outputs_.size(), "output");
+  const ValueType& type = model_->output_type(index);
+  if (tensor.defined() && (!type.plain() || !conforms(tensor, type))) {
+    fail("the memory for output ", quote(model_->graph().outputs[index].name), " is ", tensor, "; expected ", model_->describe(type));
+  }
+  outputs_[index].bound = tensor;
+  frame_->offer_memory(index, nullptr);
+  bindings_changed_ = true;
+  has_outputs_ = false;
+}
+
+void Context::link_state(size_t output, size_t input) {
+  check_index(output, outputs_.size(), "output");
+  check_index(input, inputs_.size(), "input");
+  const ValueType& from = model_->output_type(output);
+  const ValueType& to = model_->input_type(input);
+  const auto could_match = [](Dim a, Dim b) { return !differs(a, b); };
+  const bool shapes_fit = !from.ranked || !to.ranked ||
+                          std::equal(from.dims.begin(), from.dims.end(), to.dims.begin(), to.dims.end(), could_match);
+  if (from.dtype != to.dtype || from.kind != to.kind || !shapes_fit) {
+    fail("output ", quote(model_->graph().outputs[output].name), " is ", model_->describe(from), ", so it cannot feed input ",
+         quote(model_->graph().inputs[input].name), ", which is ", model_->describe(to));
+  }
+  inputs_[input].fed_by = output;
+  outputs_[output].linked = true;
+  frame_->offer_memory(output, nullptr);
+  bindings_changed_ = true;
+}
+
+void Context::reset_state() {
+  for (Input& input : inputs_) input.carried = {};
+  bindings_changed_ = true;
+}
+
+// Zeros. A named size is that of another input, such as the batch; any other free size is 0, as for an empty cache.
+Tensor Context::first_state(size_t index) const {
+  const ValueType& type = model_->input_type(index);
+  if (type.kind == ValueKind::kSequence) return Tensor::sequence(type.dtype, {});
+  if (!type.ranked) fail("input ", quote(model_->graph().inputs[index].name), " has no declared shape, so its first state must be bound");
+  const auto size_of = [&](Dim dim) -> int64_t {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const Dims& dims = model_->input_type(i).dims;
+      const int64_t axis = std::find(dims.begin(), dims.end(), dim) - dims.begin();
+      if (axis < dims.size() && axis < inputs_[i].bound.rank()) return inputs_[i].bound.shape()[axis];
+    }
+    return 0;
+  };
+  Shape shape;
+  for (const Dim dim : type.dims) shape.push_back(dim.known() ? dim.value() : size_of(dim));
+  return Tensor::zeros(type.dtype, shape);
+}
+
+void Context::ready_inputs() {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    const Input& input = inputs_[i];
+    const GraphInput& declared = model_->graph().inputs[i];
+    const ValueType& type = model_->input_type(i);
+    Tensor& value = frame_->input(i);
+    value = input.carried.defined() ? input.carried : input.bound.defined() ? input.bound : declared.default_value;
+    if (!value.defined() && input.fed_by != kNotLinked) value = first_state(i);
+    if (!value.defined() && type.optional) value = Tensor::nothing(type.dtype);
+    if (!value.defined()) fail("input ", quote(declared.name), " is missing; expected ", model_->describe(type));
+    if (!conforms(value, type)) fail("input ", quote(declared.name), " is ", value, "; expected ", model_->describe(type));
+  }
+  check_named_dims();
+}
+
+// The passes took axes of one name to be equal.
+void Context::check_named_dims() const {
+  const auto& inputs = model_->graph().inputs;
+  for (const auto& [first, other] : model_->tied_axes()) {
+    const Tensor& a = frame_->input(first.input);
+    const Tensor& b = frame_->input(other.input);
+    if (a.kind() != ValueKind::kTensor || b.kind() != ValueKind::kTensor || a.dim(first.axis) == b.dim(other.axis)) continue;
+    fail("input ", quote(inputs[other.input].name), " is ", b, "; expected ", model_->describe(model_->input_type(other.input)),
+         " with ", printable(inputs[first.input].dim_names[first.axis]), " = ", a.dim(first.axis), ", as in input ",
+         quote(inputs[first.input].name));
+  }
+}
+
+// Kernels write straight to bound memory, unless it is strided, is also an input, or has to be kept as state.
+void Context::offer_bound_outputs() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Output& output = outputs_[i];
+    if (!output.bound.defined() || !output.bound.dense() || output.linked) continue;
+    const auto overlaps = [&](const Input& input) { return may_overlap(input.bound, output.bound); };
+    frame_->offer_memory(i, std::any_of(inputs_.begin(), inputs_.end(), overlaps) ? nullptr : &output.bound);
+  }
+}
+
+void Context::finish_outputs() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Tensor& bound = outputs_[i].bound;
+    const Tensor& result = frame_->output(i);
+    if (!bound.defined() || bound.bytes() == result.bytes()) continue;
+    if (bound.shape() != result.shape()) {
+      fail("output ", quote(model_->graph().outputs[i].name), " is ", result, ", but the memory bound to it is ", bound);
+    }
+    copy_elements(result, bound);
+  }
+  for (Input& input : inputs_) {
+    if (input.fed_by == kNotLinked) continue;
+    input.carried = frame_->output(input.fed_by);
+    bindings_changed_ = true;
+  }
+}
+
+void Context::run() {
+  const Allocator::Scope scope(*allocator_);
+  const auto forget_cancellation = [](Interrupt* interrupt) { interrupt->clear(); };
+  const std::unique_ptr<Interrupt, decltype(forget_cancellation)> interrupt(&workspace_->interrupt, forget_cancellation);
+  interrupt->begin_run();
+  has_outputs_ = false;
+  if (bindings_changed_) {
+    ready_inputs();
+    offer_bound_outputs();
+    bindings_changed_ = false;
+  }
+  frame_->run();
+  finish_outputs();
+  has_outputs_ = true;
+}
+
+const Tensor& Context::output(size_t index) const {
+  check_index(index, outputs_.size(), "output");
+  require(has_outputs_, "there are no outputs to read; expected a successful run first");
+  return outputs_[index].bound.defined() ? outputs_[index].bound : frame_->output(index);
+}
+
+void Context::set_seed(uint64_t seed) {
+  workspace_->seed = seed;
+  frame_->reseed();
+}
+
+Interrupt& Context::interrupt() { return workspace_->interrupt; }
+
+void Context::set_observer(RunObserver* observer) { workspace_->observer = observer; }
+
+void Context::trim() {
+  for (size_t i = 0; i < inputs_.size(); ++i) frame_->input(i) = {};
+  frame_->trim();
+  workspace_->trim();
+  bindings_changed_ = true;
+  has_outputs_ = false;
+}
+
+std::vector<const Plan*> Context::plans() {
+  const Allocator::Scope scope(*allocator_);
+  ready_inputs();
+  return frame_->plans();
+}
+
+}  // namespace weft

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ops/core/allocator.h"
+#include "runtime/execute/interrupt.h"
+#include "runtime/execute/observer.h"
+#include "runtime/model.h"
+
+namespace weft {
+
+class Frame;
+class Workspace;
+struct Plan;
+
+/// One caller's use of a Model: its bindings, memory, plans and state. For one thread at a time, but for
+/// interrupt().cancel(). A run with shapes that it has seen allocates nothing, unless the graph has dynamic nodes.
+/// After a failed run it is still usable, and its state is what it was before.
+class Context {
+ public:
+  explicit Context(std::shared_ptr<const Model> model);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  const Model& model() const { return *model_; }
+
+  /// Binds an input of any strides, without copying it, until it is bound again.
+  void set_input(size_t index, const Tensor& tensor);
+  void set_input(std::string_view name, const Tensor& tensor) { set_input(model_->input_index(name), tensor); }
+  /// Leaves an input unbound, or at its default.
+  void clear_input(size_t index);
+  /// Has runs write an output to the caller's memory, of any strides. An undefined tensor undoes that.
+  void bind_output(size_t index, const Tensor& tensor);
+
+  /// After each run, the output becomes the input. Until then the input is what set_input gave it, or else zeros.
+  void link_state(size_t output, size_t input);
+  /// Returns every linked input to that first value.
+  void reset_state();
+
+  void run();
+
+  /// A dense tensor, unless it is bound. It shares ownership, so a copy of the handle stays valid and unchanged
+  /// through later runs; those reuse its memory only once no copy is left.
+  const Tensor& output(size_t index) const;
+  const Tensor& output(std::string_view name) const { return output(model_->output_index(name)); }
+
+  /// Starts the sequences of random ops again, from this seed.
+  void set_seed(uint64_t seed);
+  Interrupt& interrupt();
+  /// Null for none.
+  void set_observer(RunObserver* observer);
+  /// Serves all of this Context's memory: cap it and query it there.
+  Allocator& allocator() { return *allocator_; }
+  /// Gives back all memory but that of state. Outputs are gone, and the next run plans again.
+  void trim();
+  /// The warnings since the last call, such as for an input that differs from its advised shape.
+  std::vector<std::string> take_warnings() { return std::move(warnings_); }
+
+  /// The latest plan of each stage that has been planned. The first stage is planned now for the bound inputs.
+  std::vector<const Plan*> plans();
+
+ private:
+  static constexpr size_t kNotLinked = SIZE_MAX;
+
+  struct Input {
+    Tensor bound;
+    size_t fed_by = kNotLinked;
+    Tensor carried;  // From the last run, if linked.
+    bool warned = false;
+  };
+  struct Output {
+    Tensor bound;
+    bool linked = false;
+  };
+
+  void ready_inputs();
+  Tensor first_state(size_t index) const;
+  void check_named_dims() const;
+  void offer_bound_outputs();
+  void finish_outputs();
+
+  std::shared_ptr<const Model> model_;
+  std::shared_ptr<Allocator> allocator_;
+  std::unique_ptr<Workspace> workspace_;
+  std::unique_ptr<Frame> frame_;
+  std::vector<Input> inputs_;
+  std::vector<Output> outputs_;
+  std::vector<std::string> warnings_;
+  bool bindings_changed_ = true;
+  bool has_outputs_ = false;
+};
+
+}  // namespace weft

@@ -1,0 +1,203 @@
+#include "runtime/execute/frame.h"
+
+#include <algorithm>
+
+#include "graph/inference.h"
+#include "ops/core/copy.h"
+#include "ops/core/evaluate.h"
+
+namespace weft {
+namespace {
+
+constexpr size_t kPlansPerStage = 16;
+
+// A subgraph was checked and optimised for its declared types, so nothing else may reach it.
+void check_argument(const GraphInput& input, const ValueType& type, const Tensor& argument) {
+  if (!conforms(argument, type)) fail("the subgraph's input ", quote(input.name), " is ", argument, "; expected ", type);
+}
+
+// Such an op's types were checked against its subgraphs when the graph was built; its kernel checks the rest.
+void run_with_subgraphs(const OpDef& op, const Attributes& attrs, std::span<Tensor> inputs, std::span<Tensor> outputs,
+                        HostServices& services, NodeState& state) {
+  if (!op.strided) std::transform(inputs.begin(), inputs.end(), inputs.begin(), densified);
+  KernelContext c(op, attrs, inputs, outputs, services, state);
+  std::unique_ptr<Kernel> instance;
+  services.scratch_memory().reset();
+  op.cpu.run(c, instance);
+}
+
+}  // namespace
+
+// The state of a node that is random or has subgraphs.
+class Frame::Caller final : public NodeState {
+ public:
+  void call_subgraph(int index, std::span<const Tensor> arguments, std::span<Tensor> results) override {
+    frames[index]->call(arguments, results);
+  }
+
+  std::vector<std::unique_ptr<Frame>> frames;
+};
+
+// Each Frame has its own, so that a loop's scratch memory survives the kernels of its body.
+class Frame::EagerServices final : public HostServices {
+ public:
+  explicit EagerServices(Workspace& workspace) : HostServices(&workspace.cpu().workers()), interrupt_(workspace.interrupt) {}
+
+  void check_cancelled() override { interrupt_.check(); }
+
+ private:
+  const Interrupt& interrupt_;
+};
+
+Frame::Frame(const Program& program, Workspace& workspace)
+    : program_(program), graph_(*program.graph), workspace_(workspace), slots_(program.slot_count) {
+  for (const Stage& stage : program.stages) {
+    StageState& state = stages_.emplace_back();
+    for (const StageInput& input : stage.inputs) state.inputs.push_back(&slot(input.value).value);
+    for (const ValueId output : stage.outputs) state.outputs.push_back(&slot(output).value);
+  }
+  for (const GraphOutput& output : graph_.outputs) slot(output.value).value = graph_.values[output.value].constant;
+  for (const auto& [node, key] : program.random_keys) states_[node] = std::make_unique<Caller>();
+  for (const auto& [node, subprograms] : program.subprograms) {
+    const auto& caller = states_[node] = std::make_unique<Caller>();
+    for (const auto& subprogram : subprograms) caller->frames.push_back(std::make_unique<Frame>(*subprogram, workspace));
+  }
+}
+
+Frame::~Frame() = default;
+
+const Tensor& Frame::value_of(ValueId value) {
+  const Tensor& constant = graph_.values[value].constant;
+  return constant.defined() ? constant : slot(value).value;
+}
+
+NodeState& Frame::state_of(NodeId node) {
+  const auto found = states_.find(node);
+  return found == states_.end() ? stateless_ : *found->second;
+}
+
+BoundPlan& Frame::plan_for(const Stage& stage, StageState& state) {
+  auto& plans = state.plans;
+  auto found = std::find_if(plans.begin(), plans.end(), [&](const auto& plan) { return plan->suits(state.inputs); });
+  if (found == plans.end()) {
+    if (plans.size() == kPlansPerStage) plans.pop_back();
+    const auto node_state = [this](NodeId node) -> NodeState& { return state_of(node); };
+    found = plans.insert(plans.end(), std::make_unique<BoundPlan>(program_, stage, state.inputs, workspace_, node_state));
+  }
+  std::rotate(plans.begin(), found, found + 1);
+  return *plans.front();
+}
+
+void Frame::provide_memory(Slot& slot, const Tensor& layout) {
+  if (slot.offered != nullptr && slot.offered->shape() == layout.shape()) {
+    slot.value = *slot.offered;
+    return;
+  }
+  slot.value = layout;
+  auto& [buffer, other] = slot.buffers;
+  if (buffer.use_count() > 1) buffer.swap(other);
+  if (buffer.use_count() > 1) buffer.reset();
+  reserve(buffer, layout.byte_size(), workspace_.allocator());
+  slot.value.rebind(buffer->data());
+  slot.value.set_owner(buffer);
+}
+
+void Frame::run_planned(const Stage& stage, StageState& state) {
+  BoundPlan& plan = plan_for(stage, state);
+  for (size_t i = 0; i < stage.outputs.size(); ++i) provide_memory(slot(stage.outputs[i]), plan.plan().outputs[i]);
+  plan.run(state.inputs, state.outputs);
+}
+
+void Frame::run_eagerly(NodeId id) {
+  workspace_.interrupt.check();
+  if (!eager_services_) eager_services_ = std::make_unique<EagerServices>(workspace_);
+  const Node& node = graph_.nodes[id];
+  std::vector<Tensor> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const ValueId input : node.inputs) inputs.push_back(input == kNoValue ? Tensor() : value_of(input));
+  std::vector<Tensor> outputs;
+  for (const ValueId output : node.outputs) {
+    outputs.push_back(Tensor::nothing(graph_.values[output].type.dtype));
+    if (program_.slot_of[output] != kNoSlot) slot(output).value = {};
+  }
+
+  const NodeRun run{graph_, node, *node.op, inputs, outputs, 0, "cpu", 0};
+  if (workspace_.observer != nullptr) workspace_.observer->before(run);
+  with_context([&] { return describe_call(node, inputs); },
+               [&] {
+                 const Attributes attrs = with_fed_values(node, [&](ValueId value) -> const Tensor& { return value_of(value); });
+                 if (node.subgraphs.empty()) {
+                   evaluate(*node.op, attrs, inputs, outputs, *eager_services_, state_of(id));
+                 } else {
+                   run_with_subgraphs(*node.op, attrs, inputs, outputs, *eager_services_, state_of(id));
+                 }
+               });
+  if (workspace_.observer != nullptr) workspace_.observer->after(run);
+
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const ValueType& type = graph_.values[node.outputs[i]].type;
+    if (!conforms(outputs[i], type)) fail(describe(node), " gave ", outputs[i], "; expected ", type);
+    if (program_.slot_of[node.outputs[i]] != kNoSlot) slot(node.outputs[i]).value = std::move(outputs[i]);
+  }
+}
+
+void Frame::run() {
+  for (size_t i = 0; i < stages_.size(); ++i) {
+    const Stage& stage = program_.stages[i];
+    if (stage.eager) {
+      run_eagerly(stage.first);
+    } else {
+      run_planned(stage, stages_[i]);
+    }
+  }
+}
+
+void Frame::call(std::span<const Tensor> arguments, std::span<Tensor> results) {
+  require(arguments.size() == graph_.inputs.size() && results.size() == graph_.outputs.size(), "the subgraph has ",
+          graph_.inputs.size(), " inputs and ", graph_.outputs.size(), " outputs; expected ", arguments.size(), " and ", results.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    check_argument(graph_.inputs[i], graph_.values[graph_.inputs[i].value].type, arguments[i]);
+    input(i) = arguments[i];
+  }
+  run();
+  for (size_t i = 0; i < results.size(); ++i) results[i] = output(i);
+  // Holding on to these would keep the buffers that they came from out of use.
+  for (size_t i = 0; i < arguments.size(); ++i) input(i) = {};
+  drop_results();
+}
+
+void Frame::drop_results() {
+  for (const Stage& stage : program_.stages) {
+    for (const ValueId output : stage.outputs) slot(output).value = {};
+  }
+}
+
+std::vector<const Plan*> Frame::plans() {
+  if (!stages_.empty() && !program_.stages[0].eager) plan_for(program_.stages[0], stages_[0]);
+  std::vector<const Plan*> latest;
+  for (const StageState& state : stages_) {
+    if (!state.plans.empty()) latest.push_back(&state.plans.front()->plan());
+  }
+  return latest;
+}
+
+void Frame::reseed() {
+  for (const auto& [node, caller] : states_) {
+    const auto key = program_.random_keys.find(node);
+    if (key != program_.random_keys.end()) caller->seed = key->second + workspace_.seed * 0x9e3779b97f4a7c15ULL;
+    caller->position = 0;
+    for (const auto& frame : caller->frames) frame->reseed();
+  }
+}
+
+void Frame::trim() {
+  drop_results();
+  for (Slot& slot : slots_) slot.buffers = {};
+  for (StageState& state : stages_) state.plans.clear();
+  eager_services_.reset();
+  for (const auto& [node, caller] : states_) {
+    for (const auto& frame : caller->frames) frame->trim();
+  }
+}
+
+}  // namespace weft

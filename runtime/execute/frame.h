@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/execute/bound_plan.h"
+
+namespace weft {
+
+/// Runs one Program for one Context. It holds the values that pass between stages, the recent plans of each
+/// stage, and a Frame for each subgraph.
+class Frame {
+ public:
+  Frame(const Program& program, Workspace& workspace);
+  Frame(const Frame&) = delete;
+  Frame& operator=(const Frame&) = delete;
+  ~Frame();
+
+  /// The graph's inputs, to be set before a run, and its outputs, after one.
+  Tensor& input(size_t index) { return slot(graph_.inputs[index].value).value; }
+  const Tensor& output(size_t index) { return slot(graph_.outputs[index].value).value; }
+  /// Dense memory in which to compute an output, whenever it has that output's shape. Null withdraws the offer.
+  void offer_memory(size_t output, const Tensor* memory) { slot(graph_.outputs[output].value).offered = memory; }
+
+  void run();
+  /// The latest plan of each stage that has one. The first stage is planned now, for the present inputs.
+  std::vector<const Plan*> plans();
+  /// Starts every random sequence again, from the workspace's seed.
+  void reseed();
+  /// Drops plans, results and spare buffers.
+  void trim();
+
+ private:
+  class Caller;
+  class EagerServices;
+
+  struct Slot {
+    Tensor value;
+    /// Two, so that one run's result can be the next one's input. One that is still held elsewhere is left alone.
+    std::array<std::shared_ptr<Buffer>, 2> buffers;
+    const Tensor* offered = nullptr;
+  };
+
+  struct StageState {
+    std::vector<const Tensor*> inputs;
+    std::vector<const Tensor*> outputs;
+    std::vector<std::unique_ptr<BoundPlan>> plans;  // The most recently used first.
+  };
+
+  Slot& slot(ValueId value) { return slots_[program_.slot_of[value]]; }
+  const Tensor& value_of(ValueId value);
+  NodeState& state_of(NodeId node);
+  BoundPlan& plan_for(const Stage& stage, StageState& state);
+  void provide_memory(Slot& slot, const Tensor& layout);
+  void run_planned(const Stage& stage, StageState& state);
+  void run_eagerly(NodeId id);
+  void call(std::span<const Tensor> arguments, std::span<Tensor> results);
+  void drop_results();
+
+  const Program& program_;
+  const Graph& graph_;
+  Workspace& workspace_;
+  std::vector<Slot> slots_;
+  std::vector<StageState> stages_;
+  NodeState stateless_;
+  std::unordered_map<NodeId, std::unique_ptr<Caller>> states_;
+  std::unique_ptr<EagerServices> eager_services_;
+};
+
+}  // namespace weft

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "graph/graph.h"
+#include "graph/limits.h"
+
+namespace weft {
+
+class CpuDevice;
+struct Program;
+
+struct ModelOptions {
+  /// CPU threads, the caller's included; 0 for all that the process may use.
+  int threads = 0;
+  /// "cpu", "cuda", "cuda:N" or "auto".
+  std::string device = "cpu";
+  /// Without it (-O0), no pass runs but those that make the graph runnable.
+  bool optimize = true;
+  Limits limits;
+};
+
+/// The graph after every pass, as a Model with these options would run it.
+Graph prepare_graph(Graph graph, const ModelOptions& options);
+
+/// A graph that is ready to run. Immutable, and shared by any number of Contexts and threads.
+class Model {
+ public:
+  /// Folded and packed weights come from Allocator::current().
+  static std::shared_ptr<const Model> create(Graph graph, const ModelOptions& options = {});
+
+  Model(Graph graph, const ModelOptions& options);
+  Model(const Model&) = delete;
+  Model& operator=(const Model&) = delete;
+  ~Model();
+
+  /// After the passes. Its inputs and outputs are those of the graph that was given.
+  const Graph& graph() const { return *graph_; }
+  const Program& program() const { return *program_; }
+  CpuDevice& cpu() const { return *cpu_; }
+
+  /// An unknown name fails with a suggestion.
+  size_t input_index(std::string_view name) const;
+  size_t output_index(std::string_view name) const;
+  const ValueType& input_type(size_t index) const { return graph_->values[graph_->inputs[index].value].type; }
+  const ValueType& output_type(size_t index) const { return graph_->values[graph_->outputs[index].value].type; }
+  /// The name of the input dimension that `dim` equals, or "".
+  std::string_view dim_name(Dim dim) const;
+  /// As "float32[batch, 3, ?]".
+  std::string describe(const ValueType& type) const;
+
+  struct InputAxis {
+    size_t input;
+    int axis;
+  };
+  /// Each input axis that has the name of an earlier one, after the first of that name.
+  const std::vector<std::pair<InputAxis, InputAxis>>& tied_axes() const { return tied_axes_; }
+
+ private:
+  std::unique_ptr<CpuDevice> cpu_;
+  std::shared_ptr<const Graph> graph_;
+  std::shared_ptr<const Program> program_;
+  std::vector<std::pair<InputAxis, InputAxis>> tied_axes_;
+};
+
+}  // namespace weft

@@ -1,0 +1,236 @@
+#include "runtime/plan/plan.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "graph/inference.h"
+#include "ops/core/copy.h"
+#include "ops/core/evaluate.h"
+#include "ops/core/registry.h"
+#include "ops/core/validate.h"
+#include "runtime/plan/memory.h"
+
+namespace weft {
+namespace {
+
+// What follows from shapes and constants is computed once for each plan, if it is no larger than this.
+constexpr int64_t kMostPrecomputedElements = 1024;
+
+struct Operand {
+  /// Its layout; and, unless it is in a buffer, its elements.
+  Tensor tensor;
+  Location location;
+
+  bool known() const { return location.buffer == kNoBuffer; }
+};
+
+// Turns nodes into steps: infers each node's shapes, resolves views into aliases, and adds copies where a kernel
+// needs a dense operand.
+class StepMaker {
+ public:
+  StepMaker(const Program& program, Plan& plan) : program_(program), graph_(*program.graph), plan_(plan) {}
+
+  void add_input(int index, const StageInput& input, const Tensor& tensor) {
+    if (input.keyed) {
+      operands_[input.value] = {clone(tensor), {}};
+      return;
+    }
+    operands_[input.value] = {Tensor(tensor.dtype(), tensor.shape(), tensor.strides(), nullptr),
+                              {add_buffer({.kind = PlanBuffer::Kind::kInput, .index = index})}};
+  }
+
+  void add_node(NodeId id) {
+    node_id_ = id;
+    const Node& node = graph_.nodes[id];
+    with_context([&] { return describe_with_shapes(node); }, [&] { lower(node); });
+  }
+
+  // An output takes over the buffer that it fills. Anything else, such as a slice or an input, is copied.
+  void add_output(int index, ValueId value) {
+    node_id_ = graph_.values[value].producer;
+    Operand output = operand(value);
+    if (!fills_arena_buffer(output)) output = dense_copy(output);
+    PlanBuffer& buffer = plan_.buffers[output.location.buffer];
+    buffer.kind = PlanBuffer::Kind::kOutput;
+    buffer.index = index;
+    plan_.outputs.push_back(output.tensor);
+  }
+
+ private:
+  Operand& operand(ValueId value) {
+    const auto [entry, added] = operands_.try_emplace(value);
+    if (added && value != kNoValue) entry->second.tensor = graph_.values[value].constant;
+    return entry->second;
+  }
+
+  std::string describe_with_shapes(const Node& node) {
+    std::vector<Tensor> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ValueId input : node.inputs) inputs.push_back(operand(input).tensor);
+    return describe_call(node, inputs);
+  }
+
+  BufferId add_buffer(const PlanBuffer& buffer) {
+    plan_.buffers.push_back(buffer);
+    return static_cast<BufferId>(plan_.buffers.size()) - 1;
+  }
+
+  Operand allocate(DType dtype, const Shape& shape) {
+    Tensor layout(dtype, shape, nullptr);
+    const BufferId buffer = add_buffer({.bytes = layout.byte_size(), .first_step = static_cast<int>(plan_.steps.size())});
+    return {std::move(layout), {buffer}};
+  }
+
+  bool fills_arena_buffer(const Operand& operand) const {
+    if (operand.known() || !operand.tensor.dense() || operand.location.offset != 0) return false;
+    const PlanBuffer& buffer = plan_.buffers[operand.location.buffer];
+    return buffer.kind == PlanBuffer::Kind::kArena && buffer.bytes == operand.tensor.byte_size();
+  }
+
+  void add_step(const OpDef& op, const Attributes& attrs, std::span<const Operand* const> operands, int output_count, double flops) {
+    const auto outputs = operands.last(output_count);
+    if (std::all_of(outputs.begin(), outputs.end(), [](const Operand* output) { return output->tensor.size() == 0; })) return;
+    const int first_tensor = static_cast<int>(plan_.tensors.size());
+    for (const Operand* operand : operands) {
+      plan_.tensors.push_back(operand->tensor);
+      plan_.locations.push_back(operand->location);
+      if (!operand->known()) plan_.buffers[operand->location.buffer].last_step = static_cast<int>(plan_.steps.size());
+    }
+    plan_.steps.push_back({.node = node_id_, .op = &op, .attrs = &attrs, .first_tensor = first_tensor,
+                           .input_count = static_cast<int>(operands.size()) - output_count,
+                           .output_count = output_count, .flops = flops});
+  }
+
+  Operand dense_copy(const Operand& source) {
+    static const Attributes no_attributes;
+    Operand copy = allocate(source.tensor.dtype(), source.tensor.shape());
+    add_step(copy_, no_attributes, std::array<const Operand*, 2>{&source, &copy}, 1, 0);
+    return copy;
+  }
+
+  // Later readers share the copy.
+  const Operand& make_dense(ValueId value) {
+    Operand& source = operand(value);
+    if (source.tensor.dense()) return source;
+    const auto [entry, added] = dense_copies_.try_emplace(value);
+    if (added) entry->second = dense_copy(source);
+    return entry->second;
+  }
+
+  const Attributes& attributes_of(const Node& node) {
+    const auto is_fed = [](const NamedAttribute& attribute) { return attribute.value.fed(); };
+    if (std::none_of(node.attrs.begin(), node.attrs.end(), is_fed)) return node.attrs;
+    const auto tensor_of = [&](ValueId value) -> const Tensor& { return operand(value).tensor; };
+    return *plan_.resolved_attrs.emplace_back(std::make_unique<Attributes>(with_fed_values(node, tensor_of)));
+  }
+
+  // Leaves the outputs' types in output_types_, and returns the operations that the node takes.
+  double infer(const Node& node, const Attributes& attrs) {
+    input_types_.resize(node.inputs.size());
+    present_types_.assign(node.inputs.size(), nullptr);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] != kNoValue) present_types_[i] = &(input_types_[i] = ValueType::of(operand(node.inputs[i]).tensor));
+    }
+    output_types_.resize(node.outputs.size());
+    ShapeContext c(*node.op, attrs, present_types_, output_types_);
+    infer_outputs(c);
+    for (const ValueType& type : output_types_) {
+      require(type.static_shape(), ErrorCode::kInternal, "the shape function left an output as ", type);
+    }
+    return count_flops(c);
+  }
+
+  bool worth_precomputing(const Node& node) {
+    if (program_.feeds_plan[node_id_] || node.op->reads_only_shape) return true;
+    const auto small = [](const ValueType& type) { return product(type.dims).value() <= kMostPrecomputedElements; };
+    const auto known = [&](ValueId value) { return operand(value).known(); };
+    return !node.op->stateful && std::all_of(node.inputs.begin(), node.inputs.end(), known) &&
+           std::all_of(output_types_.begin(), output_types_.end(), small);
+  }
+
+  void precompute(const Node& node, const Attributes& attrs) {
+    std::vector<Tensor> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ValueId input : node.inputs) inputs.push_back(operand(input).tensor);
+    std::vector<Tensor> outputs(node.outputs.size());
+    NodeState state;
+    evaluate(*node.op, attrs, inputs, outputs, services_, state);
+    for (size_t i = 0; i < outputs.size(); ++i) operands_[node.outputs[i]] = {densified(outputs[i]), {}};
+  }
+
+  Operand alias(const Node& node, const Attributes& attrs, int index) {
+    const Shape shape = to_shape(output_types_[index].dims);
+    const Operand* source = &operand(node.input(0));
+    if (element_count(shape) == 0) return {Tensor::allocate(source->tensor.dtype(), shape), {}};
+    const auto ask = [&] {
+      return node.op->view({attrs, source->tensor.shape(), source->tensor.strides(), shape, index, static_cast<int>(node.outputs.size())});
+    };
+    std::optional<View> view = ask();
+    if (!view) {
+      source = &make_dense(node.input(0));
+      view = ask();
+    }
+    if (!view) fail(ErrorCode::kInternal, "no view of a dense tensor");
+    if (source->known()) return {source->tensor.view(shape, view->strides, view->offset), {}};
+    const int64_t offset = source->location.offset + view->offset * element_size(source->tensor.dtype());
+    return {source->tensor.view(shape, view->strides), {source->location.buffer, offset}};
+  }
+
+  void launch(const Node& node, const Attributes& attrs, double flops) {
+    step_operands_.clear();
+    for (const ValueId input : node.inputs) step_operands_.push_back(node.op->strided ? &operand(input) : &make_dense(input));
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      step_operands_.push_back(&(operands_[node.outputs[i]] = allocate(output_types_[i].dtype, to_shape(output_types_[i].dims))));
+    }
+    add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()), flops);
+  }
+
+  void lower(const Node& node) {
+    const Attributes& attrs = attributes_of(node);
+    const double flops = infer(node, attrs);
+    if (worth_precomputing(node)) {
+      precompute(node, attrs);
+    } else if (node.op->view != nullptr) {
+      for (size_t i = 0; i < node.outputs.size(); ++i) operands_[node.outputs[i]] = alias(node, attrs, static_cast<int>(i));
+    } else {
+      launch(node, attrs, flops);
+    }
+  }
+
+  const Program& program_;
+  const Graph& graph_;
+  Plan& plan_;
+  const OpDef& copy_ = get_op("copy");
+  HostServices services_;
+  NodeId node_id_ = kNoNode;
+  std::unordered_map<ValueId, Operand> operands_;
+  std::unordered_map<ValueId, Operand> dense_copies_;
+  // Kept from node to node for their capacity.
+  std::vector<ValueType> input_types_;
+  std::vector<const ValueType*> present_types_;
+  std::vector<ValueType> output_types_;
+  std::vector<const Operand*> step_operands_;
+};
+
+}  // namespace
+
+std::string describe_call(const Node& node, std::span<const Tensor> inputs) {
+  constexpr size_t kMostShown = 6;
+  std::string text = describe(node);
+  text.pop_back();
+  for (size_t i = 0; i < std::min(inputs.size(), kMostShown); ++i) text += str(i == 0 ? " of " : ", ", inputs[i]);
+  return text + (inputs.size() > kMostShown ? ", ...)" : ")");
+}
+
+Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs) {
+  Plan plan;
+  StepMaker maker(program, plan);
+  for (size_t i = 0; i < inputs.size(); ++i) maker.add_input(static_cast<int>(i), stage.inputs[i], *inputs[i]);
+  for (NodeId id = stage.first; id < stage.end; ++id) maker.add_node(id);
+  for (size_t i = 0; i < stage.outputs.size(); ++i) maker.add_output(static_cast<int>(i), stage.outputs[i]);
+  share_buffers_in_place(plan);
+  lay_out_arena(plan);
+  return plan;
+}
+
+}  // namespace weft

@@ -1,0 +1,143 @@
+#include "runtime/plan/program.h"
+
+#include <algorithm>
+
+namespace weft {
+namespace {
+
+// A plan is keyed on nothing larger, unless an attribute is fed from it directly.
+constexpr int64_t kMostKeyedElements = 64;
+
+bool is_eager(const Graph& graph, const Node& node) {
+  const auto odd = [&](ValueId value) { return value != kNoValue && !graph.values[value].type.plain(); };
+  return node.op->dynamic || std::any_of(node.inputs.begin(), node.inputs.end(), odd) ||
+         std::any_of(node.outputs.begin(), node.outputs.end(), odd);
+}
+
+class Cutter {
+ public:
+  explicit Cutter(Program& program)
+      : program_(program), graph_(*program.graph), derivable_(graph_.nodes.size()), keyed_in_(graph_.values.size(), -1) {}
+
+  void cut() {
+    program_.feeds_plan.resize(graph_.nodes.size());
+    for (NodeId id = 0; id < static_cast<NodeId>(graph_.nodes.size()); ++id) add(id, graph_.nodes[id]);
+    if (!program_.stages.empty()) list_inputs();
+  }
+
+ private:
+  Stage& stage() { return program_.stages.back(); }
+  int stage_index() const { return static_cast<int>(program_.stages.size()) - 1; }
+  bool made_here(ValueId value) { return graph_.values[value].producer >= stage().first; }
+
+  // Whether the planner could compute the value from shapes, constants and small inputs of the stage.
+  bool derivable(ValueId id) {
+    const Value& value = graph_.values[id];
+    if (made_here(id)) return derivable_[value.producer];
+    return value.constant.defined() || (value.type.static_shape() && product(value.type.dims).value() <= kMostKeyedElements);
+  }
+
+  void add(NodeId id, const Node& node) {
+    const bool eager = is_eager(graph_, node);
+    std::vector<ValueId> fed;
+    for (const NamedAttribute& attribute : node.attrs) {
+      if (attribute.value.fed()) fed.push_back(attribute.value.fed_value());
+    }
+    const auto needs_a_run = [&](ValueId value) { return made_here(value) && !derivable(value); };
+    if (program_.stages.empty() || eager || stage().eager || std::any_of(fed.begin(), fed.end(), needs_a_run)) {
+      if (!program_.stages.empty()) list_inputs();
+      program_.stages.push_back({id, id, eager, {}, {}});
+    }
+    stage().end = id + 1;
+    if (eager) return;
+    need_while_planning(std::move(fed));
+    const auto available = [&](ValueId value) { return value == kNoValue || derivable(value); };
+    derivable_[id] = node.op->reads_only_shape ||
+                     (!node.op->stateful && std::all_of(node.inputs.begin(), node.inputs.end(), available));
+  }
+
+  void need_while_planning(std::vector<ValueId> pending) {
+    while (!pending.empty()) {
+      const ValueId value = pending.back();
+      pending.pop_back();
+      if (!made_here(value)) {
+        keyed_in_[value] = stage_index();
+        continue;
+      }
+      const NodeId producer = graph_.values[value].producer;
+      if (program_.feeds_plan[producer]) continue;
+      program_.feeds_plan[producer] = true;
+      const Node& node = graph_.nodes[producer];
+      if (!node.op->reads_only_shape) for_each_operand(node, [&](ValueId operand) { pending.push_back(operand); });
+    }
+  }
+
+  void list_inputs() {
+    std::vector<ValueId> values;
+    for (NodeId id = stage().first; id < stage().end; ++id) {
+      for_each_operand(graph_.nodes[id], [&](ValueId value) {
+        if (!made_here(value) && !graph_.values[value].constant.defined()) values.push_back(value);
+      });
+    }
+    std::sort(values.begin(), values.end());
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+    for (const ValueId value : values) stage().inputs.push_back({value, keyed_in_[value] == stage_index()});
+  }
+
+  Program& program_;
+  const Graph& graph_;
+  std::vector<bool> derivable_;  // By node.
+  std::vector<int> keyed_in_;    // By value: the last stage whose plans are keyed on it.
+};
+
+void assign_slots(Program& program) {
+  const Graph& graph = *program.graph;
+  program.slot_of.assign(graph.values.size(), kNoSlot);
+  const auto give_slot = [&](ValueId value) {
+    if (program.slot_of[value] == kNoSlot) program.slot_of[value] = program.slot_count++;
+  };
+  for (const GraphInput& input : graph.inputs) give_slot(input.value);
+  for (const GraphOutput& output : graph.outputs) give_slot(output.value);
+  for (const Stage& stage : program.stages) {
+    for (const StageInput& input : stage.inputs) give_slot(input.value);
+  }
+  for (Stage& stage : program.stages) {
+    for (NodeId id = stage.first; id < stage.end; ++id) {
+      for (const ValueId output : graph.nodes[id].outputs) {
+        if (program.slot_of[output] != kNoSlot) stage.outputs.push_back(output);
+      }
+    }
+  }
+}
+
+// FNV-1a, which unlike std::hash is the same everywhere.
+uint64_t hash_of(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325ULL;
+  for (const char letter : text) hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3ULL;
+  return hash;
+}
+
+using NameCounts = std::unordered_map<std::string_view, int64_t>;
+
+std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph, NameCounts& random_names) {
+  auto program = std::make_shared<Program>();
+  program->graph = std::move(graph);
+  Cutter(*program).cut();
+  assign_slots(*program);
+  NodeId id = 0;
+  for (const Node& node : program->graph->nodes) {
+    if (node.op->stateful) program->random_keys[id] = hash_of(str(node.name, '#', random_names[node.name]++));
+    for (const auto& subgraph : node.subgraphs) program->subprograms[id].push_back(make_program(subgraph, random_names));
+    ++id;
+  }
+  return program;
+}
+
+}  // namespace
+
+std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph) {
+  NameCounts random_names;
+  return make_program(std::move(graph), random_names);
+}
+
+}  // namespace weft
