@@ -162,7 +162,8 @@ bool conforms(const Tensor& value, const ValueType& type) {
   if (value.kind() != type.kind || value.dtype() != type.dtype) return false;
   if (value.kind() == ValueKind::kSequence || !type.ranked) return true;
   const auto fits_size = [](Dim expected, int64_t size) { return !differs(expected, size); };
-  return std::equal(type.dims.begin(), type.dims.end(), value.shape().begin(), value.shape().end(), fits_size);
+  return std::equal(type.dims.begin(), type.dims.end(), value.shape().begin(), value.shape().end(),
+                    fits_size);
 }
 
 Tensor known_elements(const ValueType& type) {

@@ -15,7 +15,8 @@ bool may_overlap(const Tensor& a, const Tensor& b) {
     if (tensor.dense()) return std::pair{low, low + tensor.byte_size()};
     intptr_t high = low + element_size(tensor.dtype());
     for (int axis = 0; axis < tensor.rank(); ++axis) {
-      (tensor.stride(axis) < 0 ? low : high) += (tensor.dim(axis) - 1) * tensor.stride(axis) * element_size(tensor.dtype());
+      (tensor.stride(axis) < 0 ? low : high) +=
+          (tensor.dim(axis) - 1) * tensor.stride(axis) * element_size(tensor.dtype());
     }
     return std::pair{low, high};
   };
@@ -51,12 +52,13 @@ void Context::set_input(size_t index, const Tensor& tensor) {
   check_index(index, inputs_.size(), "input");
   const GraphInput& declared = model_->graph().inputs[index];
   const ValueType& type = model_->input_type(index);
-  if (!conforms(tensor, type)) fail("input ", quote(declared.name), " is ", tensor, "; expected ", model_->describe(type));
+  if (!conforms(tensor, type))
+    fail("input ", quote(declared.name), " is ", tensor, "; expected ", model_->describe(type));
   Input& input = inputs_[index];
   if (declared.advised_shape && !input.warned && !follows_advice(tensor.shape(), *declared.advised_shape)) {
     input.warned = true;
-    warnings_.push_back(str("input ", quote(declared.name), " has the shape ", tensor.shape(), ", but the file declares ",
-                            *declared.advised_shape));
+    warnings_.push_back(str("input ", quote(declared.name), " has the shape ", tensor.shape(),
+                            ", but the file declares ", *declared.advised_shape));
   }
   input.bound = tensor;
   input.carried = {};
@@ -74,7 +76,8 @@ void Context::bind_output(size_t index, const Tensor& tensor) {
   check_index(index, outputs_.size(), "output");
   const ValueType& type = model_->output_type(index);
   if (tensor.defined() && (!type.plain() || !conforms(tensor, type))) {
-    fail("the memory for output ", quote(model_->graph().outputs[index].name), " is ", tensor, "; expected ", model_->describe(type));
+    fail("the memory for output ", quote(model_->graph().outputs[index].name), " is ", tensor, "; expected ",
+         model_->describe(type));
   }
   outputs_[index].bound = tensor;
   frame_->offer_memory(index, nullptr);
@@ -88,11 +91,13 @@ void Context::link_state(size_t output, size_t input) {
   const ValueType& from = model_->output_type(output);
   const ValueType& to = model_->input_type(input);
   const auto could_match = [](Dim a, Dim b) { return !differs(a, b); };
-  const bool shapes_fit = !from.ranked || !to.ranked ||
-                          std::equal(from.dims.begin(), from.dims.end(), to.dims.begin(), to.dims.end(), could_match);
+  const bool shapes_fit =
+      !from.ranked || !to.ranked ||
+      std::equal(from.dims.begin(), from.dims.end(), to.dims.begin(), to.dims.end(), could_match);
   if (from.dtype != to.dtype || from.kind != to.kind || !shapes_fit) {
-    fail("output ", quote(model_->graph().outputs[output].name), " is ", model_->describe(from), ", so it cannot feed input ",
-         quote(model_->graph().inputs[input].name), ", which is ", model_->describe(to));
+    fail("output ", quote(model_->graph().outputs[output].name), " is ", model_->describe(from),
+         ", so it cannot feed input ", quote(model_->graph().inputs[input].name), ", which is ",
+         model_->describe(to));
   }
   inputs_[input].fed_by = output;
   outputs_[output].linked = true;
@@ -105,11 +110,14 @@ void Context::reset_state() {
   bindings_changed_ = true;
 }
 
-// Zeros. A named size is that of another input, such as the batch; any other free size is 0, as for an empty cache.
+// Zeros. A named size is that of another input, such as the batch; any other free size is 0, as for an empty
+// cache.
 Tensor Context::first_state(size_t index) const {
   const ValueType& type = model_->input_type(index);
   if (type.kind == ValueKind::kSequence) return Tensor::sequence(type.dtype, {});
-  if (!type.ranked) fail("input ", quote(model_->graph().inputs[index].name), " has no declared shape, so its first state must be bound");
+  if (!type.ranked)
+    fail("input ", quote(model_->graph().inputs[index].name),
+         " has no declared shape, so its first state must be bound");
   const auto size_of = [&](Dim dim) -> int64_t {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const Dims& dims = model_->input_type(i).dims;
@@ -129,11 +137,15 @@ void Context::ready_inputs() {
     const GraphInput& declared = model_->graph().inputs[i];
     const ValueType& type = model_->input_type(i);
     Tensor& value = frame_->input(i);
-    value = input.carried.defined() ? input.carried : input.bound.defined() ? input.bound : declared.default_value;
+    value = input.carried.defined() ? input.carried
+            : input.bound.defined() ? input.bound
+                                    : declared.default_value;
     if (!value.defined() && input.fed_by != kNotLinked) value = first_state(i);
     if (!value.defined() && type.optional) value = Tensor::nothing(type.dtype);
-    if (!value.defined()) fail("input ", quote(declared.name), " is missing; expected ", model_->describe(type));
-    if (!conforms(value, type)) fail("input ", quote(declared.name), " is ", value, "; expected ", model_->describe(type));
+    if (!value.defined())
+      fail("input ", quote(declared.name), " is missing; expected ", model_->describe(type));
+    if (!conforms(value, type))
+      fail("input ", quote(declared.name), " is ", value, "; expected ", model_->describe(type));
   }
   check_named_dims();
 }
@@ -144,9 +156,12 @@ void Context::check_named_dims() const {
   for (const auto& [first, other] : model_->tied_axes()) {
     const Tensor& a = frame_->input(first.input);
     const Tensor& b = frame_->input(other.input);
-    if (a.kind() != ValueKind::kTensor || b.kind() != ValueKind::kTensor || a.dim(first.axis) == b.dim(other.axis)) continue;
-    fail("input ", quote(inputs[other.input].name), " is ", b, "; expected ", model_->describe(model_->input_type(other.input)),
-         " with ", printable(inputs[first.input].dim_names[first.axis]), " = ", a.dim(first.axis), ", as in input ",
+    if (a.kind() != ValueKind::kTensor || b.kind() != ValueKind::kTensor ||
+        a.dim(first.axis) == b.dim(other.axis))
+      continue;
+    fail("input ", quote(inputs[other.input].name), " is ", b, "; expected ",
+         model_->describe(model_->input_type(other.input)), " with ",
+         printable(inputs[first.input].dim_names[first.axis]), " = ", a.dim(first.axis), ", as in input ",
          quote(inputs[first.input].name));
   }
 }
@@ -167,7 +182,8 @@ void Context::finish_outputs() {
     const Tensor& result = frame_->output(i);
     if (!bound.defined() || bound.bytes() == result.bytes()) continue;
     if (bound.shape() != result.shape()) {
-      fail("output ", quote(model_->graph().outputs[i].name), " is ", result, ", but the memory bound to it is ", bound);
+      fail("output ", quote(model_->graph().outputs[i].name), " is ", result,
+           ", but the memory bound to it is ", bound);
     }
     copy_elements(result, bound);
   }
@@ -181,7 +197,8 @@ void Context::finish_outputs() {
 void Context::run() {
   const Allocator::Scope scope(*allocator_);
   const auto forget_cancellation = [](Interrupt* interrupt) { interrupt->clear(); };
-  const std::unique_ptr<Interrupt, decltype(forget_cancellation)> interrupt(&workspace_->interrupt, forget_cancellation);
+  const std::unique_ptr<Interrupt, decltype(forget_cancellation)> interrupt(&workspace_->interrupt,
+                                                                            forget_cancellation);
   interrupt->begin_run();
   has_outputs_ = false;
   if (bindings_changed_) {

@@ -17,8 +17,8 @@ class Workspace;
 struct Plan;
 
 /// One caller's use of a Model: its bindings, memory, plans and state. For one thread at a time, but for
-/// interrupt().cancel(). A run with shapes that it has seen allocates nothing, unless the graph has dynamic nodes.
-/// After a failed run it is still usable, and its state is what it was before.
+/// interrupt().cancel(). A run with shapes that it has seen allocates nothing, unless the graph has dynamic
+/// nodes. After a failed run it is still usable, and its state is what it was before.
 class Context {
  public:
   explicit Context(std::shared_ptr<const Model> model);
@@ -30,21 +30,24 @@ class Context {
 
   /// Binds an input of any strides, without copying it, until it is bound again.
   void set_input(size_t index, const Tensor& tensor);
-  void set_input(std::string_view name, const Tensor& tensor) { set_input(model_->input_index(name), tensor); }
+  void set_input(std::string_view name, const Tensor& tensor) {
+    set_input(model_->input_index(name), tensor);
+  }
   /// Leaves an input unbound, or at its default.
   void clear_input(size_t index);
   /// Has runs write an output to the caller's memory, of any strides. An undefined tensor undoes that.
   void bind_output(size_t index, const Tensor& tensor);
 
-  /// After each run, the output becomes the input. Until then the input is what set_input gave it, or else zeros.
+  /// After each run, the output becomes the input. Until then the input is what set_input gave it, or else
+  /// zeros.
   void link_state(size_t output, size_t input);
   /// Returns every linked input to that first value.
   void reset_state();
 
   void run();
 
-  /// A dense tensor, unless it is bound. It shares ownership, so a copy of the handle stays valid and unchanged
-  /// through later runs; those reuse its memory only once no copy is left.
+  /// A dense tensor, unless it is bound. It shares ownership, so a copy of the handle stays valid and
+  /// unchanged through later runs; those reuse its memory only once no copy is left.
   const Tensor& output(size_t index) const;
   const Tensor& output(std::string_view name) const { return output(model_->output_index(name)); }
 
@@ -60,7 +63,8 @@ class Context {
   /// The warnings since the last call, such as for an input that differs from its advised shape.
   std::vector<std::string> take_warnings() { return std::move(warnings_); }
 
-  /// The latest plan of each stage that has been planned. The first stage is planned now for the bound inputs.
+  /// The latest plan of each stage that has been planned. The first stage is planned now for the bound
+  /// inputs.
   std::vector<const Plan*> plans();
 
  private:

@@ -10,8 +10,8 @@ namespace weft {
 namespace {
 
 Graph prepare(Graph graph, const ModelOptions& options, Workers& workers) {
-  require(options.device == "cpu" || options.device == "auto", ErrorCode::kDevice, "the device ", quote(options.device),
-          " is not available; expected 'cpu'");
+  require(options.device == "cpu" || options.device == "auto", ErrorCode::kDevice, "the device ",
+          quote(options.device), " is not available; expected 'cpu'");
   if (graph.prepared) return graph;
   const PassOptions pass_options{&workers, options.limits};
   if (options.optimize) simplify(graph, pass_options);

@@ -45,7 +45,9 @@ class Model {
   size_t input_index(std::string_view name) const;
   size_t output_index(std::string_view name) const;
   const ValueType& input_type(size_t index) const { return graph_->values[graph_->inputs[index].value].type; }
-  const ValueType& output_type(size_t index) const { return graph_->values[graph_->outputs[index].value].type; }
+  const ValueType& output_type(size_t index) const {
+    return graph_->values[graph_->outputs[index].value].type;
+  }
   /// The name of the input dimension that `dim` equals, or "".
   std::string_view dim_name(Dim dim) const;
   /// As "float32[batch, 3, ?]".

@@ -16,10 +16,12 @@ constexpr int64_t kSmallBytes = 1 << 20;
 
 class Folder {
  public:
-  explicit Folder(const PassOptions& options) : services_(options.workers), budget_(options.limits.folded_bytes) {}
+  explicit Folder(const PassOptions& options)
+      : services_(options.workers), budget_(options.limits.folded_bytes) {}
 
   void visit(Rewriter& r, const Node& node) {
-    if (const Tensor known = known_elements(r.type(node.output())); known.defined() && node.outputs.size() == 1) {
+    if (const Tensor known = known_elements(r.type(node.output()));
+        known.defined() && node.outputs.size() == 1) {
       r.replace(node.output(), r.constant(known));
       return;
     }
@@ -37,7 +39,8 @@ class Folder {
 
  private:
   void fold(Rewriter& r, const Node& node) {
-    const Attributes attrs = with_fed_values(node, [&](ValueId value) -> const Tensor& { return *r.constant_of(value); });
+    const Attributes attrs =
+        with_fed_values(node, [&](ValueId value) -> const Tensor& { return *r.constant_of(value); });
     std::vector<Tensor> inputs;
     int64_t bytes_in = 0;
     int64_t bytes_freed = 0;
@@ -48,17 +51,20 @@ class Folder {
     }
     int64_t bytes_out = 0;
     for (const ValueType& type : infer_from_tensors(*node.op, attrs, inputs, node.outputs.size())) {
-      const int64_t bytes = node.op->dynamic ? bytes_in : byte_size(type.dtype, product(type.shape()).value());
+      const int64_t bytes =
+          node.op->dynamic ? bytes_in : byte_size(type.dtype, product(type.shape()).value());
       bytes_out = checked_add(bytes_out, bytes);
     }
-    if (bytes_out > std::max(kSmallBytes, kMostGrowth * bytes_in) || bytes_out - bytes_freed > budget_) return;
+    if (bytes_out > std::max(kSmallBytes, kMostGrowth * bytes_in) || bytes_out - bytes_freed > budget_)
+      return;
 
     std::vector<Tensor> outputs(node.outputs.size());
     NodeState state;
     evaluate(*node.op, attrs, inputs, outputs, services_, state);
     for (size_t i = 0; i < outputs.size(); ++i) {
       // Densifying through the op uses all threads.
-      const Tensor dense = outputs[i].dense() ? outputs[i] : evaluate("copy", {outputs[i]}, {}, &services_.workers());
+      const Tensor dense =
+          outputs[i].dense() ? outputs[i] : evaluate("copy", {outputs[i]}, {}, &services_.workers());
       r.replace(node.outputs[i], r.constant(dense));
     }
     for (const Tensor& input : inputs) input.release_pages();

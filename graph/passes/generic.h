@@ -8,7 +8,8 @@ namespace weft {
 /// Computes now what depends on no input, within Limits::folded_bytes.
 void fold_constants(Graph& graph, const PassOptions& options);
 
-/// Removes views and casts that change nothing, merges chains of them, and replaces computed shapes by fixed ones.
+/// Removes views and casts that change nothing, merges chains of them, and replaces computed shapes by fixed
+/// ones.
 void simplify_views(Graph& graph, const PassOptions& options);
 
 /// Computes once what several nodes compute alike.

@@ -14,7 +14,8 @@ std::string fingerprint(const Rewriter& r, const Node& node) {
   std::string key = str(node.op->name, ' ', node.device, ' ', node.outputs.size());
   for (const ValueId input : node.inputs) {
     const Tensor* constant = r.constant_of(input);
-    if (constant == nullptr || constant->kind() != ValueKind::kTensor || constant->byte_size() > kLargestComparedBytes) {
+    if (constant == nullptr || constant->kind() != ValueKind::kTensor ||
+        constant->byte_size() > kLargestComparedBytes) {
       key += str(" %", input);
     } else {
       key += str(' ', *constant, std::string_view(constant->data<char>(), constant->byte_size()));

@@ -14,7 +14,8 @@ Shape permutation(const Rewriter& r, const Node& transpose) {
   const int rank = r.rank(transpose.output());
   Shape order;
   for (int axis = 0; axis < rank; ++axis) {
-    order.push_back(transpose.attrs.has("perm") ? normalize_axis(transpose.attrs.get_ints("perm")[axis], rank) : rank - 1 - axis);
+    order.push_back(transpose.attrs.has("perm") ? normalize_axis(transpose.attrs.get_ints("perm")[axis], rank)
+                                                : rank - 1 - axis);
   }
   return order;
 }
@@ -64,11 +65,13 @@ void simplify_reshape(Rewriter& r, const Node& node) {
     const std::optional<Shape> shape = fixed_shape(r.shape(source), r.shape(node.output()));
     if (!shape) return false;
     const bool same = r.shape(source) == r.shape(node.output());
-    r.replace(node.output(), same ? source : r.add("reshape", {source}, {{"shape", *shape}, {"zeroCopies", true}}));
+    r.replace(node.output(),
+              same ? source : r.add("reshape", {source}, {{"shape", *shape}, {"zeroCopies", true}}));
     return true;
   };
   const Node* inner = r.producer(node.input(0));
-  if (inner != nullptr && regroups(*inner) && r.type(inner->input(0)).ranked && reshape_from(inner->input(0))) return;
+  if (inner != nullptr && regroups(*inner) && r.type(inner->input(0)).ranked && reshape_from(inner->input(0)))
+    return;
   if (node.is("reshape") && node.attrs.at("shape").fed()) reshape_from(node.input(0));
 }
 

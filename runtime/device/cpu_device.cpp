@@ -5,10 +5,12 @@
 namespace weft {
 namespace {
 
-// Work is done by the time it is submitted, and signals are submitted before their waits: nothing has to wait.
+// Work is done by the time it is submitted, and signals are submitted before their waits: nothing has to
+// wait.
 class InlineStream final : public Stream {
  public:
-  InlineStream(Workers& workers, std::shared_ptr<Allocator> allocator) : workers_(workers), scratch_(std::move(allocator)) {}
+  InlineStream(Workers& workers, std::shared_ptr<Allocator> allocator)
+      : workers_(workers), scratch_(std::move(allocator)) {}
 
   Workers& workers() override { return workers_; }
   void* scratch(int64_t bytes) override { return scratch_.take(bytes); }

@@ -25,7 +25,8 @@ class Launch {
   virtual void run(Stream& stream) = 0;
 };
 
-/// A queue of work, done in order. Its calls come from one thread at a time, and may return before the work is done.
+/// A queue of work, done in order. Its calls come from one thread at a time, and may return before the work
+/// is done.
 class Stream : public KernelServices {
  public:
   virtual void launch(Launch& launch) = 0;

@@ -15,13 +15,15 @@ class BoundPlan::Call final : public Launch {
     const std::span<const Tensor> inputs = owner_.plan_.inputs_of(step_);
     with_context([&] { return describe_call(node(), inputs); },
                  [&] {
-                   KernelContext c(*step_.op, *step_.attrs, inputs, owner_.plan_.outputs_of(step_), stream, *state_);
+                   KernelContext c(*step_.op, *step_.attrs, inputs, owner_.plan_.outputs_of(step_), stream,
+                                   *state_);
                    kernel_->run(c, instance_);
                  });
   }
 
   NodeRun describe_run() const {
-    return {owner_.graph_, node(), *step_.op, owner_.plan_.inputs_of(step_), owner_.plan_.outputs_of(step_), step_.flops, "cpu", step_.stream};
+    return {owner_.graph_, node(), *step_.op,   owner_.plan_.inputs_of(step_), owner_.plan_.outputs_of(step_),
+            step_.flops,   "cpu",  step_.stream};
   }
 
  private:
@@ -39,16 +41,19 @@ BoundPlan::BoundPlan(const Program& program, const Stage& stage, std::span<const
     : graph_(*program.graph), workspace_(workspace), plan_(make_plan(program, stage, inputs)) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Tensor& input = *inputs[i];
-    keys_.push_back(stage.inputs[i].keyed ? clone(input) : Tensor(input.dtype(), input.shape(), input.strides(), nullptr));
+    keys_.push_back(stage.inputs[i].keyed ? clone(input)
+                                          : Tensor(input.dtype(), input.shape(), input.strides(), nullptr));
   }
   calls_.reserve(plan_.steps.size());
   for (const Step& step : plan_.steps) {
     const bool launches = step.kind == Step::Kind::kLaunch;
-    calls_.emplace_back(*this, step, launches ? &workspace.cpu().kernel(*step.op) : nullptr, launches ? &state_of(step.node) : nullptr);
+    calls_.emplace_back(*this, step, launches ? &workspace.cpu().kernel(*step.op) : nullptr,
+                        launches ? &state_of(step.node) : nullptr);
   }
   for (int i = 0; i < static_cast<int>(plan_.locations.size()); ++i) {
     const BufferId buffer = plan_.locations[i].buffer;
-    if (buffer != kNoBuffer) (plan_.buffers[buffer].kind == PlanBuffer::Kind::kArena ? in_arena_ : outside_arena_).push_back(i);
+    if (buffer != kNoBuffer)
+      (plan_.buffers[buffer].kind == PlanBuffer::Kind::kArena ? in_arena_ : outside_arena_).push_back(i);
   }
 }
 

@@ -12,8 +12,8 @@ namespace weft {
 class BoundPlan {
  public:
   /// `state_of` gives the lasting state of a node.
-  BoundPlan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs, Workspace& workspace,
-            FunctionRef<NodeState&(NodeId)> state_of);
+  BoundPlan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
+            Workspace& workspace, FunctionRef<NodeState&(NodeId)> state_of);
   BoundPlan(const BoundPlan&) = delete;
   BoundPlan& operator=(const BoundPlan&) = delete;
   ~BoundPlan();
@@ -33,8 +33,8 @@ class BoundPlan {
   const Graph& graph_;
   Workspace& workspace_;
   Plan plan_;
-  std::vector<Tensor> keys_;  // The layout of each input, with a copy of its elements if it is keyed.
-  std::vector<Call> calls_;   // By step.
+  std::vector<Tensor> keys_;   // The layout of each input, with a copy of its elements if it is keyed.
+  std::vector<Call> calls_;    // By step.
   std::vector<int> in_arena_;  // Indices of tensors.
   std::vector<int> outside_arena_;
   std::byte* arena_ = nullptr;  // Where the tensors now point.

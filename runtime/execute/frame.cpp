@@ -13,12 +13,13 @@ constexpr size_t kPlansPerStage = 16;
 
 // A subgraph was checked and optimised for its declared types, so nothing else may reach it.
 void check_argument(const GraphInput& input, const ValueType& type, const Tensor& argument) {
-  if (!conforms(argument, type)) fail("the subgraph's input ", quote(input.name), " is ", argument, "; expected ", type);
+  if (!conforms(argument, type))
+    fail("the subgraph's input ", quote(input.name), " is ", argument, "; expected ", type);
 }
 
 // Such an op's types were checked against its subgraphs when the graph was built; its kernel checks the rest.
-void run_with_subgraphs(const OpDef& op, const Attributes& attrs, std::span<Tensor> inputs, std::span<Tensor> outputs,
-                        HostServices& services, NodeState& state) {
+void run_with_subgraphs(const OpDef& op, const Attributes& attrs, std::span<Tensor> inputs,
+                        std::span<Tensor> outputs, HostServices& services, NodeState& state) {
   if (!op.strided) std::transform(inputs.begin(), inputs.end(), inputs.begin(), densified);
   KernelContext c(op, attrs, inputs, outputs, services, state);
   std::unique_ptr<Kernel> instance;
@@ -41,7 +42,8 @@ class Frame::Caller final : public NodeState {
 // Each Frame has its own, so that a loop's scratch memory survives the kernels of its body.
 class Frame::EagerServices final : public HostServices {
  public:
-  explicit EagerServices(Workspace& workspace) : HostServices(&workspace.cpu().workers()), interrupt_(workspace.interrupt) {}
+  explicit EagerServices(Workspace& workspace)
+      : HostServices(&workspace.cpu().workers()), interrupt_(workspace.interrupt) {}
 
   void check_cancelled() override { interrupt_.check(); }
 
@@ -56,11 +58,13 @@ Frame::Frame(const Program& program, Workspace& workspace)
     for (const StageInput& input : stage.inputs) state.inputs.push_back(&slot(input.value).value);
     for (const ValueId output : stage.outputs) state.outputs.push_back(&slot(output).value);
   }
-  for (const GraphOutput& output : graph_.outputs) slot(output.value).value = graph_.values[output.value].constant;
+  for (const GraphOutput& output : graph_.outputs)
+    slot(output.value).value = graph_.values[output.value].constant;
   for (const auto& [node, key] : program.random_keys) states_[node] = std::make_unique<Caller>();
   for (const auto& [node, subprograms] : program.subprograms) {
     const auto& caller = states_[node] = std::make_unique<Caller>();
-    for (const auto& subprogram : subprograms) caller->frames.push_back(std::make_unique<Frame>(*subprogram, workspace));
+    for (const auto& subprogram : subprograms)
+      caller->frames.push_back(std::make_unique<Frame>(*subprogram, workspace));
   }
 }
 
@@ -78,11 +82,13 @@ NodeState& Frame::state_of(NodeId node) {
 
 BoundPlan& Frame::plan_for(const Stage& stage, StageState& state) {
   auto& plans = state.plans;
-  auto found = std::find_if(plans.begin(), plans.end(), [&](const auto& plan) { return plan->suits(state.inputs); });
+  auto found =
+      std::find_if(plans.begin(), plans.end(), [&](const auto& plan) { return plan->suits(state.inputs); });
   if (found == plans.end()) {
     if (plans.size() == kPlansPerStage) plans.pop_back();
     const auto node_state = [this](NodeId node) -> NodeState& { return state_of(node); };
-    found = plans.insert(plans.end(), std::make_unique<BoundPlan>(program_, stage, state.inputs, workspace_, node_state));
+    found = plans.insert(plans.end(),
+                         std::make_unique<BoundPlan>(program_, stage, state.inputs, workspace_, node_state));
   }
   std::rotate(plans.begin(), found, found + 1);
   return *plans.front();
@@ -104,7 +110,8 @@ void Frame::provide_memory(Slot& slot, const Tensor& layout) {
 
 void Frame::run_planned(const Stage& stage, StageState& state) {
   BoundPlan& plan = plan_for(stage, state);
-  for (size_t i = 0; i < stage.outputs.size(); ++i) provide_memory(slot(stage.outputs[i]), plan.plan().outputs[i]);
+  for (size_t i = 0; i < stage.outputs.size(); ++i)
+    provide_memory(slot(stage.outputs[i]), plan.plan().outputs[i]);
   plan.run(state.inputs, state.outputs);
 }
 
@@ -125,7 +132,8 @@ void Frame::run_eagerly(NodeId id) {
   if (workspace_.observer != nullptr) workspace_.observer->before(run);
   with_context([&] { return describe_call(node, inputs); },
                [&] {
-                 const Attributes attrs = with_fed_values(node, [&](ValueId value) -> const Tensor& { return value_of(value); });
+                 const Attributes attrs =
+                     with_fed_values(node, [&](ValueId value) -> const Tensor& { return value_of(value); });
                  if (node.subgraphs.empty()) {
                    evaluate(*node.op, attrs, inputs, outputs, *eager_services_, state_of(id));
                  } else {
@@ -153,8 +161,9 @@ void Frame::run() {
 }
 
 void Frame::call(std::span<const Tensor> arguments, std::span<Tensor> results) {
-  require(arguments.size() == graph_.inputs.size() && results.size() == graph_.outputs.size(), "the subgraph has ",
-          graph_.inputs.size(), " inputs and ", graph_.outputs.size(), " outputs; expected ", arguments.size(), " and ", results.size());
+  require(arguments.size() == graph_.inputs.size() && results.size() == graph_.outputs.size(),
+          "the subgraph has ", graph_.inputs.size(), " inputs and ", graph_.outputs.size(),
+          " outputs; expected ", arguments.size(), " and ", results.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     check_argument(graph_.inputs[i], graph_.values[graph_.inputs[i].value].type, arguments[i]);
     input(i) = arguments[i];
@@ -184,7 +193,8 @@ std::vector<const Plan*> Frame::plans() {
 void Frame::reseed() {
   for (const auto& [node, caller] : states_) {
     const auto key = program_.random_keys.find(node);
-    if (key != program_.random_keys.end()) caller->seed = key->second + workspace_.seed * 0x9e3779b97f4a7c15ULL;
+    if (key != program_.random_keys.end())
+      caller->seed = key->second + workspace_.seed * 0x9e3779b97f4a7c15ULL;
     caller->position = 0;
     for (const auto& frame : caller->frames) frame->reseed();
   }

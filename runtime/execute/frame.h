@@ -22,8 +22,11 @@ class Frame {
   /// The graph's inputs, to be set before a run, and its outputs, after one.
   Tensor& input(size_t index) { return slot(graph_.inputs[index].value).value; }
   const Tensor& output(size_t index) { return slot(graph_.outputs[index].value).value; }
-  /// Dense memory in which to compute an output, whenever it has that output's shape. Null withdraws the offer.
-  void offer_memory(size_t output, const Tensor* memory) { slot(graph_.outputs[output].value).offered = memory; }
+  /// Dense memory in which to compute an output, whenever it has that output's shape. Null withdraws the
+  /// offer.
+  void offer_memory(size_t output, const Tensor* memory) {
+    slot(graph_.outputs[output].value).offered = memory;
+  }
 
   void run();
   /// The latest plan of each stage that has one. The first stage is planned now, for the present inputs.
@@ -39,7 +42,8 @@ class Frame {
 
   struct Slot {
     Tensor value;
-    /// Two, so that one run's result can be the next one's input. One that is still held elsewhere is left alone.
+    /// Two, so that one run's result can be the next one's input. One that is still held elsewhere is left
+    /// alone.
     std::array<std::shared_ptr<Buffer>, 2> buffers;
     const Tensor* offered = nullptr;
   };

@@ -23,7 +23,8 @@ void Interrupt::check_closely() const {
     fail(ErrorCode::kCancelled, "the run was cancelled");
   }
   if (timeout_ns_ > 0 && now_ns() > deadline_ns_) {
-    fail(ErrorCode::kDeadline, "the run passed its deadline of ", static_cast<double>(timeout_ns_) / 1e9, " seconds");
+    fail(ErrorCode::kDeadline, "the run passed its deadline of ", static_cast<double>(timeout_ns_) / 1e9,
+         " seconds");
   }
 }
 

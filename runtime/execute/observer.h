@@ -13,7 +13,8 @@ struct NodeRun {
   const Node& node;
   /// The node's op; or `copy`, when an operand or result of the node is being made dense.
   const OpDef& op;
-  /// Readable on the host. In `before`, outputs hold nothing yet; in `after`, an input may have been overwritten.
+  /// Readable on the host. In `before`, outputs hold nothing yet; in `after`, an input may have been
+  /// overwritten.
   std::span<const Tensor> inputs;
   std::span<const Tensor> outputs;
   double flops;
@@ -21,8 +22,8 @@ struct NodeRun {
   int stream;
 };
 
-/// Watches a Context's runs, for profiling and debugging. Calls for a subgraph nest within those for its node.
-/// Views and shape arithmetic run no kernel and are not seen. An Error thrown here ends the run.
+/// Watches a Context's runs, for profiling and debugging. Calls for a subgraph nest within those for its
+/// node. Views and shape arithmetic run no kernel and are not seen. An Error thrown here ends the run.
 class RunObserver {
  public:
   virtual ~RunObserver() = default;

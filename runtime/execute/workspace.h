@@ -13,7 +13,8 @@ namespace weft {
 /// nothing in the arena outlives its stage, so one arena serves them all.
 class Workspace {
  public:
-  Workspace(CpuDevice& cpu, std::shared_ptr<Allocator> allocator) : cpu_(cpu), allocator_(std::move(allocator)) {}
+  Workspace(CpuDevice& cpu, std::shared_ptr<Allocator> allocator)
+      : cpu_(cpu), allocator_(std::move(allocator)) {}
 
   CpuDevice& cpu() { return cpu_; }
   Allocator& allocator() { return *allocator_; }
@@ -37,8 +38,8 @@ class Workspace {
   std::vector<std::unique_ptr<Event>> events_;
 };
 
-/// Makes `buffer` at least `bytes` long, losing its contents. One that has had to grow gets room to spare, since
-/// sizes that grow, as in decoding, keep growing.
+/// Makes `buffer` at least `bytes` long, losing its contents. One that has had to grow gets room to spare,
+/// since sizes that grow, as in decoding, keep growing.
 void reserve(std::shared_ptr<Buffer>& buffer, int64_t bytes, Allocator& allocator);
 
 }  // namespace weft

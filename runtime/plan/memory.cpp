@@ -60,21 +60,27 @@ class FreeList {
   int64_t end_ = 0;
 };
 
-int64_t aligned_size(const PlanBuffer& buffer) { return checked_add(buffer.bytes, kAlignment - 1) / kAlignment * kAlignment; }
+int64_t aligned_size(const PlanBuffer& buffer) {
+  return checked_add(buffer.bytes, kAlignment - 1) / kAlignment * kAlignment;
+}
 
 // Whether the step may write its first output over its input `index`.
 bool can_overwrite(const Plan& plan, int step_index, int index) {
   const Step& step = plan.steps[step_index];
   const int input = step.first_tensor + index;
   const BufferId id = plan.locations[input].buffer;
-  if (id == kNoBuffer || plan.buffers[id].kind != PlanBuffer::Kind::kArena || plan.buffers[id].last_step != step_index) return false;
+  if (id == kNoBuffer || plan.buffers[id].kind != PlanBuffer::Kind::kArena ||
+      plan.buffers[id].last_step != step_index)
+    return false;
   const Tensor& output = plan.tensors[step.first_tensor + step.input_count];
   if (plan.buffers[id].bytes != output.byte_size()) return false;
   for (int other = step.first_tensor; other < step.first_tensor + step.input_count; ++other) {
     if (plan.locations[other].buffer != id) continue;
     const Tensor& tensor = plan.tensors[other];
     const bool allowed = other == input || step.op->in_place_input == OpDef::kAnyInput;
-    if (!allowed || !tensor.dense() || tensor.shape() != output.shape() || tensor.byte_size() != output.byte_size()) return false;
+    if (!allowed || !tensor.dense() || tensor.shape() != output.shape() ||
+        tensor.byte_size() != output.byte_size())
+      return false;
   }
   return true;
 }
@@ -111,11 +117,13 @@ void lay_out_arena(Plan& plan) {
     if (buffer.kind == PlanBuffer::Kind::kArena && buffer.bytes > 0) by_birth.push_back(&buffer);
   }
   std::vector<PlanBuffer*> by_death = by_birth;
-  std::stable_sort(by_death.begin(), by_death.end(), [](const PlanBuffer* a, const PlanBuffer* b) { return a->last_step < b->last_step; });
+  std::stable_sort(by_death.begin(), by_death.end(),
+                   [](const PlanBuffer* a, const PlanBuffer* b) { return a->last_step < b->last_step; });
   FreeList arena;
   auto dead = by_death.begin();
   for (PlanBuffer* buffer : by_birth) {
-    for (; (*dead)->last_step < buffer->first_step; ++dead) arena.give_back((*dead)->offset, aligned_size(**dead));
+    for (; (*dead)->last_step < buffer->first_step; ++dead)
+      arena.give_back((*dead)->offset, aligned_size(**dead));
     buffer->offset = arena.take(aligned_size(*buffer));
   }
   plan.arena_bytes = arena.end();

@@ -24,8 +24,8 @@ struct Operand {
   bool known() const { return location.buffer == kNoBuffer; }
 };
 
-// Turns nodes into steps: infers each node's shapes, resolves views into aliases, and adds copies where a kernel
-// needs a dense operand.
+// Turns nodes into steps: infers each node's shapes, resolves views into aliases, and adds copies where a
+// kernel needs a dense operand.
 class StepMaker {
  public:
   StepMaker(const Program& program, Plan& plan) : program_(program), graph_(*program.graph), plan_(plan) {}
@@ -77,7 +77,8 @@ class StepMaker {
 
   Operand allocate(DType dtype, const Shape& shape) {
     Tensor layout(dtype, shape, nullptr);
-    const BufferId buffer = add_buffer({.bytes = layout.byte_size(), .first_step = static_cast<int>(plan_.steps.size())});
+    const BufferId buffer =
+        add_buffer({.bytes = layout.byte_size(), .first_step = static_cast<int>(plan_.steps.size())});
     return {std::move(layout), {buffer}};
   }
 
@@ -87,18 +88,26 @@ class StepMaker {
     return buffer.kind == PlanBuffer::Kind::kArena && buffer.bytes == operand.tensor.byte_size();
   }
 
-  void add_step(const OpDef& op, const Attributes& attrs, std::span<const Operand* const> operands, int output_count, double flops) {
+  void add_step(const OpDef& op, const Attributes& attrs, std::span<const Operand* const> operands,
+                int output_count, double flops) {
     const auto outputs = operands.last(output_count);
-    if (std::all_of(outputs.begin(), outputs.end(), [](const Operand* output) { return output->tensor.size() == 0; })) return;
+    if (std::all_of(outputs.begin(), outputs.end(),
+                    [](const Operand* output) { return output->tensor.size() == 0; }))
+      return;
     const int first_tensor = static_cast<int>(plan_.tensors.size());
     for (const Operand* operand : operands) {
       plan_.tensors.push_back(operand->tensor);
       plan_.locations.push_back(operand->location);
-      if (!operand->known()) plan_.buffers[operand->location.buffer].last_step = static_cast<int>(plan_.steps.size());
+      if (!operand->known())
+        plan_.buffers[operand->location.buffer].last_step = static_cast<int>(plan_.steps.size());
     }
-    plan_.steps.push_back({.node = node_id_, .op = &op, .attrs = &attrs, .first_tensor = first_tensor,
+    plan_.steps.push_back({.node = node_id_,
+                           .op = &op,
+                           .attrs = &attrs,
+                           .first_tensor = first_tensor,
                            .input_count = static_cast<int>(operands.size()) - output_count,
-                           .output_count = output_count, .flops = flops});
+                           .output_count = output_count,
+                           .flops = flops});
   }
 
   Operand dense_copy(const Operand& source) {
@@ -129,7 +138,8 @@ class StepMaker {
     input_types_.resize(node.inputs.size());
     present_types_.assign(node.inputs.size(), nullptr);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i] != kNoValue) present_types_[i] = &(input_types_[i] = ValueType::of(operand(node.inputs[i]).tensor));
+      if (node.inputs[i] != kNoValue)
+        present_types_[i] = &(input_types_[i] = ValueType::of(operand(node.inputs[i]).tensor));
     }
     output_types_.resize(node.outputs.size());
     ShapeContext c(*node.op, attrs, present_types_, output_types_);
@@ -142,7 +152,9 @@ class StepMaker {
 
   bool worth_precomputing(const Node& node) {
     if (program_.feeds_plan[node_id_] || node.op->reads_only_shape) return true;
-    const auto small = [](const ValueType& type) { return product(type.dims).value() <= kMostPrecomputedElements; };
+    const auto small = [](const ValueType& type) {
+      return product(type.dims).value() <= kMostPrecomputedElements;
+    };
     const auto known = [&](ValueId value) { return operand(value).known(); };
     return !node.op->stateful && std::all_of(node.inputs.begin(), node.inputs.end(), known) &&
            std::all_of(output_types_.begin(), output_types_.end(), small);
@@ -163,7 +175,8 @@ class StepMaker {
     const Operand* source = &operand(node.input(0));
     if (element_count(shape) == 0) return {Tensor::allocate(source->tensor.dtype(), shape), {}};
     const auto ask = [&] {
-      return node.op->view({attrs, source->tensor.shape(), source->tensor.strides(), shape, index, static_cast<int>(node.outputs.size())});
+      return node.op->view({attrs, source->tensor.shape(), source->tensor.strides(), shape, index,
+                            static_cast<int>(node.outputs.size())});
     };
     std::optional<View> view = ask();
     if (!view) {
@@ -178,9 +191,11 @@ class StepMaker {
 
   void launch(const Node& node, const Attributes& attrs, double flops) {
     step_operands_.clear();
-    for (const ValueId input : node.inputs) step_operands_.push_back(node.op->strided ? &operand(input) : &make_dense(input));
+    for (const ValueId input : node.inputs)
+      step_operands_.push_back(node.op->strided ? &operand(input) : &make_dense(input));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      step_operands_.push_back(&(operands_[node.outputs[i]] = allocate(output_types_[i].dtype, to_shape(output_types_[i].dims))));
+      step_operands_.push_back(
+          &(operands_[node.outputs[i]] = allocate(output_types_[i].dtype, to_shape(output_types_[i].dims))));
     }
     add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()), flops);
   }
@@ -191,7 +206,8 @@ class StepMaker {
     if (worth_precomputing(node)) {
       precompute(node, attrs);
     } else if (node.op->view != nullptr) {
-      for (size_t i = 0; i < node.outputs.size(); ++i) operands_[node.outputs[i]] = alias(node, attrs, static_cast<int>(i));
+      for (size_t i = 0; i < node.outputs.size(); ++i)
+        operands_[node.outputs[i]] = alias(node, attrs, static_cast<int>(i));
     } else {
       launch(node, attrs, flops);
     }
@@ -218,14 +234,16 @@ std::string describe_call(const Node& node, std::span<const Tensor> inputs) {
   constexpr size_t kMostShown = 6;
   std::string text = describe(node);
   text.pop_back();
-  for (size_t i = 0; i < std::min(inputs.size(), kMostShown); ++i) text += str(i == 0 ? " of " : ", ", inputs[i]);
+  for (size_t i = 0; i < std::min(inputs.size(), kMostShown); ++i)
+    text += str(i == 0 ? " of " : ", ", inputs[i]);
   return text + (inputs.size() > kMostShown ? ", ...)" : ")");
 }
 
 Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs) {
   Plan plan;
   StepMaker maker(program, plan);
-  for (size_t i = 0; i < inputs.size(); ++i) maker.add_input(static_cast<int>(i), stage.inputs[i], *inputs[i]);
+  for (size_t i = 0; i < inputs.size(); ++i)
+    maker.add_input(static_cast<int>(i), stage.inputs[i], *inputs[i]);
   for (NodeId id = stage.first; id < stage.end; ++id) maker.add_node(id);
   for (size_t i = 0; i < stage.outputs.size(); ++i) maker.add_output(static_cast<int>(i), stage.outputs[i]);
   share_buffers_in_place(plan);

@@ -72,7 +72,9 @@ struct Plan {
   int stream_count = 1;
   int event_count = 0;
 
-  std::span<Tensor> inputs_of(const Step& step) { return {tensors.data() + step.first_tensor, static_cast<size_t>(step.input_count)}; }
+  std::span<Tensor> inputs_of(const Step& step) {
+    return {tensors.data() + step.first_tensor, static_cast<size_t>(step.input_count)};
+  }
   std::span<Tensor> outputs_of(const Step& step) {
     return {tensors.data() + step.first_tensor + step.input_count, static_cast<size_t>(step.output_count)};
   }

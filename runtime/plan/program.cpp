@@ -17,7 +17,10 @@ bool is_eager(const Graph& graph, const Node& node) {
 class Cutter {
  public:
   explicit Cutter(Program& program)
-      : program_(program), graph_(*program.graph), derivable_(graph_.nodes.size()), keyed_in_(graph_.values.size(), -1) {}
+      : program_(program),
+        graph_(*program.graph),
+        derivable_(graph_.nodes.size()),
+        keyed_in_(graph_.values.size(), -1) {}
 
   void cut() {
     program_.feeds_plan.resize(graph_.nodes.size());
@@ -34,7 +37,8 @@ class Cutter {
   bool derivable(ValueId id) {
     const Value& value = graph_.values[id];
     if (made_here(id)) return derivable_[value.producer];
-    return value.constant.defined() || (value.type.static_shape() && product(value.type.dims).value() <= kMostKeyedElements);
+    return value.constant.defined() ||
+           (value.type.static_shape() && product(value.type.dims).value() <= kMostKeyedElements);
   }
 
   void add(NodeId id, const Node& node) {
@@ -44,7 +48,8 @@ class Cutter {
       if (attribute.value.fed()) fed.push_back(attribute.value.fed_value());
     }
     const auto needs_a_run = [&](ValueId value) { return made_here(value) && !derivable(value); };
-    if (program_.stages.empty() || eager || stage().eager || std::any_of(fed.begin(), fed.end(), needs_a_run)) {
+    if (program_.stages.empty() || eager || stage().eager ||
+        std::any_of(fed.begin(), fed.end(), needs_a_run)) {
       if (!program_.stages.empty()) list_inputs();
       program_.stages.push_back({id, id, eager, {}, {}});
     }
@@ -68,7 +73,8 @@ class Cutter {
       if (program_.feeds_plan[producer]) continue;
       program_.feeds_plan[producer] = true;
       const Node& node = graph_.nodes[producer];
-      if (!node.op->reads_only_shape) for_each_operand(node, [&](ValueId operand) { pending.push_back(operand); });
+      if (!node.op->reads_only_shape)
+        for_each_operand(node, [&](ValueId operand) { pending.push_back(operand); });
     }
   }
 
@@ -127,7 +133,8 @@ std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph, 
   NodeId id = 0;
   for (const Node& node : program->graph->nodes) {
     if (node.op->stateful) program->random_keys[id] = hash_of(str(node.name, '#', random_names[node.name]++));
-    for (const auto& subgraph : node.subgraphs) program->subprograms[id].push_back(make_program(subgraph, random_names));
+    for (const auto& subgraph : node.subgraphs)
+      program->subprograms[id].push_back(make_program(subgraph, random_names));
     ++id;
   }
   return program;

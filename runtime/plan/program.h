@@ -19,8 +19,9 @@ struct StageInput {
   bool keyed;
 };
 
-/// A run of nodes whose shapes all follow from the stage's inputs, and which one Plan can therefore cover. Or one
-/// node that has to be evaluated on the spot: its shapes depend on its data, or it handles sequences or optionals.
+/// A run of nodes whose shapes all follow from the stage's inputs, and which one Plan can therefore cover. Or
+/// one node that has to be evaluated on the spot: its shapes depend on its data, or it handles sequences or
+/// optionals.
 struct Stage {
   NodeId first;
   NodeId end;

@@ -10,7 +10,8 @@
 namespace weft::testing {
 
 /// The outputs for these inputs, both in the graph's order.
-std::vector<Tensor> run_graph(const Graph& graph, const std::vector<Tensor>& inputs, bool optimize = true, int threads = 1);
+std::vector<Tensor> run_graph(const Graph& graph, const std::vector<Tensor>& inputs, bool optimize = true,
+                              int threads = 1);
 
 /// The graph after all passes for the CPU.
 Graph optimized(const Graph& graph);
@@ -18,6 +19,7 @@ Graph optimized(const Graph& graph);
 int count_ops(const Graph& graph, std::string_view op);
 
 /// Whether the optimised graph, on three threads, gives what the plain one does.
-::testing::AssertionResult passes_keep_meaning(const Graph& graph, const std::vector<Tensor>& inputs, double tolerance = 1e-5);
+::testing::AssertionResult passes_keep_meaning(const Graph& graph, const std::vector<Tensor>& inputs,
+                                               double tolerance = 1e-5);
 
 }  // namespace weft::testing
