@@ -3,3 +3,4 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 find_path(WEFT_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
+find_path(WEFT_PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)

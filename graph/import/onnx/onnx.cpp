@@ -1,0 +1,142 @@
+#include "graph/import/onnx/onnx.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "graph/import/onnx/order.h"
+#include "graph/import/onnx/scope.h"
+#include "graph/import/onnx/types.h"
+#include "graph/rebuild.h"
+
+namespace weft {
+namespace onnx {
+namespace {
+
+constexpr int64_t kNewestOpset = 27;
+// Before this version of the format, every initializer had to be listed as an input.
+constexpr int64_t kFirstIrWithDefaults = 4;
+
+template <class... Pieces>
+void warn(const ReadOptions& options, const Pieces&... pieces) {
+  if (options.warnings != nullptr) options.warnings->push_back(str(pieces...));
+}
+
+class ModelReader {
+ public:
+  ModelReader(const Bytes& file, const std::string& folder, const ReadOptions& options)
+      : options_(options),
+        model_(parse_model(file.text(), options.limits)),
+        import_{options, model_.opsets, TensorReader(file, folder, options.copy_weights),
+                Functions(model_, options.limits)},
+        builder_(graph_),
+        scope_(import_, model_.graph, builder_) {}
+
+  Graph read() {
+    if (scope_.opset() > kNewestOpset) {
+      warn(options_, "the model uses opset ", scope_.opset(), "; its ops are read as in opset ",
+           kNewestOpset);
+    }
+    for (const auto& [key, value] : model_.metadata) graph_.metadata.emplace_back(key, value);
+    const Names wanted = wanted_names();
+    try {
+      add_inputs(wanted);
+      const std::vector<ValueId> values = scope_.compute(wanted);
+      if (import_.gaps.empty()) {
+        for (size_t i = 0; i < wanted.size(); ++i) builder_.output(wanted[i], values[i]);
+        return without_unneeded();
+      }
+    } catch (Error& error) {
+      // To the builder a bad node is a wrong argument. Here it came from the file.
+      if (error.code() != ErrorCode::kInvalidArgument) throw;
+      throw_error(ErrorCode::kInvalidModel, error.what());
+    }
+    import_.gaps.report();
+  }
+
+ private:
+  Names wanted_names() const {
+    const Names given =
+        options_.fetch.empty() ? model_.graph.outputs : Names(options_.fetch.begin(), options_.fetch.end());
+    require(!given.empty(), ErrorCode::kInvalidModel, "the graph has no outputs");
+    Names wanted;
+    std::unordered_set<std::string_view> seen;
+    std::copy_if(given.begin(), given.end(), std::back_inserter(wanted),
+                 [&](std::string_view name) { return seen.insert(name).second; });
+    return wanted;
+  }
+
+  void add_inputs(const Names& wanted) {
+    std::unordered_set<std::string_view> needed(wanted.begin(), wanted.end());
+    if (!options_.fetch.empty()) {
+      for (const NodeProto* node : needed_nodes(model_.graph, wanted)) {
+        for_each_name_read(*node, [&](std::string_view name) { needed.insert(name); });
+      }
+    }
+    std::unordered_set<std::string_view> initialized;
+    for (const Initializer& initializer : model_.graph.initializers) initialized.insert(initializer.name);
+    std::unordered_set<std::string_view> seen;
+    int64_t defaults = 0;
+    for (const ValueInfo& input : model_.graph.inputs) {
+      if (!seen.insert(input.name).second) fail("two inputs are named ", quote(input.name));
+      const bool has_default = initialized.contains(input.name);
+      if (has_default && model_.ir_version < kFirstIrWithDefaults) continue;
+      if (!options_.fetch.empty() && !needed.contains(input.name)) continue;
+      scope_.bind(input.name, add_input_or_note_gap(input, has_default));
+      defaults += has_default ? 1 : 0;
+    }
+    if (defaults > 1) {
+      warn(options_, defaults, " initializers are also listed as inputs, so a run may replace them and they ",
+           "cannot be folded or packed; if they are weights, export without listing them");
+    }
+  }
+
+  ValueId add_input_or_note_gap(const ValueInfo& info, bool has_default) {
+    const ValueId initial = has_default ? scope_.value(info.name) : kNoValue;
+    if (initial == kBeyondGap) return kBeyondGap;
+    const std::string what = str("input ", quote(info.name));
+    DeclaredType declared;
+    try {
+      declared = parse_type(info.type);
+    } catch (Error& error) {
+      if (error.code() != ErrorCode::kUnsupported) fail(what, ": ", error.what());
+      import_.gaps.add(what, "", error.what());
+      return kBeyondGap;
+    }
+    GraphInput input;
+    input.name = info.name;
+    input.dim_names = std::move(declared.dim_names);
+    if (has_default) {
+      input.default_value = *builder_.constant_of(initial);
+      if (!describes(declared.type, input.default_value)) {
+        declared.type = ValueType::of(input.default_value);
+        input.dim_names.clear();
+      }
+    }
+    return builder_.input(std::move(input), declared.type);
+  }
+
+  static bool describes(const ValueType& type, const Tensor& tensor) {
+    if (!type.plain() || type.dtype != tensor.dtype()) return false;
+    return !type.ranked || std::equal(type.dims.begin(), type.dims.end(), tensor.shape().begin(),
+                                      tensor.shape().end(), [](Dim a, Dim b) { return !differs(a, b); });
+  }
+
+  // Lowerings leave behind the constants that became attributes.
+  Graph without_unneeded() { return rebuild(std::move(graph_)); }
+
+  const ReadOptions& options_;
+  ModelProto model_;
+  Import import_;
+  Graph graph_;
+  GraphBuilder builder_;
+  Scope scope_;
+};
+
+}  // namespace
+}  // namespace onnx
+
+Graph read_onnx(const Bytes& file, const std::string& folder, const ReadOptions& options) {
+  return onnx::ModelReader(file, folder, options).read();
+}
+
+}  // namespace weft
