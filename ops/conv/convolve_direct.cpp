@@ -1,0 +1,94 @@
+// Convolution as a matrix product with a row per output pixel. No patch is gathered: once the input is
+// padded, every patch is the same set of contiguous runs, and only its start differs.
+
+#include <algorithm>
+
+#include "ops/blas/sgemm.h"
+#include "ops/conv/convolve.h"
+
+namespace weft {
+namespace {
+
+/// The input, with contiguous channels and with whatever padding the windows reach.
+Images padded_input(KernelContext& c, const Convolution& conv) {
+  if (!conv.window.padded() && conv.input.channel_stride == 1) return conv.input;
+  Position before{};
+  Position after{};
+  for (int i = 0; i < kMaxSpatialRank; ++i) {
+    const WindowAxis& axis = conv.window.axes[i];
+    before[i] = axis.pad_before;
+    after[i] = std::max<int64_t>(0, axis.source(axis.output - 1) + axis.extent() - axis.input);
+  }
+  return staged(c, conv.input, before, after);
+}
+
+/// Where the runs of a patch start. A whole kernel row is one run if its pixels adjoin.
+std::span<const int64_t> patch_runs(KernelContext& c, const Convolution& conv, const Images& input) {
+  const auto& [depth, height, width] = conv.window.axes;
+  // Decided without regard to the strides, because the runs fix the order of summation.
+  const int64_t run_taps = width.dilation == 1 && conv.filters.groups == 1 ? width.kernel : 1;
+  const int64_t count = conv.window.taps() / run_taps;
+  auto* offsets = c.scratch<int64_t>(count);
+  for (int64_t run = 0; run < count; ++run) {
+    const Position tap = conv.window.tap_at(run * run_taps);
+    offsets[run] =
+        input.offset(0, {tap[0] * depth.dilation, tap[1] * height.dilation, tap[2] * width.dilation});
+  }
+  return {offsets, static_cast<size_t>(count)};
+}
+
+/// Where the patches of `count` output pixels start, counting pixels through the whole batch.
+void locate_patches(const Window& window, const Images& input, int64_t pixel, int64_t count,
+                    int64_t* offsets) {
+  const auto& [depth, height, width] = window.axes;
+  for (const int64_t end = pixel + count; pixel < end;) {
+    const Position at = window.output_at(pixel % window.output_pixels());
+    const int64_t start = input.offset(pixel / window.output_pixels(),
+                                       {at[0] * depth.stride, at[1] * height.stride, at[2] * width.stride});
+    const int64_t in_row = std::min(end - pixel, width.output - at[2]);
+    for (int64_t i = 0; i < in_row; ++i) *offsets++ = start + i * width.stride * input.strides[2];
+    pixel += in_row;
+  }
+}
+
+}  // namespace
+
+void convolve_direct(KernelContext& c, const Convolution& conv) {
+  const Filters& filters = conv.filters;
+  Images input = padded_input(c, conv);
+  if (conv.window.axes[2].kernel > 1 && input.strides[2] != input.channels) input = staged(c, input);
+  const std::span<const int64_t> runs = patch_runs(c, conv, input);
+
+  const int64_t products = filters.groups / filters.merged_groups();
+  const int64_t inputs = filters.inputs() / products;
+  const int64_t outputs = filters.outputs();
+  const int64_t m = input.batch * conv.window.output_pixels();
+  const int64_t n = outputs / products;
+  const int64_t k = inputs * conv.window.taps();
+  // Narrow groups share cache lines and the patches' positions, so a task takes several.
+  const int64_t per_task = std::min(products, ceil_div(64, n));
+  const int64_t batches = ceil_div(products, per_task);
+  const ProductSplit split(m, n, k * per_task, batches >= 4 * c.threads() ? 1 : c.threads());
+
+  c.parallel_for(split.tasks() * batches, [&](int64_t task, int) {
+    const ProductSplit::Piece piece = split.piece(task / batches);
+    std::array<int64_t, ProductSplit::kMaxRows> patches;
+    locate_patches(conv.window, input, piece.row, piece.rows, patches.data());
+    const int64_t first = task % batches * per_task;
+    for (int64_t product = first; product < std::min(products, first + per_task); ++product) {
+      const int64_t column = product * n + piece.column;
+      simd::multiply({.m = piece.rows,
+                      .n = piece.columns,
+                      .k = k,
+                      .a = input.data + product * inputs,
+                      .packed_b = conv.packed + product * simd::packed_size(k, n) + piece.column * k,
+                      .c = conv.output + piece.row * outputs + column,
+                      .c_stride = outputs,
+                      .epilogue = conv.epilogue.from(piece.row, column),
+                      .row_offsets = patches.data(),
+                      .run_offsets = runs});
+    }
+  });
+}
+
+}  // namespace weft

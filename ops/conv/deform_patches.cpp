@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/conv/window.h"
+
+namespace weft {
+namespace {
+
+constexpr Layout kLayout = Layout::kChannelsFirst;
+
+Dims deform_patches_shape(ShapeContext& c) {
+  const ImageDims x = ImageDims::of(c, 0, kLayout);
+  const Dims kernel = to_dims(c.attrs().get_ints("kernel"));
+  const Dims spatial = windowed_dims(c.attrs(), x.spatial, kernel);
+  const int64_t groups = c.attrs().get_int("groups");
+  require(groups >= 1 && !differs(x.channels / groups * groups, x.channels), "the ", x.channels,
+          " channels do not divide into ", groups, " groups of offsets");
+  const auto shape_with = [&](Dim channels) {
+    return ImageDims{x.batch, channels * product(kernel), spatial}.joined(kLayout);
+  };
+  unify(c.shape(1), shape_with(Dim(groups) * kernel.size()), "the shape of the offsets");
+  if (c.has_input(2)) unify(c.shape(2), shape_with(groups), "the shape of the mask");
+  return shape_with(x.channels);
+}
+
+/// The pixels around a fractional position, with their weights. Those outside the image are left out.
+class Interpolation {
+ public:
+  Interpolation(const Window& window, const std::array<double, kMaxSpatialRank>& position) {
+    for (int corner = 0; corner < kCorners; ++corner) {
+      double weight = 1;
+      int64_t pixel = 0;
+      for (int i = 0; i < kMaxSpatialRank && weight != 0; ++i) {
+        const double near = std::floor(position[i]) + (corner >> i & 1);
+        const bool inside = near >= 0 && near < static_cast<double>(window.axes[i].input);
+        weight *= inside ? 1 - std::abs(position[i] - near) : 0;
+        pixel = pixel * window.axes[i].input + (inside ? static_cast<int64_t>(near) : 0);
+      }
+      if (weight != 0) terms_[count_++] = {pixel, weight};
+    }
+  }
+
+  template <class T>
+  double of(const T* plane) const {
+    double sum = 0;
+    for (int i = 0; i < count_; ++i) sum += terms_[i].weight * plane[terms_[i].pixel];
+    return sum;
+  }
+
+ private:
+  static constexpr int kCorners = 1 << kMaxSpatialRank;
+  struct Term {
+    int64_t pixel;
+    double weight;
+  };
+
+  std::array<Term, kCorners> terms_{};
+  int count_ = 0;
+};
+
+template <class T>
+void sample_patches(KernelContext& c) {
+  const Window window = make_window(c, kLayout, Shape(c.attrs().get_ints("kernel")));
+  const int rank = c.input().rank() - 2;
+  const int64_t groups = c.attrs().get_int("groups");
+  const int64_t channels = c.input().dim(1) / groups;
+  const int64_t taps = window.taps();
+  const int64_t pixels = window.output_pixels();
+  const T* mask = c.optional_data<T>(2);
+  c.parallel_for(c.input().dim(0) * groups * taps, [&](int64_t task, int) {
+    const Position tap = window.tap_at(task % taps);
+    const T* x = c.input().data<T>() + task / taps * channels * window.input_pixels();
+    const T* offsets = c.input(1).data<T>() + task * rank * pixels;
+    T* y = c.output().data<T>() + (task / taps * channels * taps + task % taps) * pixels;
+    for (int64_t at = 0; at < pixels; ++at) {
+      const Position output = window.output_at(at);
+      std::array<double, kMaxSpatialRank> position{};
+      for (int axis = 0, i = kMaxSpatialRank - rank; axis < rank; ++axis, ++i)
+        position[i] =
+            static_cast<double>(window.axes[i].source(output[i], tap[i])) + offsets[axis * pixels + at];
+      const Interpolation interpolation(window, position);
+      const double scale = mask != nullptr ? mask[task * pixels + at] : 1;
+      for (int64_t channel = 0; channel < channels; ++channel)
+        y[channel * taps * pixels + at] =
+            static_cast<T>(scale * interpolation.of(x + channel * window.input_pixels()));
+    }
+  });
+}
+
+}  // namespace
+
+WEFT_DECLARE_OP(deformPatches) {
+  window_attrs(op)
+      .doc(
+          "The patches [batch, channels × taps, windows...] of a deformable convolution. Each tap is moved "
+          "by offsets "
+          "[batch, groups × taps × spatial axes, windows...], sampled linearly with zeros outside x, and "
+          "multiplied "
+          "by the mask [batch, groups × taps, windows...].")
+      .types(kT, kFloatTypes)
+      .input("x", kT)
+      .input("offsets", kT)
+      .optional_input("mask", kT)
+      .output("patches", kT)
+      .required_attr("kernel", AttrType::kInts)
+      .attr("groups", 1)
+      .shape(deform_patches_shape)
+      .widens_halves()
+      .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), sample_patches, (c), WEFT_REAL_TYPES); });
+}
+
+}  // namespace weft

@@ -1,0 +1,182 @@
+#include "ops/conv/filters.h"
+
+#include <algorithm>
+
+#include "ops/simd/dispatch.h"
+#include "ops/simd/gemm.h"
+#include "ops/simd/winograd.h"
+
+namespace weft {
+namespace {
+
+constexpr std::array<std::string_view, 5> kMethodNames{"direct", "mergedGroups", "depthwise", "winograd2",
+                                                       "winograd4"};
+
+int64_t winograd_points(int size) { return int64_t{size + 2} * (size + 2); }
+
+/// Each product's matrix has a row per tap and input channel, in that order, and a column per output channel.
+void pack_direct(KernelContext& c, const Filters& f, const float* weights, float* packed) {
+  const int64_t merged = f.merged_groups();
+  const int64_t width = simd::panel_width();
+  const int64_t taps = f.taps();
+  const int64_t depth = merged * f.group_inputs;
+  const int64_t columns = merged * f.group_outputs;
+  const int64_t panels = ceil_div(columns, width);
+  const int64_t filter_size = f.group_inputs * taps;
+  c.parallel_for(f.groups / merged * panels, [&](int64_t task, int) {
+    float* panel = packed + task * taps * depth * width;
+    const int64_t first = task % panels * width;
+    const int64_t end = std::min(first + width, columns);
+    if (merged > 1 || end - first < width) std::fill_n(panel, taps * depth * width, 0.0F);
+    for (int64_t column = first; column < end;) {
+      const int64_t group = column / f.group_outputs;
+      const int64_t count = std::min(end, (group + 1) * f.group_outputs) - column;
+      const float* filter = weights + (task / panels * columns + column) * filter_size;
+      float* block = panel + group * f.group_inputs * width + column - first;
+      if (taps == 1) simd::copy_matrix({filter, 1, filter_size}, f.group_inputs, count, block, width);
+      for (int64_t input = 0; taps > 1 && input < f.group_inputs; ++input)
+        simd::copy_matrix({filter + input * taps, 1, filter_size}, taps, count, block + input * width,
+                          depth * width);
+      column += count;
+    }
+  });
+}
+
+/// The layout is [chunk][point][panel][input channel][panel width]: the order in which it is used.
+void pack_winograd(KernelContext& c, const Filters& f, const float* weights, float* packed) {
+  const int64_t width = simd::panel_width();
+  const int64_t inputs = f.inputs();
+  const int64_t filter_size = inputs * f.taps();
+  auto* scratch = c.scratch<float>(c.threads() * filter_size * width);
+  c.parallel_ranges(f.outputs(), width, [&](int64_t first, int64_t end, int worker) {
+    float* panel = scratch + worker * filter_size * width;
+    simd::pack_panels({weights + first * filter_size, 1, filter_size}, filter_size, end - first, panel);
+    const int64_t chunk = first / kWinogradChunk * kWinogradChunk;
+    float* points = packed + (chunk * winograd_points(f.winograd_size()) + first - chunk) * inputs;
+    simd::winograd_filters(f.winograd_size(), panel, inputs, points,
+                           simd::packed_size(inputs, std::min(kWinogradChunk, f.outputs() - chunk)));
+  });
+}
+
+bool all_ones(const Attributes& attrs, std::string_view name) {
+  if (!attrs.has(name)) return true;
+  const std::span<const int64_t> values = attrs.get_ints(name);
+  return std::all_of(values.begin(), values.end(), [](int64_t value) { return value == 1; });
+}
+
+/// The cost of convolving one image, in multiply-adds per pair of channels.
+double estimated_cost(const Filters& f, ConvMethod method, int64_t height, int64_t width) {
+  // Fetching a weight from memory takes as long as using it this many times, and the two overlap.
+  constexpr double kFetch = 14;
+  // Transforming one point of one channel, in or out.
+  constexpr double kTransform = 9;
+  if (method == ConvMethod::kDirect)
+    return 9 * std::max(kFetch, static_cast<double>(height) * static_cast<double>(width));
+  const int size = method == ConvMethod::kWinograd2 ? 2 : 4;
+  const double tiles =
+      static_cast<double>(ceil_div(height, size)) * static_cast<double>(ceil_div(width, size));
+  const double transforms =
+      kTransform / static_cast<double>(f.inputs()) + kTransform / static_cast<double>(f.outputs());
+  return static_cast<double>(winograd_points(size)) * (std::max(kFetch, tiles) + tiles * transforms);
+}
+
+ConvMethod choose_for_3x3(const Filters& f, const Dims& output) {
+  // Networks narrow their images as they widen their channels. That is the guess if the size is not known.
+  const int64_t typical = std::max<int64_t>(7, 4096 / f.inputs());
+  const int64_t height = output[0].known() ? output[0].value() : typical;
+  const int64_t width = output[1].known() ? output[1].value() : typical;
+  ConvMethod best = ConvMethod::kDirect;
+  for (const ConvMethod method : {ConvMethod::kWinograd2, ConvMethod::kWinograd4}) {
+    if (estimated_cost(f, method, height, width) < estimated_cost(f, best, height, width)) best = method;
+  }
+  return best;
+}
+
+}  // namespace
+
+std::string_view method_name(ConvMethod method) { return kMethodNames[static_cast<size_t>(method)]; }
+
+ConvMethod parse_method(std::string_view name) {
+  const auto* found = std::find(kMethodNames.begin(), kMethodNames.end(), name);
+  if (found == kMethodNames.end())
+    fail("method is ", quote(name), " but should be one of ", quote_all(kMethodNames));
+  return static_cast<ConvMethod>(found - kMethodNames.begin());
+}
+
+Filters::Filters(std::span<const int64_t> weights, int64_t group_count, ConvMethod conv_method)
+    : groups(group_count),
+      group_inputs(weights[1]),
+      group_outputs(weights[0] / group_count),
+      kernel(weights.subspan(2)),
+      method(conv_method) {}
+
+bool Filters::allow(ConvMethod candidate, const Attributes& attrs) const {
+  const int lanes = simd::float_lanes();
+  switch (candidate) {
+    case ConvMethod::kDirect: return true;
+    case ConvMethod::kMergedGroups: return groups > 1 && group_outputs * 2 <= lanes;
+    case ConvMethod::kDepthwise:
+      return group_inputs == 1 && group_outputs == 1 && groups >= lanes && kernel.size() <= 2;
+    case ConvMethod::kWinograd2:
+    case ConvMethod::kWinograd4:
+      return groups == 1 && kernel == Shape{3, 3} && group_inputs % lanes == 0 &&
+             group_outputs % lanes == 0 && all_ones(attrs, "strides") && all_ones(attrs, "dilations");
+  }
+  return false;
+}
+
+int64_t Filters::merged_groups() const {
+  if (method != ConvMethod::kMergedGroups) return 1;
+  int64_t merged = std::min(groups, std::max<int64_t>(1, simd::float_lanes() / group_outputs));
+  while (groups % merged != 0) --merged;
+  return merged;
+}
+
+int64_t Filters::packed_floats() const {
+  if (method == ConvMethod::kDepthwise) return checked_mul(groups, taps());
+  const bool direct = method == ConvMethod::kDirect || method == ConvMethod::kMergedGroups;
+  const int64_t columns = round_up(merged_groups() * group_outputs, simd::panel_width());
+  return element_count({inputs(), direct ? taps() : winograd_points(winograd_size()), columns});
+}
+
+void Filters::pack(KernelContext& c, const float* weights, float* packed) const {
+  switch (method) {
+    case ConvMethod::kDirect:
+    case ConvMethod::kMergedGroups: return pack_direct(c, *this, weights, packed);
+    case ConvMethod::kDepthwise:
+      return simd::copy_matrix({weights, 1, taps()}, taps(), groups, packed, groups);
+    case ConvMethod::kWinograd2:
+    case ConvMethod::kWinograd4: return pack_winograd(c, *this, weights, packed);
+  }
+}
+
+ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const ImageDims& output) {
+  if (filters.allow(ConvMethod::kDepthwise, attrs)) return ConvMethod::kDepthwise;
+  if (filters.allow(ConvMethod::kMergedGroups, attrs)) return ConvMethod::kMergedGroups;
+  return filters.allow(ConvMethod::kWinograd4, attrs) ? choose_for_3x3(filters, output.spatial)
+                                                      : ConvMethod::kDirect;
+}
+
+ImageDims convolved_dims(const Attributes& attrs, const ImageDims& x, const Dims& weights) {
+  require(weights.size() == x.spatial.size() + 2, "the weights have shape ", weights, " but should have ",
+          x.spatial.size() + 2, " axes, like the input");
+  const int64_t groups = attrs.get_int("groups");
+  require(groups >= 1, "groups is ", groups, " but should be at least 1");
+  require(!differs(x.channels, weights[1] * groups), "the input has ", x.channels,
+          " channels but weights of shape ", weights, " with groups = ", groups, " take ",
+          weights[1] * groups);
+  require(!weights[0].known() || weights[0].value() % groups == 0, "the weights have ", weights[0],
+          " output channels, which do not divide into ", groups, " groups");
+  return {x.batch, weights[0], windowed_dims(attrs, x.spatial, weights.slice(2, weights.size()))};
+}
+
+void check_per_channel(const ShapeContext& c, int input, Dim channels) {
+  if (!c.has_input(input) || !c.input(input).ranked) return;
+  const Dims& dims = c.shape(input);
+  require(dims.size() == 1 && !differs(dims[0], channels), "input '", c.op().input_port(input).name,
+          "' has shape ", dims, " but should be [", channels, "], one value per channel");
+}
+
+double count_of(const Dims& dims) { return static_cast<double>(product(dims).value()); }
+
+}  // namespace weft
