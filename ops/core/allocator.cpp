@@ -69,7 +69,7 @@ std::byte* Allocator::acquire(int64_t bytes) {
   const auto refuse = [&](const auto&... cause) {
     fail(ErrorCode::kOutOfMemory, "cannot allocate ", bytes, " bytes: ", cause...);
   };
-  if (until_failure_ >= 0 && until_failure_-- == 0) refuse("an injected failure");
+  if (until_failure_.load() >= 0 && until_failure_.fetch_sub(1) == 0) refuse("an injected failure");
   int64_t before = in_use_;
   do {
     if (bytes > cap_ - before) refuse(before, " are in use, and the memory cap is ", cap_.load());

@@ -16,7 +16,7 @@ class Registry {
     return registry;
   }
 
-  const OpDef& add(OpDef op) {
+  const OpDef& add(OpDef&& op) {
     const bool shaped = op.single_shape != nullptr || op.shapes != nullptr;
     require(shaped && !op.outputs.empty() && (op.cpu.defined() || op.view != nullptr), "the op ",
             quote(op.name), " needs an output, a shape function and a kernel");
