@@ -4,3 +4,5 @@ find_package(PkgConfig REQUIRED)
 
 find_path(WEFT_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_path(WEFT_PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
+
+pkg_check_modules(WEFT_OPENBLAS REQUIRED openblas)  # Its headers only: the library is loaded on first need.

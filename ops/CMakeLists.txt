@@ -10,3 +10,5 @@ add_custom_command(
   COMMENT "Listing the ops"
   VERBATIM)
 weft_library(weft_op_table ${op_table})
+
+target_include_directories(weft_ops_blas SYSTEM PRIVATE ${WEFT_OPENBLAS_INCLUDE_DIRS})

@@ -1,0 +1,108 @@
+#include "ops/blas/multiply.h"
+
+#include <algorithm>
+
+#include "ops/blas/openblas.h"
+#include "ops/blas/sgemm.h"
+#include "ops/core/copy.h"
+
+namespace weft {
+namespace {
+
+/// The multiplications that make a task worth handing to another thread.
+constexpr int64_t kTaskWork = int64_t{1} << 17;
+/// OpenBLAS packs both factors anew for each block of the result, so blocks are large.
+constexpr int64_t kBlockRows = 512;
+constexpr int64_t kBlockColumns = 256;
+
+// How many products of this size make one task.
+int64_t products_per_task(int64_t m, int64_t n, int64_t k) {
+  return kTaskWork / m / n / std::max<int64_t>(k, 1);
+}
+
+simd::MatrixView view_of(const MatrixProduct& product, const Factor& factor, int64_t index) {
+  const simd::MatrixView stored{reinterpret_cast<const float*>(product.matrix(factor, index)),
+                                factor.tensor.stride(-2), factor.tensor.stride(-1)};
+  return factor.op == Transposition::kNone ? stored : stored.transposed();
+}
+
+Sgemm sgemm_of(const MatrixProduct& product, int64_t index) {
+  Sgemm call{.m = product.m(),
+             .n = product.n(),
+             .k = product.k(),
+             .a = view_of(product, product.a, index),
+             .b = view_of(product, product.b, index),
+             .c = product.y.data<float>() + index * product.m() * product.n(),
+             .c_stride = product.n()};
+  if (call.n == 1) {  // A column is quickest as a row: yᵀ = bᵀ·aᵀ.
+    call = {.m = 1,
+            .n = call.m,
+            .k = call.k,
+            .a = call.b.transposed(),
+            .b = call.a.transposed(),
+            .c = call.c,
+            .c_stride = call.m};
+  }
+  call.epilogue = {.alpha = static_cast<float>(product.alpha.re),
+                   .residual = product.beta == 0 ? nullptr : call.c,
+                   .residual_stride = call.c_stride,
+                   .beta = static_cast<float>(product.beta.re)};
+  return call;
+}
+
+void multiply_float32(KernelContext& c, const MatrixProduct& product) {
+  const Sgemm first = sgemm_of(product, 0);
+  if (product.batch() < c.threads() || product.batch() == 1) {
+    for (int64_t index = 0; index < product.batch(); ++index) sgemm(c, sgemm_of(product, index));
+    return;
+  }
+  const int64_t share = sgemm_serial_scratch(first);
+  auto* scratch = c.scratch<float>(share * c.threads());
+  c.parallel_ranges(product.batch(), products_per_task(first.m, first.n, first.k),
+                    [&](int64_t begin, int64_t end, int worker) {
+                      for (int64_t index = begin; index < end; ++index) {
+                        sgemm_serial(sgemm_of(product, index), scratch + worker * share);
+                      }
+                    });
+}
+
+void make_readable(KernelContext& c, Factor& factor) {
+  if (is_blas_readable(factor)) return;
+  const Tensor dense = c.scratch_tensor(factor.tensor.dtype(), factor.tensor.shape());
+  copy_elements(factor.tensor, dense);
+  factor.tensor = dense;
+}
+
+// The blocks depend on the shape alone, so the results do not depend on the number of threads.
+void multiply_with_openblas(KernelContext& c, const MatrixProduct& product) {
+  const GemmArguments first = gemm_arguments(product, 0);
+  const int64_t down = ceil_div(first.m, kBlockRows);
+  const int64_t blocks = down * ceil_div(first.n, kBlockColumns);
+  const int64_t grain =
+      products_per_task(std::min(first.m, kBlockRows), std::min(first.n, kBlockColumns), first.k);
+  c.parallel_ranges(product.batch() * blocks, grain, [&](int64_t begin, int64_t end, int /*worker*/) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t row = task % down * kBlockRows;
+      const int64_t column = task % blocks / down * kBlockColumns;
+      call_openblas(gemm_arguments(product, task / blocks)
+                        .block(row, std::min(kBlockRows, first.m - row), column,
+                               std::min(kBlockColumns, first.n - column)));
+    }
+  });
+}
+
+}  // namespace
+
+void multiply_matrices(KernelContext& c, MatrixProduct product) {
+  if (product.y.size() == 0) return;
+  if (product.beta != 0) copy_elements(product.addend.broadcast_to(product.y.shape()), product.y);
+  if (product.y.dtype() == DType::kFloat32) {
+    multiply_float32(c, product);
+    return;
+  }
+  make_readable(c, product.a);
+  make_readable(c, product.b);
+  multiply_with_openblas(c, product);
+}
+
+}  // namespace weft

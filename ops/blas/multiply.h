@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ops/blas/gemm_arguments.h"
+
+namespace weft {
+
+/// Computes a product on the context's threads: float32 on Weft's own kernels, the other types on OpenBLAS.
+///
+///   multiply_matrices(c, {.a = {c.input(0)}, .b = {c.input(1)}, .y = c.output()});
+void multiply_matrices(KernelContext& c, MatrixProduct product);
+
+}  // namespace weft

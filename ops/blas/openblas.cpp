@@ -1,0 +1,159 @@
+#include "ops/blas/openblas.h"
+
+#include <cblas.h>
+#include <dlfcn.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include <climits>
+#include <mutex>
+
+#include "ops/core/type_lists.h"
+
+namespace weft {
+namespace {
+
+constexpr const char* kLibraryName = "libopenblas.so.0";
+/// OpenBLAS maps this much for each call in progress, keeps it, and retries for ever if it cannot have it.
+constexpr size_t kWorkAreaBytes = size_t{129} << 20U;
+
+// As it loads, OpenBLAS starts a spinning thread for each further CPU that the loading thread may run on.
+// Narrowing that set for a moment stops it, where setting OPENBLAS_NUM_THREADS would race with other threads.
+void* load_without_threads() {
+  cpu_set_t allowed;
+  cpu_set_t current;
+  CPU_ZERO(&current);
+  CPU_SET(sched_getcpu(), &current);
+  const bool narrowed = sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
+                        sched_setaffinity(0, sizeof current, &current) == 0;
+  void* library = dlopen(kLibraryName, RTLD_NOW | RTLD_LOCAL);
+  if (narrowed) sched_setaffinity(0, sizeof allowed, &allowed);
+  if (library == nullptr) {
+    fail(ErrorCode::kUnsupported, "float64 and complex products need OpenBLAS: ", dlerror());
+  }
+  return library;
+}
+
+bool address_space_is_capped() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+void require_room_for_work_area() {
+  void* area = mmap(nullptr, kWorkAreaBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (area == MAP_FAILED) {
+    fail(ErrorCode::kOutOfMemory, "OpenBLAS needs ", kWorkAreaBytes >> 20U,
+         " MiB of address space, which this process's limit does not leave");
+  }
+  munmap(area, kWorkAreaBytes);
+}
+
+blasint narrow(int64_t size) {
+  require(size <= INT_MAX, ErrorCode::kLimit, "a matrix has a side of ", size, "; OpenBLAS takes at most ",
+          INT_MAX);
+  return static_cast<blasint>(size);
+}
+
+CBLAS_TRANSPOSE to_cblas(Transposition op) {
+  if (op == Transposition::kNone) return CblasNoTrans;
+  return op == Transposition::kPlain ? CblasTrans : CblasConjTrans;
+}
+
+/// alpha or beta as CBLAS takes it: a real by value, a complex number by address.
+template <class T>
+class Coefficient {
+ public:
+  explicit Coefficient(Complex128 value)
+      : value_(static_cast<RealOf<T>>(value.re), static_cast<RealOf<T>>(value.im)) {}
+
+  auto get() const {
+    if constexpr (kIsComplex<T>) {
+      return &value_;
+    } else {
+      return value_.re;
+    }
+  }
+
+ private:
+  Complex<RealOf<T>> value_;
+};
+
+template <class T, class Gemm, class Gemv>
+void call(Gemm* gemm, Gemv* gemv, const GemmArguments& g) {
+  const Coefficient<T> alpha(g.alpha);
+  const Coefficient<T> beta(g.beta);
+  const auto in = [](const std::byte* data) { return reinterpret_cast<const T*>(data); };
+  if (const auto v = as_gemv(g)) {
+    gemv(CblasColMajor, to_cblas(v->a.op), narrow(v->rows), narrow(v->columns), alpha.get(), in(v->a.data),
+         narrow(v->a.leading), in(v->x), narrow(v->x_increment), beta.get(), reinterpret_cast<T*>(v->y), 1);
+    return;
+  }
+  gemm(CblasColMajor, to_cblas(g.a.op), to_cblas(g.b.op), narrow(g.m), narrow(g.n), narrow(g.k), alpha.get(),
+       in(g.a.data), narrow(g.a.leading), in(g.b.data), narrow(g.b.leading), beta.get(),
+       reinterpret_cast<T*>(g.c), narrow(g.c_leading));
+}
+
+#define WEFT_OPENBLAS_FUNCTION(name) \
+  decltype(&::name) name##_ = reinterpret_cast<decltype(&::name)>(find(#name))
+
+class OpenBlas {
+ public:
+  OpenBlas() {
+    openblas_set_num_threads_(1);
+    if (address_space_is_capped()) claim_work_area();
+  }
+
+  void run(const GemmArguments& gemm) {
+    std::unique_lock lock(turn_, std::defer_lock);
+    if (one_at_a_time_) {
+      lock.lock();
+      openblas_set_num_threads_(1);  // The OpenMP build keeps this setting per thread.
+    }
+    switch (gemm.dtype) {
+      case DType::kFloat64: call<double>(cblas_dgemm_, cblas_dgemv_, gemm); break;
+      case DType::kComplex64: call<Complex64>(cblas_cgemm_, cblas_cgemv_, gemm); break;
+      case DType::kComplex128: call<Complex128>(cblas_zgemm_, cblas_zgemv_, gemm); break;
+      default: fail_for_missing_kernel(gemm.dtype, kComplexTypes | TypeSet{DType::kFloat64});
+    }
+  }
+
+ private:
+  void* find(const char* name) const {
+    void* function = dlsym(library_, name);
+    require(function != nullptr, ErrorCode::kUnsupported, kLibraryName, " lacks the function ", name);
+    return function;
+  }
+
+  // Makes OpenBLAS take one work area now, while there is room, and never need a second.
+  void claim_work_area() {
+    require_room_for_work_area();
+    const Complex128 one = 1;
+    Complex128 result = 0;
+    cblas_zgemm_(CblasColMajor, CblasNoTrans, CblasNoTrans, 1, 1, 1, &one, &one, 1, &one, 1, &one, &result,
+                 1);
+    one_at_a_time_ = true;
+  }
+
+  void* library_ = load_without_threads();
+  WEFT_OPENBLAS_FUNCTION(openblas_get_parallel);
+  WEFT_OPENBLAS_FUNCTION(openblas_set_num_threads);
+  WEFT_OPENBLAS_FUNCTION(cblas_dgemm);
+  WEFT_OPENBLAS_FUNCTION(cblas_cgemm);
+  WEFT_OPENBLAS_FUNCTION(cblas_zgemm);
+  WEFT_OPENBLAS_FUNCTION(cblas_dgemv);
+  WEFT_OPENBLAS_FUNCTION(cblas_cgemv);
+  WEFT_OPENBLAS_FUNCTION(cblas_zgemv);
+  // Three builds share the library's name, and only the pthread one is safe for concurrent calls.
+  bool one_at_a_time_ = openblas_get_parallel_() != OPENBLAS_THREAD;
+  std::mutex turn_;
+};
+
+}  // namespace
+
+void call_openblas(const GemmArguments& gemm) {
+  static OpenBlas library;
+  library.run(gemm);
+}
+
+}  // namespace weft
