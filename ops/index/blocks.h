@@ -1,0 +1,43 @@
+// Moving runs of bytes, whatever dtype they hold.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "ops/core/kernel_context.h"
+
+namespace weft {
+
+/// About how many bytes a thread should move at a time.
+constexpr int64_t kBytesPerTask = int64_t{1} << 16;
+
+/// A dense tensor seen as [outer, size, inner], where `size` is that of one axis.
+struct AroundAxis {
+  AroundAxis(const Shape& shape, int axis)
+      : outer(element_count(shape.slice(0, axis))),
+        size(shape[axis]),
+        inner(element_count(shape.slice(axis + 1, shape.size()))) {}
+
+  int64_t outer;
+  int64_t size;
+  int64_t inner;
+};
+
+/// Block i of `to` becomes block positions[i] of `from`.
+void take_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes,
+                 std::byte* to);
+/// Block positions[i] of `to` becomes block i of `from`, in that order.
+void put_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes,
+                std::byte* to);
+
+/// Writes the slices of `x` at these positions on `axis` to `to`, on all threads.
+void take_along(KernelContext& c, const Tensor& x, int axis, std::span<const int64_t> positions,
+                std::byte* to);
+
+/// Repeats the first block of `data` until there are `count` of them.
+void repeat_block(std::byte* data, int64_t block_bytes, int64_t count);
+/// Writes `count` copies of an element, or zeros if it is null.
+void fill_elements(std::byte* to, int64_t count, const std::byte* element, int64_t element_bytes);
+
+}  // namespace weft

@@ -1,0 +1,124 @@
+#include "ops/core/copy.h"
+#include "ops/core/op.h"
+#include "ops/index/blocks.h"
+#include "ops/index/indices.h"
+
+namespace weft {
+namespace {
+
+enum class Reduction : uint8_t { kAdd, kMul, kMin, kMax };
+
+Reduction parse_reduction(std::string_view name) {
+  if (name == "add") return Reduction::kAdd;
+  if (name == "mul") return Reduction::kMul;
+  return name == "min" ? Reduction::kMin : Reduction::kMax;
+}
+
+template <class T>
+T combine(Reduction reduction, T old, T update) {
+  // Integers wrap, which only unsigned ones may.
+  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, Widened<T>>;
+  const auto a = static_cast<Wide>(old);
+  const auto b = static_cast<Wide>(update);
+  if constexpr (!kIsComplex<T>) {
+    if (reduction == Reduction::kMin || reduction == Reduction::kMax) {
+      const bool better = reduction == Reduction::kMin ? update < old : update > old;
+      const bool is_nan = !std::is_integral_v<T> && __builtin_isnan(static_cast<double>(update));
+      return better || is_nan ? update : old;
+    }
+  }
+  const Wide result = reduction == Reduction::kAdd ? a + b : a * b;
+  return static_cast<T>(result);
+}
+
+template <class T>
+void reduce_into(const Tensor& y, std::span<const int64_t> positions, const Tensor& updates,
+                 Reduction reduction) {
+  const int64_t length = updates.size() / std::ssize(positions);
+  const T* update = updates.data<T>();
+  for (const int64_t position : positions) {
+    for (T& element : std::span(y.data<T>() + position * length, length))
+      element = combine(reduction, element, *update++);
+  }
+}
+
+// The updates, out of harm's way if they are a part of the input that is about to be overwritten.
+Tensor safe_updates(KernelContext& c) {
+  const Tensor& updates = c.input(2);
+  const Tensor& y = c.output();
+  if (updates.bytes() < y.bytes() || updates.bytes() >= y.bytes() + y.byte_size()) return updates;
+  Tensor copy = c.scratch_tensor(updates.dtype(), updates.shape());
+  copy_elements(updates, copy);
+  return copy;
+}
+
+// On one thread, so that updates to the same place apply in order.
+void scatter(KernelContext& c, std::span<const int64_t> positions) {
+  const Tensor& y = c.output();
+  if (y.bytes() != c.input().bytes()) copy_elements(c.input(), y);
+  if (positions.empty()) return;
+  const Tensor updates = safe_updates(c);
+  const std::string_view reduction = c.attrs().get_string("reduction");
+  if (reduction == "none") {
+    put_blocks(updates.bytes(), positions, updates.byte_size() / std::ssize(positions), y.bytes());
+    return;
+  }
+  BUILD_SINGLE_SELECTOR(y.dtype(), reduce_into, (y, positions, updates, parse_reduction(reduction)),
+                        WEFT_ALL_TYPES);
+}
+
+void check_reduction(const ShapeContext& c) {
+  const std::string_view reduction = c.attrs().get_string("reduction");
+  const bool ordered = reduction == "min" || reduction == "max";
+  const bool possible = kAllTypes.contains(c.dtype()) && !(ordered && kComplexTypes.contains(c.dtype()));
+  require(reduction == "none" || possible, "the reduction '", reduction, "' is not defined on ", c.dtype());
+}
+
+Dims scattered_elements(ShapeContext& c) {
+  check_reduction(c);
+  check_element_indices(c);
+  unify(c.shape_of_rank(2, c.rank()), c.shape_of_rank(1, c.rank()), "the shape of the updates");
+  return c.shape();
+}
+
+Dims scattered_slices(ShapeContext& c) {
+  check_reduction(c);
+  const bool checkable =
+      c.input(1).ranked && c.input(2).ranked && (c.rank(1) == 0 || c.shape(1).back().known());
+  if (checkable) unify(c.shape(2), shape_of_slices(c, 0), "the shape of the updates");
+  return c.shape();
+}
+
+OpBuilder& scatter_ports(OpBuilder& op) {
+  return op.types(kT, kMovableTypes)
+      .types(kU, kIndexTypes)
+      .input("x", kT)
+      .input("indices", kU)
+      .input("updates", kT)
+      .output("y", kT)
+      .choice_attr("reduction", {"none", "add", "mul", "min", "max"})
+      .in_place(0);
+}
+
+}  // namespace
+
+WEFT_DECLARE_OP(scatterElements) {
+  scatter_ports(op)
+      .doc(
+          "`x`, with `updates` in the places that gatherElements would read. They apply in row-major order, "
+          "each replacing the element or joining it by `reduction`.")
+      .attr("axis", 0)
+      .shape(scattered_elements)
+      .cpu([](KernelContext& c) { scatter(c, element_positions(c, c.axis())); });
+}
+
+WEFT_DECLARE_OP(scatterNd) {
+  scatter_ports(op)
+      .doc(
+          "`x`, with `updates` in the slices that gatherNd would read. They apply in row-major order, each "
+          "replacing the slice or joining it by `reduction`.")
+      .shape(scattered_slices)
+      .cpu([](KernelContext& c) { scatter(c, slice_positions(c, 0)); });
+}
+
+}  // namespace weft

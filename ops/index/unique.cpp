@@ -1,0 +1,98 @@
+#include <algorithm>
+#include <numeric>
+
+#include "ops/core/op.h"
+#include "ops/index/blocks.h"
+#include "ops/index/order_keys.h"
+
+namespace weft {
+namespace {
+
+void unique_shapes(ShapeContext& c) {
+  const bool flat = !c.attrs().has("axis");
+  c.set_shape(1, {Dim::unknown()});
+  c.set_shape(2, {Dim::unknown()});
+  c.set_shape(3, {Dim::unknown()});
+  Dims dims = flat ? Dims{0} : c.shape();
+  dims[flat ? 0 : c.axis()] = Dim::unknown();
+  c.set_shape(0, dims);
+}
+
+// Finds, for each slice along `axis`, the first slice that equals it. Returns those firsts, each once and in
+// the order of their contents.
+std::span<int64_t> find_firsts(KernelContext& c, const Tensor& x, int axis, int64_t* first_equal) {
+  const AroundAxis around(x.shape(), axis);
+  const int64_t length = around.outer * around.inner;
+  auto* keys = c.scratch<uint64_t>(x.size());
+  for (int64_t run = 0; run * around.inner < x.size(); ++run) {
+    order_keys(x, run * around.inner, 1, around.inner,
+               keys + run % around.size * length + run / around.size * around.inner);
+  }
+  const auto compare = [&](int64_t a, int64_t b) {
+    return std::lexicographical_compare_three_way(keys + a * length, keys + (a + 1) * length,
+                                                  keys + b * length, keys + (b + 1) * length);
+  };
+  const std::span order(c.scratch<int64_t>(around.size), around.size);
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
+    const auto ordering = compare(a, b);
+    return std::is_eq(ordering) ? a < b : std::is_lt(ordering);
+  });
+  size_t distinct = 0;
+  for (const int64_t slice : order) {
+    if (distinct == 0 || std::is_neq(compare(order[distinct - 1], slice))) order[distinct++] = slice;
+    first_equal[slice] = order[distinct - 1];
+  }
+  return order.first(distinct);
+}
+
+void unique(KernelContext& c) {
+  const bool flat = !c.attrs().has("axis");
+  const Tensor x = flat ? c.input().reshaped({c.input().size()}) : c.input();
+  const int axis = flat ? 0 : c.axis();
+  const int64_t size = x.dim(axis);
+  auto* first_equal = c.scratch<int64_t>(size);
+  const std::span<int64_t> firsts = find_firsts(c, x, axis, first_equal);
+  if (!c.attrs().get_bool("sorted")) std::sort(firsts.begin(), firsts.end());
+
+  const int64_t distinct = std::ssize(firsts);
+  Shape shape = x.shape();
+  shape[axis] = distinct;
+  take_along(c, x, axis, firsts, c.allocate_output(0, shape).bytes());
+
+  const auto ints = [&](int output, int64_t count) {
+    return output < c.output_count() ? c.allocate_output(output, {count}).data<int64_t>()
+                                     : c.scratch<int64_t>(count);
+  };
+  std::copy(firsts.begin(), firsts.end(), ints(1, distinct));
+  int64_t* inverse = ints(2, size);
+  int64_t* counts = ints(3, distinct);
+  std::fill_n(counts, distinct, 0);
+  for (int64_t i = 0; i < distinct; ++i) inverse[firsts[i]] = i;
+  for (int64_t i = 0; i < size; ++i) {
+    inverse[i] = inverse[first_equal[i]];
+    ++counts[inverse[i]];
+  }
+}
+
+}  // namespace
+
+WEFT_DECLARE_OP(unique) {
+  op.doc(
+        "The distinct slices along `axis`, or with no axis the distinct elements: ascending if `sorted`, "
+        "else as "
+        "they first occur. Also where each first occurs, where each input went, and how many went there.")
+      .types(kT, kOrderedTypes | TypeSet{DType::kBool})
+      .input("x", kT)
+      .output("values", kT)
+      .optional_output("indices", DType::kInt64)
+      .optional_output("inverse", DType::kInt64)
+      .optional_output("counts", DType::kInt64)
+      .optional_attr("axis", AttrType::kInt)
+      .attr("sorted", true)
+      .shape(unique_shapes)
+      .dynamic()
+      .cpu(unique);
+}
+
+}  // namespace weft
