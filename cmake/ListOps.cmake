@@ -1,5 +1,5 @@
 # Writes OUTPUT, the table of built-in ops, from the declarations under OPS_DIR. Run with cmake -P.
-file(GLOB_RECURSE sources RELATIVE ${OPS_DIR} ${OPS_DIR}/*.cpp)
+file(GLOB_RECURSE sources RELATIVE ${OPS_DIR} ${OPS_DIR}/*.cpp ${OPS_DIR}/*.def)
 foreach(source IN LISTS sources)
   string(REGEX REPLACE "/.*" "" family ${source})
   file(READ ${OPS_DIR}/${source} text)

@@ -1,6 +1,6 @@
 weft_add_folders(EXCLUDE "^ops_cuda")
 
-file(GLOB_RECURSE op_sources *.cpp)
+file(GLOB_RECURSE op_sources *.cpp *.def)
 set(op_table ${PROJECT_BINARY_DIR}/generated/built_in_ops.cpp)
 add_custom_command(
   OUTPUT ${op_table}

@@ -1,29 +1,10 @@
 #include "ops/core/copy.h"
 
-#include <cstring>
-
+#include "ops/core/strided.h"
 #include "ops/core/type_lists.h"
 
 namespace weft {
 namespace {
-
-template <class T>
-void copy_strided(const Tensor& from, const Tensor& to) {
-  Shape index = Shape::filled(from.rank(), 0);
-  int64_t source = 0;
-  int64_t target = 0;
-  for (int64_t count = 0; count < from.size(); ++count) {
-    to.data<T>()[target] = from.data<T>()[source];
-    for (int axis = from.rank() - 1; axis >= 0; --axis) {
-      source += from.stride(axis);
-      target += to.stride(axis);
-      if (++index[axis] < from.dim(axis)) break;
-      source -= from.stride(axis) * from.dim(axis);
-      target -= to.stride(axis) * from.dim(axis);
-      index[axis] = 0;
-    }
-  }
-}
 
 template <class T>
 void read_ints(const Tensor& tensor, std::vector<int64_t>& values) {
@@ -52,12 +33,8 @@ void write_floats(const std::vector<double>& values, const Tensor& tensor) {
 }  // namespace
 
 void copy_elements(const Tensor& from, const Tensor& to) {
-  if (from.size() == 0) return;
-  if (from.dense() && to.dense()) {
-    std::memcpy(to.bytes(), from.bytes(), from.byte_size());
-    return;
-  }
-  BUILD_SINGLE_SELECTOR(storage_dtype(from.dtype()), copy_strided, (from, to), WEFT_STORAGE_TYPES);
+  Workers caller;
+  copy_elements(from, to, caller);
 }
 
 Tensor clone(const Tensor& tensor) {

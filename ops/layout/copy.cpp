@@ -1,6 +1,5 @@
-#include "ops/core/copy.h"
-
 #include "ops/core/op.h"
+#include "ops/core/strided.h"
 
 namespace weft {
 
@@ -11,7 +10,7 @@ WEFT_DECLARE_OP(copy) {
       .output("y", kT)
       .shape(same_shape)
       .strided()
-      .cpu([](KernelContext& c) { copy_elements(c.input(), c.output()); });
+      .cpu([](KernelContext& c) { copy_elements(c.input(), c.output(), c.workers()); });
 }
 
 }  // namespace weft

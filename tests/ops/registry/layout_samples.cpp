@@ -24,7 +24,12 @@ WEFT_SAMPLES(layout) {
   for (const DType dtype :
        {DType::kBool, DType::kFloat16, DType::kFloat32, DType::kInt64, DType::kComplex128}) {
     s.add("copy", {s.tensor(dtype, {3, 19, 21})});
+    s.add("flatten", {s.tensor(dtype, {3, 19, 21}), s.tensor(dtype, {}), s.tensor(dtype, {0, 2})},
+          {{"order", "f"}});
+    s.add("concat", {s.tensor(dtype, {3, 2, 21}), s.tensor(dtype, {3, 5, 21})}, {{"axis", 1}});
   }
+  s.add("flatten", {x, s.floats({301, 203})});
+  s.add("concat", {s.floats({301, 203}), s.floats({301, 0}), s.floats({301, 1})}, {{"axis", -1}});
 }
 
 }  // namespace weft::testing

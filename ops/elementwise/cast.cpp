@@ -1,0 +1,80 @@
+#include "ops/core/op.h"
+#include "ops/core/strided.h"
+#include "ops/elementwise/converter.h"
+#include "ops/elementwise/packing.h"
+
+namespace weft {
+namespace {
+
+Narrowing narrowing_of(const Attributes& attrs) {
+  const std::string_view mode = attrs.get_string("roundMode");
+  return {attrs.get_bool("saturate"), mode == "up"     ? RoundMode::kUp
+                                      : mode == "down" ? RoundMode::kDown
+                                                       : RoundMode::kNearest};
+}
+
+void copy_unless_in_place(KernelContext& c) {
+  if (c.input().bytes() != c.output().bytes()) copy_elements(c.input(), c.output(), c.workers());
+}
+
+void cast(KernelContext& c) {
+  if (c.dtype() == c.output().dtype()) {
+    copy_unless_in_place(c);
+    return;
+  }
+  const Converter converter(c.dtype(), c.output().dtype(), narrowing_of(c.attrs()));
+  const Tensor x = unpacked(c.input(), c);
+  fill_packed(c.output(), c, [&](const Tensor& y) {
+    for_each_run(y, {&x, 1}, c.workers(),
+                 [&](const Run& run) { converter(run.data[1], run.steps[1], run.data[0], run.count); });
+  });
+}
+
+Dims bitcast_shape(ShapeContext& c) {
+  const DType dtype = c.output().dtype;
+  require(element_bits(dtype) == element_bits(c.dtype()), "cannot see the ", element_bits(c.dtype()),
+          " bits of a ", c.dtype(), " as the ", element_bits(dtype), " of a ", dtype);
+  return c.shape();
+}
+
+void bitcast(KernelContext& c) {
+  copy_unless_in_place(c);
+  if (c.output().dtype() != DType::kBool) return;
+  for (uint8_t& byte : std::span(c.output().data<uint8_t>(), c.output().size())) byte = byte != 0 ? 1 : 0;
+}
+
+}  // namespace
+
+WEFT_DECLARE_OP(cast) {
+  op.doc(
+        "Converts to `dtype`. Floats round to nearest, or towards zero if they become integers; integers "
+        "wrap round. "
+        "`saturate` turns what is too large for a float8 into its largest number. `roundMode` is for "
+        "float8_e8m0fnu.")
+      .types(kT, kEveryType)
+      .types(kU, kEveryType)
+      .input("x", kT)
+      .output("y", from_attr("dtype", kU))
+      .required_attr("dtype", AttrType::kDType)
+      .attr("saturate", true)
+      .choice_attr("roundMode", {"up", "down", "nearest"})
+      .shape(same_shape)
+      .strided()
+      .in_place()
+      .cpu(cast);
+}
+
+WEFT_DECLARE_OP(bitcast) {
+  op.doc("Reads the bits of each element as a `dtype` of the same width. As a bool, all but zero is true.")
+      .types(kT, kEveryType)
+      .types(kU, kEveryType)
+      .input("x", kT)
+      .output("y", from_attr("dtype", kU))
+      .required_attr("dtype", AttrType::kDType)
+      .shape(bitcast_shape)
+      .strided()
+      .in_place()
+      .cpu(bitcast);
+}
+
+}  // namespace weft
