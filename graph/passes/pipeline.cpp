@@ -1,5 +1,6 @@
 #include "graph/passes/pipeline.h"
 
+#include "graph/passes/branches.h"
 #include "graph/passes/generic.h"
 #include "graph/rebuild.h"
 
@@ -9,6 +10,7 @@ namespace {
 // clang-format off
 constexpr Pass kPortablePasses[] = {
     fold_constants,
+    inline_known_branches,
     simplify_views,
     merge_duplicates,
 };

@@ -17,6 +17,14 @@ void check_argument(const GraphInput& input, const ValueType& type, const Tensor
     fail("the subgraph's input ", quote(input.name), " is ", argument, "; expected ", type);
 }
 
+// What an output holds until its kernel sets it, and so what a loop of no iterations stacks.
+Tensor empty_value(const ValueType& type) {
+  Shape shape = type.ranked ? Shape() : Shape{0};
+  for (const Dim dim : type.dims) shape.push_back(dim.known() ? dim.value() : 0);
+  return type.plain() && element_count(shape) == 0 ? Tensor::allocate(type.dtype, shape)
+                                                   : Tensor::nothing(type.dtype);
+}
+
 // Such an op's types were checked against its subgraphs when the graph was built; its kernel checks the rest.
 void run_with_subgraphs(const OpDef& op, const Attributes& attrs, std::span<Tensor> inputs,
                         std::span<Tensor> outputs, HostServices& services, NodeState& state) {
@@ -124,7 +132,7 @@ void Frame::run_eagerly(NodeId id) {
   for (const ValueId input : node.inputs) inputs.push_back(input == kNoValue ? Tensor() : value_of(input));
   std::vector<Tensor> outputs;
   for (const ValueId output : node.outputs) {
-    outputs.push_back(Tensor::nothing(graph_.values[output].type.dtype));
+    outputs.push_back(empty_value(graph_.values[output].type));
     if (program_.slot_of[output] != kNoSlot) slot(output).value = {};
   }
 
