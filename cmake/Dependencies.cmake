@@ -6,3 +6,8 @@ find_path(WEFT_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_path(WEFT_PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
 
 pkg_check_modules(WEFT_OPENBLAS REQUIRED openblas)  # Its headers only: the library is loaded on first need.
+if(WEFT_FFTW)
+  pkg_check_modules(WEFT_FFTW3 REQUIRED IMPORTED_TARGET GLOBAL fftw3 fftw3f)
+else()
+  find_path(WEFT_KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
+endif()

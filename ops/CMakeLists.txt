@@ -12,3 +12,13 @@ add_custom_command(
 weft_library(weft_op_table ${op_table})
 
 target_include_directories(weft_ops_blas SYSTEM PRIVATE ${WEFT_OPENBLAS_INCLUDE_DIRS})
+
+# One of two files defines plan_fft.
+if(WEFT_FFTW)
+  set_source_files_properties(signal/kiss.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  weft_uses(weft_ops_signal PkgConfig::WEFT_FFTW3)
+else()
+  set_source_files_properties(signal/fftw.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  set_source_files_properties(signal/kiss.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
+  target_include_directories(weft_ops_signal SYSTEM PRIVATE ${WEFT_KISSFFT_INCLUDE_DIR})
+endif()

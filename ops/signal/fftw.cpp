@@ -1,0 +1,58 @@
+#include <fftw3.h>
+
+#include <array>
+#include <mutex>
+
+#include "ops/signal/fft_plan.h"
+
+namespace weft {
+namespace {
+
+// FFTW's planner is one per process, and only executing a plan is thread-safe.
+std::unique_lock<std::mutex> lock_planner() {
+  static std::mutex planner;
+  return std::unique_lock(planner);
+}
+
+template <class Value, auto kPlan, auto kExecute, auto kDestroy>
+class FftwPlan final : public FftPlan {
+ public:
+  explicit FftwPlan(const FftLayout& layout) : plan_(make(layout)) {
+    require(plan_ != nullptr, ErrorCode::kUnsupported, "FFTW has no plan for the length ", layout.n);
+  }
+  ~FftwPlan() override {
+    const auto lock = lock_planner();
+    kDestroy(plan_);
+  }
+
+  void execute(const void* input, void* output, std::byte* /*work*/) const override {
+    kExecute(plan_, static_cast<Value*>(const_cast<void*>(input)), static_cast<Value*>(output));
+  }
+
+ private:
+  // A timed plan could round differently from run to run. An estimated one looks only at its arrays'
+  // alignment.
+  static auto make(const FftLayout& layout) {
+    alignas(kFftAlignment) std::array<Value, 1> input{};
+    alignas(kFftAlignment) std::array<Value, 1> output{};
+    const fftw_iodim64 transform{layout.n, layout.input_stride, layout.output_stride};
+    const fftw_iodim64 batch{layout.batch, layout.input_distance, layout.output_distance};
+    const auto lock = lock_planner();
+    return kPlan(1, &transform, 1, &batch, input.data(), output.data(),
+                 is_inverse(layout.kind) ? FFTW_BACKWARD : FFTW_FORWARD, FFTW_ESTIMATE | FFTW_PRESERVE_INPUT);
+  }
+
+  decltype(make(FftLayout{})) plan_;
+};
+
+using SinglePlan = FftwPlan<fftwf_complex, fftwf_plan_guru64_dft, fftwf_execute_dft, fftwf_destroy_plan>;
+using DoublePlan = FftwPlan<fftw_complex, fftw_plan_guru64_dft, fftw_execute_dft, fftw_destroy_plan>;
+
+}  // namespace
+
+std::unique_ptr<FftPlan> plan_fft(const FftLayout& layout) {
+  if (layout.precision == DType::kFloat32) return std::make_unique<SinglePlan>(layout);
+  return std::make_unique<DoublePlan>(layout);
+}
+
+}  // namespace weft

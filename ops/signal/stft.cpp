@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <cmath>
+
+#include "ops/core/copy.h"
+#include "ops/core/op.h"
+#include "ops/signal/fft_pass.h"
+#include "ops/signal/framing.h"
+
+namespace weft {
+namespace {
+
+/// istft gives zero where the squared windows add up to less than this share of the window's peak.
+constexpr double kLeastCoverage = 1e-11;
+
+// The length of a frame, as the window or the attribute gives it.
+Dim frame_length(const ShapeContext& c, Dim otherwise) {
+  Dim length = c.has_input(1) ? c.shape_of_rank(1, 1)[0] : otherwise;
+  if (c.attrs().has("length")) {
+    const Dim stated = positive_attr(c.attrs(), "length");
+    length = c.has_input(1) ? unify(length, stated, "the length of 'window'") : stated;
+  }
+  require(!length.known() || length.value() > 0, "a frame has ", length, " samples; expected at least 1");
+  return length;
+}
+
+Dim transform_length(const ShapeContext& c, Dim frame) {
+  if (!c.attrs().has("n")) return frame;
+  const int64_t n = positive_attr(c.attrs(), "n");
+  require(!frame.known() || frame.value() <= n, "attribute 'n' is ", n, "; expected at least a frame's ",
+          frame, " samples");
+  return n;
+}
+
+Dims stft_shape(ShapeContext& c) {
+  const bool onesided = c.attrs().get_bool("onesided");
+  require(!onesided || !kComplexTypes.contains(c.dtype()),
+          "a complex signal has no one-sided spectrum; set "
+          "'onesided' to false");
+  Dims dims = c.shape();
+  require(!dims.empty(), "input 'x' is a scalar; expected samples along its last axis");
+  const Dim length = frame_length(c, dims.back());
+  const Dim n = transform_length(c, length);
+  dims.back() = frame_count(dims.back(), length, positive_attr(c.attrs(), "hop"));
+  dims.push_back(onesided ? n / 2 + 1 : n);
+  return dims;
+}
+
+Dims istft_shape(ShapeContext& c) {
+  Dims dims = c.shape();
+  require(dims.size() >= 2, "input 'spectrum' has the shape ", dims, "; expected [..., frames, bins]");
+  const Dim length = frame_length(c, c.attrs().has("n") ? c.attrs().get_int("n") : (dims.back() - 1) * 2);
+  unify(dims.back(), transform_length(c, length) / 2 + 1, "the number of bins");
+  dims.pop_back();
+  const int64_t hop = positive_attr(c.attrs(), "hop");
+  if (dims.back() != 0) dims.back() = (dims.back() - 1) * hop + length;
+  return dims;
+}
+
+double spectrum_flops(const Dims& spectrum) {
+  const auto bins = static_cast<double>(spectrum.back().value());
+  return 5 * static_cast<double>(product(spectrum).value()) * std::log2(bins + 1);
+}
+
+Tensor dense_window(KernelContext& c) {
+  if (!c.has_input(1)) return {};
+  if (c.input(1).dense()) return c.input(1);
+  Tensor window = c.scratch_tensor(c.dtype(1), c.input(1).shape());
+  copy_elements(c.input(1), window);
+  return window;
+}
+
+// Each sample is the least-squares fit to the frames that cover it.
+template <class Real>
+void overlap_add(KernelContext& c, const Tensor& frames, const Tensor& window) {
+  const int64_t hop = c.attrs().get_int("hop");
+  const int64_t count = frames.dim(-2);
+  const int64_t n = frames.dim(-1);
+  const int64_t samples = c.output().dim(-1);
+  const int64_t length = samples - (count - 1) * hop;
+  const auto weight = [&](int64_t i) { return window.defined() ? double{window.data<Real>()[i]} : 1.0; };
+  double peak = 0;
+  for (int64_t i = 0; i < length; ++i) peak = std::max(peak, weight(i) * weight(i));
+
+  c.parallel_ranges(c.output().size(), 8192, [&](int64_t begin, int64_t end, int /*worker*/) {
+    for (int64_t at = begin; at < end; ++at) {
+      const Real* signal = frames.data<Real>() + at / samples * count * n;
+      const int64_t time = at % samples;
+      double sum = 0;
+      double coverage = 0;
+      for (int64_t frame = std::min(time / hop, count - 1); frame >= 0 && time - frame * hop < length;
+           --frame) {
+        const int64_t i = time - frame * hop;
+        sum += weight(i) * signal[frame * n + i];
+        coverage += weight(i) * weight(i);
+      }
+      c.output().data<Real>()[at] = coverage <= kLeastCoverage * peak ? 0 : static_cast<Real>(sum / coverage);
+    }
+  });
+}
+
+BUILD_SINGLE_TEMPLATE(template void overlap_add, (KernelContext&, const Tensor&, const Tensor&),
+                      WEFT_REAL_TYPES);
+
+void istft(KernelContext& c) {
+  const Tensor& spectrum = c.input();
+  const int64_t length = c.output().dim(-1) - (spectrum.dim(-2) - 1) * c.attrs().get_int("hop");
+  const int64_t n = c.attrs().has("n") ? c.attrs().get_int("n") : length;
+  const FftPass pass{FftKind::kRealInverse, spectrum.rank() - 1, n, 1 / static_cast<double>(n)};
+  const Tensor frames = c.scratch_tensor(c.output().dtype(), pass.output_shape(spectrum.shape()));
+  run_fft_pass(c, pass, spectrum, frames);
+  BUILD_SINGLE_SELECTOR(frames.dtype(), overlap_add, (c, frames, dense_window(c)), WEFT_REAL_TYPES);
+}
+
+OpBuilder& declare_framing(OpBuilder& op) {
+  return op.optional_input("window", real_of(kT))
+      .required_attr("hop", AttrType::kInt)
+      .optional_attr("length", AttrType::kInt)
+      .optional_attr("n", AttrType::kInt)
+      .strided();
+}
+
+}  // namespace
+
+WEFT_DECLARE_OP(stft) {
+  declare_framing(op.input("x", kT))
+      .doc(
+          "The short-time Fourier transform along the last axis, as [..., frames, bins]. Frames of `length` "
+          "samples (by default the window's) start `hop` apart, are multiplied by the window and are "
+          "zero-padded "
+          "to `n`. The signal is not padded.")
+      .types(kT, kFloatTypes | kComplexTypes)
+      .output("spectrum", complex_of(kT))
+      .attr("onesided", true)
+      .shape(stft_shape)
+      .flops([](const ShapeContext& c) { return spectrum_flops(c.output().shape()); })
+      .widens_halves()
+      .cpu([](KernelContext& c) {
+        const Stft stft = stft_of(c);
+        run_fft_pass(c, stft.pass, stft.frames, c.output(), dense_window(c));
+      });
+}
+
+WEFT_DECLARE_OP(istft) {
+  declare_framing(op.input("spectrum", kT))
+      .doc(
+          "The real signal whose one-sided `stft`, with the same window and attributes, is nearest to the "
+          "input. "
+          "Samples that no window covers are zero.")
+      .types(kT, kComplexTypes)
+      .output("x", real_of(kT))
+      .shape(istft_shape)
+      .flops([](const ShapeContext& c) { return spectrum_flops(c.shape()); })
+      .cpu(istft);
+}
+
+}  // namespace weft
