@@ -2,6 +2,7 @@
 
 #include "graph/passes/branches.h"
 #include "graph/passes/generic.h"
+#include "graph/passes/transformer.h"
 #include "graph/rebuild.h"
 
 namespace weft {
@@ -11,12 +12,18 @@ namespace {
 constexpr Pass kPortablePasses[] = {
     fold_constants,
     inline_known_branches,
+    share_shapes,
     simplify_views,
     merge_duplicates,
+    fuse_gelu,
+    fuse_norms,
+    fuse_attention,
 };
 
 constexpr Pass kCpuPasses[] = {
     fold_constants,  // The casts that widen half-precision weights.
+    interleave_heads,
+    pack_linear,
     simplify_views,
 };
 // clang-format on

@@ -1,0 +1,129 @@
+// The softmax family and the normalisations that take their statistics from the input.
+#include "graph/import/onnx/lowering.h"
+#include "ops/core/type_lists.h"
+
+namespace weft::onnx {
+namespace {
+
+/// Before opset 13, these ops worked on all the axes from `axis` on, as one.
+Expr along_axis(Lowering& n, Expr (*apply)(Lowering&, Expr x, int64_t axis)) {
+  const Expr x = n.input();
+  if (n.opset() >= 13) return apply(n, x, n.get_int("axis", -1));
+  const int64_t axis = n.get_int("axis", 1);
+  if (axis == -1 || (x.type().ranked && normalize_axis(axis, x.rank()) == x.rank() - 1)) return apply(n, x, -1);
+  return apply(n, x.apply("collapse", {{"axis", axis}}), -1).reshape(x.sizes().fed());
+}
+
+/// A vector that broadcasts along the axis which has `trailing` others behind it.
+Expr as_column(Expr vector, int64_t trailing) {
+  if (trailing <= 0) return vector;
+  Ints axes;
+  while (std::ssize(axes) < trailing) axes.push_back(std::ssize(axes) + 1);
+  return vector.unsqueeze(axes);
+}
+
+Expr softmax(Lowering& n) {
+  return along_axis(n, [](Lowering& node, Expr x, int64_t axis) { return x.apply(node.native_op(), {{"axis", axis}}); });
+}
+
+Expr hardmax(Lowering& n) {
+  return along_axis(n, [](Lowering& node, Expr x, int64_t axis) {
+    const Expr winners = x.apply("argMax", {{"axis", axis}, {"keepDims", true}});
+    const Expr positions = node.add("range", {}, {{"stop", x.size(axis).fed()}, {"dtype", DType::kInt64}});
+    const int64_t trailing = axis < 0 ? -1 - axis : x.rank() - 1 - axis;
+    return winners.with("equal", as_column(positions, trailing)).cast(x.dtype());
+  });
+}
+
+Attributes norm_attributes(const Lowering& n, int64_t axis) {
+  return {{"axis", axis}, {"epsilon", n.get_float("epsilon", 1e-5)}};
+}
+
+Expr mean_over(Expr x, const Ints& axes) { return x.apply("reduceMean", {{"axes", axes}, {"keepDims", true}}); }
+
+/// Halves would overflow when squared.
+Expr widened(Expr x) { return kHalfTypes.contains(x.dtype()) ? x.cast(DType::kFloat32) : x; }
+
+void layer_normalization(Lowering& n) {
+  const int64_t axis = n.get_int("axis", -1);
+  n.set_output(0, n.add("layerNorm", {n.input(0), n.input(1), n.optional_input(2)}, norm_attributes(n, axis)));
+  if (!n.wants(1) && !n.wants(2)) return;
+  const Expr x = widened(n.input());
+  Ints axes;
+  for (int64_t i = normalize_axis(axis, x.rank()); i < x.rank(); ++i) axes.push_back(i);
+  const Expr mean = mean_over(x, axes);
+  const Expr variance = mean_over((x - mean).apply("square"), axes);
+  const DType stash = n.get_dtype("stash_type", DType::kFloat32);
+  n.set_output(1, mean.cast(stash));
+  n.set_output(2, (variance + n.get_float("epsilon", 1e-5)).apply("rsqrt").cast(stash));
+}
+
+Expr rms_normalization(Lowering& n) {
+  const Expr x = n.input(0);
+  const Expr scale = n.input(1);
+  const Attributes attrs = norm_attributes(n, n.get_int("axis", -1));
+  if (x.dtype() == scale.dtype()) return x.with("rmsNorm", scale, attrs);
+  return x.apply("rmsNorm", attrs).cast(scale.dtype()) * scale;
+}
+
+Expr instance_normalization(Lowering& n) {
+  const Expr x = n.input();
+  require(x.rank() >= 3, "the input has the shape ", x.shape(), "; expected [batch, channels, size, ...]");
+  const int64_t spatial = x.rank() - 2;
+  return n.add("layerNorm", {x, as_column(n.input(1), spatial), as_column(n.input(2), spatial)}, norm_attributes(n, 2));
+}
+
+Expr group_normalization(Lowering& n) {
+  const Expr x = n.input();
+  const int64_t groups = n.get_int("num_groups");
+  require(x.rank() >= 2, "the input has the shape ", x.shape(), "; expected [batch, channels, ...]");
+  const Dim channels = x.shape()[1];
+  require(groups > 0 && (!channels.known() || channels.value() % groups == 0), "num_groups is ", groups,
+          "; expected a divisor of the ", channels, " channels");
+  const Expr count = n.ints({groups});
+  const Expr grouped = x.reshape(concat({x.size(0), count, x.size(1) / count, x.sizes(2)}).fed());
+  const int64_t spatial = x.rank() - 2;
+  // Before opset 21, the scale and the bias had one value for each group and not for each channel.
+  if (n.opset() < 21) {
+    return n.add("layerNorm", {grouped, as_column(n.input(1), spatial + 1), as_column(n.input(2), spatial + 1)},
+                 norm_attributes(n, 2))
+        .reshape(x.sizes().fed());
+  }
+  const Expr normalised = grouped.apply("layerNorm", norm_attributes(n, 2)).reshape(x.sizes().fed());
+  return normalised * as_column(n.input(1), spatial) + as_column(n.input(2), spatial);
+}
+
+Expr lp_normalization(Lowering& n) {
+  const int64_t p = n.get_int("p", 2);
+  require(p == 1 || p == 2, "p is ", p, "; expected 1 or 2");
+  const Expr x = widened(n.input());
+  const Attributes along{{"axes", Ints{n.get_int("axis", -1)}}, {"keepDims", true}};
+  const Expr sum = x.apply(p == 1 ? "abs" : "square").apply("reduceSum", along);
+  const Expr norm = p == 1 ? sum : sum.apply("sqrt");
+  const Expr zero = x.scalar(0);
+  return where(norm.with("equal", zero), zero, x / norm).cast(n.input().dtype());
+}
+
+Expr mean_variance_normalization(Lowering& n) {
+  const Expr x = widened(n.input());
+  const Ints axes = n.get_ints("axes", Ints{0, 2, 3});
+  const Expr centred = x - mean_over(x, axes);
+  const Expr deviation = mean_over(centred.apply("square"), axes).apply("sqrt");
+  return (centred / (deviation + 1e-9)).cast(n.input().dtype());
+}
+
+}  // namespace
+
+void register_norms(LoweringTable& table) {
+  table.add("Softmax", softmax, "softmax");
+  table.add("LogSoftmax", softmax, "logSoftmax");
+  table.add("Hardmax", hardmax);
+  table.add("LayerNormalization", layer_normalization);
+  table.add("RMSNormalization", rms_normalization);
+  table.add("InstanceNormalization", instance_normalization);
+  table.add("GroupNormalization", group_normalization);
+  table.add("LpNormalization", lp_normalization);
+  table.add("MeanVarianceNormalization", mean_variance_normalization);
+}
+
+}  // namespace weft::onnx

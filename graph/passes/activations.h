@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "graph/rewriter.h"
+#include "ops/simd/activation.h"
+
+namespace weft {
+
+struct Activated {
+  simd::Activation activation;
+  ValueId result;
+};
+
+/// The one reader of `value`, if it is on the CPU and is an activation that a kernel can apply by itself.
+std::optional<Activated> activation_after(const Rewriter& r, ValueId value);
+
+}  // namespace weft

@@ -1,0 +1,29 @@
+// Reading the arithmetic that exporters write, whichever way round its operands are.
+#pragma once
+
+#include <optional>
+
+#include "graph/rewriter.h"
+
+namespace weft {
+
+/// A value and a constant number that one node combines.
+struct WithNumber {
+  ValueId value;
+  double number;
+};
+
+/// `node`, which may be null, as value * number. The number's shape adds no axes to the value's.
+std::optional<WithNumber> as_scaling(const Rewriter& r, const Node* node);
+/// The same, as value + number.
+std::optional<WithNumber> as_offset(const Rewriter& r, const Node* node);
+/// The same, as value to the power of number.
+std::optional<WithNumber> as_power(const Rewriter& r, const Node* node);
+
+/// The input of a binary node that is not `value`.
+inline ValueId other_input(const Node& node, ValueId value) { return node.input(node.input(0) == value ? 1 : 0); }
+
+/// Whether `part` certainly broadcasts to `whole` and leaves it as it is.
+bool broadcasts_into(const Dims& part, const Dims& whole);
+
+}  // namespace weft

@@ -1,0 +1,204 @@
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "graph/passes/activations.h"
+#include "graph/passes/arithmetic.h"
+#include "graph/passes/generic.h"
+#include "graph/passes/transformer.h"
+#include "ops/conv/activation_attr.h"
+#include "ops/simd/gemm.h"
+
+namespace weft {
+namespace {
+
+/// Narrower weights would be mostly padding once packed.
+constexpr int64_t kFewestColumns = 4;
+/// Q, K and V, and the residual connection. More projections than that belong to different layers.
+constexpr int kMostReadersToMerge = 4;
+
+/// A product with constant weights, and as much of what follows it as one `linear` can do.
+struct Layer {
+  ValueId x = kNoValue;
+  ValueId weights = kNoValue;
+  bool transposed = false;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  double alpha = 1;
+  std::vector<float> bias;
+  ValueId residual = kNoValue;
+  std::optional<simd::Activation> activation;
+  ValueId result = kNoValue;
+
+  /// Adds to the bias, if `value` is a constant with one number, or with one for each column.
+  bool add_bias(const Rewriter& r, ValueId value, double factor) {
+    const Tensor* constant = r.constant_of(value);
+    if (constant == nullptr || constant->rank() > r.rank(result)) return false;
+    const bool per_column = constant->size() == columns && constant->dim(-1) == columns;
+    if (!per_column && constant->size() != 1) return false;
+    bias.resize(columns);
+    for (int64_t j = 0; j < columns; ++j) bias[j] += static_cast<float>(factor) * constant->data<float>()[per_column ? j : 0];
+    return true;
+  }
+};
+
+const Node* next_on_cpu(const Rewriter& r, ValueId value, std::string_view op = {}) {
+  const Node* next = r.sole_user(value, op);
+  return next != nullptr && next->on_cpu() ? next : nullptr;
+}
+
+std::optional<Layer> as_product(const Rewriter& r, const Node& node) {
+  const bool is_gemm = node.is("gemm");
+  const Tensor* weights = (is_gemm || node.is("matmul")) && node.on_cpu() ? r.constant_of(node.input(1)) : nullptr;
+  if (weights == nullptr || weights->dtype() != DType::kFloat32 || weights->rank() != 2) return std::nullopt;
+  Layer layer{.x = node.input(0), .weights = node.input(1), .result = node.output()};
+  layer.transposed = is_gemm && node.attrs.get_string("transB") != "N";
+  layer.rows = weights->dim(layer.transposed ? 1 : 0);
+  layer.columns = weights->dim(layer.transposed ? 0 : 1);
+  if (layer.rows == 0 || layer.columns < kFewestColumns) return std::nullopt;
+  if (!is_gemm) return layer;
+
+  layer.alpha = node.attrs.at("alpha").as_complex().re;
+  const double beta = node.input(2) == kNoValue ? 0 : node.attrs.at("beta").as_complex().re;
+  if (node.attrs.get_string("transA") != "N" || layer.alpha == 0) return std::nullopt;
+  if (beta == 0 || layer.add_bias(r, node.input(2), beta)) return layer;
+  layer.residual = node.input(2);
+  return beta == 1 ? std::optional(layer) : std::nullopt;
+}
+
+/// Exporters make a matrix of a layer's input, and restore the batch axes after the product. Restoring them
+/// before it lets the two reshapes cancel, and brings the product next to what follows.
+void hoist_reshape(Rewriter& r, const Node& reshape) {
+  const Node* product = reshape.is("reshape") ? r.fusable_producer(reshape.input(0)) : nullptr;
+  const std::optional<Layer> layer = product != nullptr ? as_product(r, *product) : std::nullopt;
+  if (!layer || layer->residual != kNoValue || r.rank(reshape.input(0)) != 2) return;
+  const Dims& to = r.shape(reshape.output());
+  if (to.size() < 3 || to.back() != layer->columns || to[1] == layer->columns) return;
+  const Attribute& shape = reshape.attrs.at("shape");
+  const ValueId sizes = shape.fed() ? shape.fed_value() : r.ints({shape.as_ints().begin(), shape.as_ints().end()});
+  if (r.dtype(sizes) != DType::kInt64) return;
+  const ValueId batch = r.add("slice", {sizes}, {{"starts", Ints{0}}, {"ends", Ints{-1}}});
+  Attributes attrs = reshape.attrs;
+  attrs.set("shape", Fed{r.add("concat", {batch, r.ints({layer->rows})}, {{"axis", 0}})});
+  std::vector<ValueId> inputs = product->inputs;
+  inputs[0] = r.add("reshape", {layer->x}, attrs);
+  r.replace(reshape.output(), r.add(product->op->name, inputs, product->attrs));
+}
+
+bool absorb(const Rewriter& r, Layer& layer, const Node& next) {
+  if (layer.residual != kNoValue) return false;
+  if (const std::optional<WithNumber> scaled = as_scaling(r, &next)) {
+    const bool is_moderate = std::abs(scaled->number) > 0x1p-20 && std::abs(scaled->number) < 0x1p20;
+    if (!is_moderate) return false;
+    layer.alpha *= scaled->number;
+    for (float& bias : layer.bias) bias *= static_cast<float>(scaled->number);
+    return true;
+  }
+  if (!next.is("add")) return false;
+  const ValueId addend = other_input(next, layer.result);
+  if (!layer.add_bias(r, addend, 1)) layer.residual = addend;
+  return true;
+}
+
+std::optional<Layer> as_layer(const Rewriter& r, const Node& node) try {
+  std::optional<Layer> layer = as_product(r, node);
+  if (!layer) return layer;
+  const Node* next = next_on_cpu(r, layer->result);
+  for (; next != nullptr && r.type(layer->result).ranked && absorb(r, *layer, *next); next = next_on_cpu(r, layer->result))
+    layer->result = next->output();
+  if (const auto activated = activation_after(r, layer->result)) {
+    layer->activation = activated->activation;
+    layer->result = activated->result;
+  }
+  return layer;
+} catch (const NotYetKnown&) {
+  return std::nullopt;
+}
+
+/// Whether the result goes on to be split into heads, which works as well on a slice of a wider one.
+bool can_merge(const Rewriter& r, const Layer& layer) {
+  return layer.residual == kNoValue && !layer.activation && r.sole_user(layer.result, "reshape") != nullptr;
+}
+
+std::vector<Layer> with_siblings(const Rewriter& r, const Node& node, const Layer& layer) {
+  std::vector<Layer> layers{layer};
+  if (!can_merge(r, layer) || r.use_count(layer.x) > kMostReadersToMerge) return layers;
+  for (const Node* user : r.users(layer.x)) {
+    const std::optional<Layer> other = user != &node ? as_layer(r, *user) : std::nullopt;
+    if (other && other->x == layer.x && other->rows == layer.rows && other->alpha == layer.alpha && can_merge(r, *other))
+      layers.push_back(*other);
+  }
+  return layers;
+}
+
+class Packer {
+ public:
+  explicit Packer(Workers& workers) : workers_(workers) {}
+
+  /// Replaces the layers by one product, in which each starts at a whole panel.
+  void replace(Rewriter& r, const std::vector<Layer>& layers) {
+    Ints starts;
+    int64_t columns = 0;
+    std::vector<float> bias;
+    for (const Layer& layer : layers) {
+      starts.push_back(round_up(columns, simd::panel_width()));
+      columns = starts.back() + layer.columns;
+      bias.resize(columns);
+      std::ranges::copy(layer.bias, bias.begin() + starts.back());
+    }
+    const Layer& first = layers[0];
+    const bool has_bias = std::ranges::any_of(layers, [](const Layer& layer) { return !layer.bias.empty(); });
+    Attributes attrs{{"rows", first.rows}, {"columns", columns}, {"alpha", first.alpha}};
+    if (first.activation) attrs.set("activation", activation_attr(*first.activation));
+    const ValueId y = r.add("linear",
+                            {first.x, packed(r, layers, starts, columns),
+                             has_bias ? r.constant(Tensor::vector(bias)) : kNoValue, first.residual},
+                            attrs);
+    if (layers.size() == 1) return r.replace(first.result, y);
+    for (size_t i = 0; i < layers.size(); ++i) {
+      const Attributes part{{"starts", Ints{starts[i]}}, {"ends", Ints{starts[i] + layers[i].columns}}, {"axes", Ints{-1}}};
+      r.replace(layers[i].result, r.add("slice", {y}, part));
+    }
+  }
+
+ private:
+  /// Layers that share their weights share the packed form too.
+  ValueId packed(Rewriter& r, const std::vector<Layer>& layers, const Ints& starts, int64_t columns) {
+    std::vector<std::pair<ValueId, bool>> key;
+    key.reserve(layers.size());
+    for (const Layer& layer : layers) key.emplace_back(layer.weights, layer.transposed);
+    ValueId& value = packed_.try_emplace(std::move(key), kNoValue).first->second;
+    if (r.constant_of(value) != nullptr) return value;
+    const int64_t rows = layers[0].rows;
+    const Tensor panels = Tensor::allocate(DType::kFloat32, {simd::packed_size(rows, columns)});
+    for (size_t i = 0; i < layers.size(); ++i) pack(*r.constant_of(layers[i].weights), layers[i], panels.data<float>() + starts[i] * rows);
+    return value = r.constant(panels);
+  }
+
+  void pack(const Tensor& weights, const Layer& layer, float* panels) {
+    const simd::MatrixView stored{weights.data<float>(), weights.dim(1)};
+    const simd::MatrixView matrix = layer.transposed ? stored.transposed() : stored;
+    workers_.parallel_ranges(layer.columns, 16 * simd::panel_width(), [&](int64_t begin, int64_t end, int) {
+      simd::pack_panels(matrix.from(0, begin), layer.rows, end - begin, panels + begin * layer.rows);
+    });
+    weights.release_pages();
+  }
+
+  Workers& workers_;
+  std::map<std::vector<std::pair<ValueId, bool>>, ValueId> packed_;
+};
+
+}  // namespace
+
+void pack_linear(Graph& graph, const PassOptions& options) {
+  if (rewrite(graph, hoist_reshape)) {
+    share_shapes(graph, options);
+    simplify_views(graph, options);
+  }
+  Packer packer(*options.workers);
+  rewrite(graph, [&](Rewriter& r, const Node& node) {
+    if (const std::optional<Layer> layer = as_layer(r, node)) packer.replace(r, with_siblings(r, node, *layer));
+  });
+}
+
+}  // namespace weft

@@ -1,0 +1,128 @@
+// layerNorm, and rmsNorm, which is the same without the mean.
+#include <cmath>
+
+#include "ops/core/copy.h"
+#include "ops/core/op.h"
+#include "ops/nn/batch.h"
+#include "ops/simd/normalize.h"
+
+namespace weft {
+namespace {
+
+constexpr int64_t kElementsPerTask = 8192;
+constexpr int kScale = 1;
+constexpr int kBias = 2;
+
+Dims norm_shape(ShapeContext& c) {
+  c.axis();
+  const Dims& x = c.shape();
+  for (const int index : {kScale, kBias}) {
+    if (!c.has_input(index) || !c.input(index).ranked) continue;
+    const Dims& own = c.shape(index);
+    bool fits = own.size() <= x.size();
+    for (int i = 1; fits && i <= own.size(); ++i)
+      fits = !differs(own[own.size() - i], 1) || !differs(own[own.size() - i], x[x.size() - i]);
+    require(fits, index == kScale ? "scale" : "bias", " has the shape ", own, ", which does not broadcast to x's ", x);
+  }
+  return x;
+}
+
+/// The elements of the part of a scale or bias that lies along a row of `row_rank` axes.
+int64_t elements_per_row(const Tensor& parameter, int row_rank) {
+  return element_count(parameter.shape().slice(std::max(0, parameter.rank() - row_rank), parameter.rank()));
+}
+
+/// A scale or bias that has a value for each of a row's n columns, copied to scratch if it had fewer.
+Tensor spread_over_row(KernelContext& c, const Tensor& parameter, int row_rank, int64_t n) {
+  if (!parameter.defined() || elements_per_row(parameter, row_rank) == n) return parameter;
+  Shape shape = parameter.shape().slice(0, std::max(0, parameter.rank() - row_rank));
+  shape.append(c.input().shape().slice(c.input().rank() - row_rank, c.input().rank()));
+  Tensor spread = c.scratch_tensor(parameter.dtype(), shape);
+  copy_elements(parameter.broadcast_to(shape), spread);
+  return spread;
+}
+
+struct Settings {
+  bool centre;
+  double epsilon;
+  bool per_column;
+};
+
+void normalize_row(Settings how, const float* scale, const float* bias, const float* x, float* y, int64_t n) {
+  simd::normalize_row({how.centre, how.epsilon, scale, bias, how.per_column}, x, y, n);
+}
+
+void normalize_row(Settings how, const double* scale, const double* bias, const double* x, double* y, int64_t n) {
+  const auto mean_of = [&](const auto& term) {
+    double sum = 0;
+    for (int64_t i = 0; i < n; ++i) sum += term(x[i]);
+    return sum / static_cast<double>(n);
+  };
+  const double origin = how.centre ? mean_of([](double value) { return value; }) : 0;
+  const double remainder = how.centre ? mean_of([&](double value) { return value - origin; }) : 0;
+  const auto centred = [&](double value) { return value - origin - remainder; };
+  const double gain = 1 / std::sqrt(mean_of([&](double value) { return centred(value) * centred(value); }) + how.epsilon);
+  for (int64_t i = 0; i < n; ++i) {
+    const int64_t j = how.per_column ? i : 0;
+    y[i] = centred(x[i]) * gain * (scale != nullptr ? scale[j] : 1) + (bias != nullptr ? bias[j] : 0);
+  }
+}
+
+template <class T>
+void normalize(KernelContext& c, bool centre) {
+  const Tensor& x = c.input();
+  const int row_rank = x.rank() - c.axis();
+  const Shape batch = x.shape().slice(0, c.axis());
+  const int64_t n = elements_per_row(x, row_rank);
+  Tensor scale = c.has_input(kScale) ? c.input(kScale) : Tensor();
+  Tensor bias = c.has_input(kBias) ? c.input(kBias) : Tensor();
+  const bool per_column = elements_per_row(scale, row_rank) > 1 || elements_per_row(bias, row_rank) > 1;
+  if (per_column) {
+    scale = spread_over_row(c, scale, row_rank, n);
+    bias = spread_over_row(c, bias, row_rank, n);
+  }
+  const auto for_row = [&](const Tensor& parameter, int64_t row) -> const T* {
+    return parameter.defined() ? parameter.data<T>() + batch_offset(parameter, row_rank, batch, row) : nullptr;
+  };
+  const Settings how{centre, c.attrs().get_float("epsilon"), per_column};
+  T* y = c.output().data<T>();
+  c.parallel_ranges(x.size() / n, kElementsPerTask / n, [&](int64_t begin, int64_t end, int) {
+    for (int64_t row = begin; row < end; ++row)
+      normalize_row(how, for_row(scale, row), for_row(bias, row), x.data<T>() + row * n, y + row * n, n);
+  });
+}
+
+BUILD_SINGLE_TEMPLATE(template void normalize, (KernelContext&, bool), WEFT_REAL_TYPES);
+
+OpBuilder& over_last_axes(OpBuilder& op) {
+  return op.input("x", kT)
+      .optional_input("scale", kT)
+      .output("y", kT)
+      .types(kT, kFloatTypes)
+      .attr("axis", -1)
+      .attr("epsilon", 1e-5)
+      .widens_halves()
+      .in_place(0)
+      .shape(norm_shape);
+}
+
+}  // namespace
+
+WEFT_DECLARE_OP(layerNorm) {
+  over_last_axes(op)
+      .optional_input("bias", kT)
+      .doc(
+          "(x - mean) / sqrt(variance + epsilon) * scale + bias, with the mean and the variance taken over the axes "
+          "from `axis` to the last. `scale` and `bias` broadcast to x.")
+      .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, true), WEFT_REAL_TYPES); });
+}
+
+WEFT_DECLARE_OP(rmsNorm) {
+  over_last_axes(op)
+      .doc(
+          "x / sqrt(mean(x * x) + epsilon) * scale, with the mean taken over the axes from `axis` to the last. "
+          "`scale` broadcasts to x.")
+      .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, false), WEFT_REAL_TYPES); });
+}
+
+}  // namespace weft

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <type_traits>
+
+#include "ops/blas/multiply.h"
+#include "ops/core/op.h"
+#include "ops/nn/batch.h"
+
+namespace weft {
+namespace {
+
+Dims matmul_shape(ShapeContext& c) {
+  const Dims& a = c.shape(0);
+  const Dims& b = c.shape(1);
+  require(!a.empty() && !b.empty(), "the shapes are ", a, " and ", b, "; expected no scalar");
+  const Dim rows_of_b = b[std::max(0, b.size() - 2)];
+  require(!differs(a.back(), rows_of_b), "a has ", a.back(), " columns but b has ", rows_of_b, " rows");
+  Dims result = broadcast(a.slice(0, std::max(0, a.size() - 2)), b.slice(0, std::max(0, b.size() - 2)));
+  if (a.size() > 1) result.push_back(a[a.size() - 2]);
+  if (b.size() > 1) result.push_back(b.back());
+  return result;
+}
+
+/// Sums wrap around, so one unsigned T serves the signed type of its size too.
+template <class T>
+void multiply_integers(KernelContext& c, const Tensor& a, const Tensor& b, const Tensor& y) {
+  using Wide = std::common_type_t<T, unsigned>;  // Narrower types would be promoted to int, which may not overflow.
+  constexpr int64_t kTermsPerTask = 1 << 16;
+  const Shape batch = y.shape().slice(0, y.rank() - 2);
+  const int64_t m = y.dim(-2);
+  const int64_t n = y.dim(-1);
+  const int64_t depth = a.dim(-1);
+  const int64_t b_step = b.stride(-1);
+  c.parallel_ranges(y.size() / n, kTermsPerTask / n / (depth + 1), [&](int64_t begin, int64_t end, int) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t a_start = batch_offset(a, 2, batch, row / m) + row % m * a.stride(-2);
+      const int64_t b_start = batch_offset(b, 2, batch, row / m);
+      T* sums = y.data<T>() + row * n;
+      std::fill_n(sums, n, T{0});
+      for (int64_t k = 0; k < depth; ++k) {
+        const Wide factor = a.data<T>()[a_start + k * a.stride(-1)];
+        const T* terms = b.data<T>() + b_start + k * b.stride(-2);
+        for (int64_t j = 0; j < n; ++j) sums[j] = static_cast<T>(sums[j] + factor * terms[j * b_step]);
+      }
+    }
+  });
+}
+
+BUILD_SINGLE_TEMPLATE(template void multiply_integers, (KernelContext&, const Tensor&, const Tensor&, const Tensor&),
+                      WEFT_UNSIGNED_TYPES);
+
+void matmul(KernelContext& c) {
+  Tensor a = c.input(0);
+  Tensor b = c.input(1);
+  Shape result = c.output().shape();
+  if (b.rank() == 1) {
+    b = b.view({b.dim(0), 1}, {b.stride(0), 1});
+    result.push_back(1);
+  }
+  if (a.rank() == 1) {
+    a = a.view({1, a.dim(0)}, {a.dim(0), a.stride(0)});
+    result.insert(result.size() - 1, 1);
+  }
+  const Tensor y = c.output().reshaped(result);
+  if (kIntegerTypes.contains(y.dtype())) {
+    BUILD_SINGLE_SELECTOR(storage_dtype(y.dtype()), multiply_integers, (c, a, b, y), WEFT_UNSIGNED_TYPES);
+  } else {
+    multiply_matrices(c, {.a = {a}, .b = {b}, .y = y});
+  }
+}
+
+}  // namespace
+
+WEFT_DECLARE_OP(matmul) {
+  op.doc(
+        "The matrix product over the last two axes, as numpy.matmul: the other axes broadcast, and a vector is a "
+        "row on the left and a column on the right. Integers wrap around.")
+      .input("a", kT)
+      .input("b", kT)
+      .output("y", kT)
+      .types(kT, kNumericTypes)
+      .strided()
+      .widens_halves()
+      .shape(matmul_shape)
+      .flops([](const ShapeContext& c) {
+        const auto terms = static_cast<double>(c.shape().back().value());
+        return 2 * terms * static_cast<double>(product(c.output().shape()).value());
+      })
+      .cpu(matmul);
+}
+
+}  // namespace weft

@@ -1,0 +1,176 @@
+// Each fusion fires on the spellings that exporters use, holds back where it must, and keeps the results.
+#include <cmath>
+#include <limits>
+
+#include "graph/import/onnx/expr.h"
+#include "tests/support/graphs.h"
+
+namespace weft::testing {
+namespace {
+
+using onnx::Expr;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+class Fusion : public ::testing::Test {
+ protected:
+  /// An input with these elements. Its named axes are symbolic.
+  Expr input(const Tensor& value, std::vector<std::string> names = {}) {
+    Dims dims = to_dims(value.shape());
+    for (size_t axis = 0; axis < names.size(); ++axis) {
+      if (!names[axis].empty()) dims[static_cast<int>(axis)] = Dim::unknown();
+    }
+    inputs_.push_back(value);
+    GraphInput described;
+    described.name = str("x", inputs_.size());
+    described.dim_names = std::move(names);
+    return {builder_, builder_.input(described, ValueType(value.dtype(), dims))};
+  }
+  Expr input(const Shape& shape, std::vector<std::string> names = {}) {
+    return input(random_.floats(shape, -3, 3), std::move(names));
+  }
+  Expr tokens(int64_t features) { return input({2, 7, features}, {"batch", "length"}); }
+  Expr weights(const Shape& shape) { return {builder_, builder_.constant(random_.floats(shape))}; }
+  Expr ints(const Ints& values) { return {builder_, builder_.ints(values)}; }
+  Expr dense(Expr x, int64_t columns) {
+    return weights({columns}) + x.with("matmul", weights({x.shape().back().value(), columns}));
+  }
+  Expr split_heads(Expr x, int64_t heads) {
+    const Expr shape = onnx::concat({x.size(0), x.size(1), ints({heads, x.shape()[2].value() / heads})});
+    return x.reshape(shape.fed());
+  }
+
+  /// The optimised graph's computing ops, in order, once its results are checked against the plain one's.
+  std::string fused(const std::vector<Expr>& outputs) {
+    Graph graph = graph_;
+    for (const Expr output : outputs) graph.outputs.push_back({str("y", graph.outputs.size()), output});
+    EXPECT_TRUE(passes_keep_meaning(graph, inputs_, 2e-5));
+    const Graph result = optimized(graph);
+    std::string ops;
+    for (const Node& node : result.nodes) {
+      const bool computes = node.op->view == nullptr && result.values[node.output()].type.dtype != DType::kInt64;
+      if (computes) ops += str(ops.empty() ? "" : " ", node.op->name);
+    }
+    return ops;
+  }
+  bool fuses_to(std::string_view op, const std::vector<Expr>& outputs) { return fused(outputs).find(op) != std::string::npos; }
+
+  Random random_{7};
+  Graph graph_;
+  GraphBuilder builder_{graph_};
+  std::vector<Tensor> inputs_;
+};
+
+Expr mean(Expr x, const Ints& axes) { return x.apply("reduceMean", {{"axes", axes}, {"keepDims", true}}); }
+Expr power(Expr x, double exponent) { return x.with("pow", x.scalar(exponent)); }
+
+TEST_F(Fusion, FindsGeluHoweverItsFactorsAreGrouped) {
+  const Expr x = tokens(9);
+  const Expr erf = (x / std::sqrt(2.0)).apply("erf");
+  EXPECT_EQ(fused({x * (erf + 1.0) * 0.5}), "gelu");
+  EXPECT_EQ(fused({0.5 * x * (1.0 + erf)}), "gelu");
+  EXPECT_EQ(fused({(1.0 + (x * std::sqrt(0.5)).apply("erf")) / 2.0 * x}), "gelu");
+  EXPECT_EQ(fused({x * 0.5 * (((x + power(x, 3) * 0.044715) * 0.7978845608).apply("tanh") + 1.0)}), "gelu");
+  EXPECT_EQ(fused({0.5 * x * (1.0 + (x * 0.7978845608 * (1.0 + 0.044715 * x * x)).apply("tanh"))}), "gelu");
+}
+
+TEST_F(Fusion, LeavesWhatOnlyLooksLikeGelu) {
+  const Expr x = tokens(9);
+  EXPECT_FALSE(fuses_to("gelu", {x * ((x / 1.41).apply("erf") + 1.0) * 0.5}));
+  EXPECT_FALSE(fuses_to("gelu", {x * ((x / std::sqrt(2.0)).apply("erf") + 1.1) * 0.5}));
+  EXPECT_FALSE(fuses_to("gelu", {tokens(9) * ((x / std::sqrt(2.0)).apply("erf") + 1.0) * 0.5}));
+  const Expr wide_half{builder_, builder_.constant(f32({1, 1, 1, 1}, {0.5}))};
+  EXPECT_FALSE(fuses_to("gelu", {x * ((x / std::sqrt(2.0)).apply("erf") + 1.0) * wide_half}));
+}
+
+TEST_F(Fusion, FindsNorms) {
+  const Expr x = tokens(11);
+  const Expr centred = x - mean(x, {-1});
+  const Expr deviation = (mean(power(centred, 2), {2}) + 1e-3).apply("sqrt");
+  EXPECT_EQ(fused({centred / deviation * weights({11}) + weights({11})}), "layerNorm");
+  EXPECT_EQ(fused({weights({11}) * (x * (1.0 / (mean(x * x, {-1}) + 1e-6).apply("sqrt")))}), "rmsNorm");
+  EXPECT_EQ(fused({x * (mean(x.apply("square"), {1, 2}) + 1e-6).apply("rsqrt")}), "rmsNorm");
+  EXPECT_EQ(fused({(centred / deviation + weights({11})) * weights({11})}), "layerNorm mul");
+}
+
+TEST_F(Fusion, LeavesNormsOverOtherAxesAndScalesThatBroadcast) {
+  const Expr x = tokens(7);
+  EXPECT_FALSE(fuses_to("Norm", {x / (mean(x * x, {1}) + 1e-3).apply("sqrt")}));
+  const Expr centred = x - mean(x, {1, 2});
+  EXPECT_FALSE(fuses_to("layerNorm", {centred / (mean(centred * centred, {2}) + 1e-3).apply("sqrt")}));
+  EXPECT_EQ(fused({x.apply("layerNorm") * weights({3, 1, 1, 7})}), "layerNorm mul");
+}
+
+TEST_F(Fusion, TurnsAnEncoderLayerIntoFiveKernels) {
+  const Expr x = tokens(20);
+  const Expr mask = input({2, 1, 1, 7}, {"batch", "", "", "length"});
+  const Expr q = split_heads(dense(x, 20) * 0.5, 4).transpose({0, 2, 1, 3});
+  const Expr k = split_heads(dense(x, 20), 4).transpose({0, 2, 3, 1});
+  const Expr v = split_heads(dense(x, 20), 4).transpose({0, 2, 1, 3});
+  const Expr heads = (q.with("matmul", k) / 3.0 + mask).apply("softmax", {{"axis", 3}}).with("matmul", v);
+  const Expr by_token = heads.transpose({0, 2, 1, 3});
+  const Expr joined = by_token.reshape(onnx::concat({by_token.sizes(0, 2), ints({20})}).fed());
+  const Expr y = dense((dense(joined, 20) + x).apply("layerNorm"), 33).apply("gelu");
+  EXPECT_EQ(fused({y}), "linear interleavedAttention linear layerNorm linear");
+}
+
+TEST_F(Fusion, KeepsWhatAttentionGivesForAFullyMaskedRow) {
+  const Expr mask = input(f32({3, 2}, {0, -kInfinity, -kInfinity, -kInfinity, 0, 0}));
+  const Expr weights = ((input({2, 3, 4}) * 0.6).with("matmul", input({4, 2}) * 0.6) + mask).apply("softmax");
+  const Expr v = input({1, 2, 5});
+  EXPECT_EQ(fused({weights.with("matmul", v)}), "attention");
+  EXPECT_EQ(fused({where(weights.apply("isNan"), weights.scalar(0), weights).with("matmul", v)}), "attention");
+}
+
+TEST_F(Fusion, LetsAMaskBroadcastTheScores) {
+  const Expr scores = input({1, 1, 4}, {"a", "b"}).with("matmul", input({1, 4, 1}, {"c", "", "d"}));
+  EXPECT_EQ(fused({(input({3, 2, 5, 6}) + scores).apply("softmax").with("matmul", input({6, 3}))}), "attention");
+}
+
+TEST_F(Fusion, LeavesAttentionWhoseWeightsAreWantedOrRunAlongAnotherAxis) {
+  const Expr x = input({2, 5, 5});
+  const Expr weights = x.with("matmul", x).apply("softmax");
+  EXPECT_FALSE(fuses_to("attention", {weights.with("matmul", x), weights}));
+  EXPECT_FALSE(fuses_to("attention", {x.with("matmul", x).apply("softmax", {{"axis", 1}}).with("matmul", x)}));
+}
+
+TEST_F(Fusion, PacksGemmWithAnyCoefficients) {
+  const Expr x = input({5, 9});
+  const auto gemm = [&](Expr c, double beta) {
+    const Attributes attrs{{"alpha", 0.5}, {"beta", beta}, {"transB", "T"}};
+    return Expr(builder_, builder_.add("gemm", {x, weights({21, 9}), c}, attrs));
+  };
+  EXPECT_EQ(fused({(gemm(weights({1, 21}), 2) * 3.0 + 1.0).apply("relu")}), "linear");
+  EXPECT_EQ(fused({gemm(weights({5, 1}), 1).apply("tanh")}), "linear");
+  EXPECT_EQ(fused({gemm(input(f32({}, {kInfinity})), 0)}), "linear");
+  EXPECT_EQ(fused({gemm(input({5, 21}), 2)}), "gemm");
+}
+
+TEST_F(Fusion, ReachesPastTheReshapesAroundAGemm) {
+  const Expr x = tokens(6);
+  const Expr flat{builder_, builder_.add("gemm", {x.reshape(Ints{-1, 6}), weights({6, 6}), weights({6})})};
+  EXPECT_EQ(fused({flat.reshape(x.sizes().fed()) + x}), "linear");
+}
+
+TEST_F(Fusion, AddsAResidualThatBroadcastsEitherWay) {
+  EXPECT_EQ(fused({dense(tokens(6), 10) + input({7, 1})}), "linear");
+  EXPECT_EQ(fused({dense(input({1, 6}, {"rows"}), 10) + tokens(10)}), "linear");
+  EXPECT_EQ(fused({dense(input({6}), 10) + weights({1, 1, 10})}), "linear");
+  EXPECT_EQ(fused({dense(tokens(6), 10) + dense(tokens(3), 10)}), "linear linear");
+}
+
+TEST_F(Fusion, KeepsAProductThatIsAlsoAnOutput) {
+  const Expr product = dense(tokens(6), 10);
+  EXPECT_EQ(fused({product.apply("relu"), product}), "linear relu");
+}
+
+TEST_F(Fusion, PacksSharedWeightsOnce) {
+  const Expr shared = weights({8, 8});
+  builder_.output("y", tokens(8).with("matmul", shared).apply("tanh").with("matmul", shared));
+  const Graph result = optimized(graph_);
+  ASSERT_EQ(result.nodes.size(), 2);
+  EXPECT_EQ(result.nodes[0].input(1), result.nodes[1].input(1));
+}
+
+}  // namespace
+}  // namespace weft::testing

@@ -1,0 +1,108 @@
+"""The rows of the benchmark and of the accuracy check."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from suite.workloads import (
+    Generate,
+    Workload,
+    audio,
+    features,
+    images,
+    mel,
+    phonemes,
+    text,
+    transcript,
+)
+from suite.zoo import FAMILIES
+
+REAL_WEIGHTS = 1e-4
+RANDOM_WEIGHTS = 1e-3
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    model: str
+    workload: Callable[[], Workload]
+    # The largest error allowed, relative to ONNX Runtime's largest output.
+    tolerance: float = REAL_WEIGHTS
+    # The speed-up over ONNX Runtime that Weft aims at.
+    target: float = 1.0
+    # A quantised model is judged by its distance from this float32 model instead.
+    original: str | None = None
+    # Whether Weft reads a .weft file rather than the ONNX one.
+    converted: bool = False
+
+
+def classifier(name: str, exporter: str = "", target: float = 1.0) -> Row:
+    workload = partial(images, 1, FAMILIES[name])
+    return Row(name + exporter, name + exporter, workload, RANDOM_WEIGHTS, target)
+
+
+SENTENCE = partial(text, 1, 128)
+DISTILGPT2 = Row("distilgpt2", "distilgpt2", partial(Generate, 6, 12, 64), target=1.1)
+MINILM_INT8 = Row("minilm-int8", "minilm-int8", SENTENCE, target=1.1, original="minilm")
+LOG_MEL = Row("log-mel", "log-mel", partial(audio, 30), target=25)
+
+HEADLINE = (
+    Row("resnet50", "resnet50", images, target=1.25),
+    classifier("mobilenet_v2", target=1.2),
+    Row("minilm", "minilm", SENTENCE, target=1.1),
+    Row("lstm", "lstm", partial(features, 1), RANDOM_WEIGHTS, target=1.3),
+    LOG_MEL,
+    DISTILGPT2,
+    MINILM_INT8,
+)
+
+OTHER_NETWORKS = (
+    Row("bert-base", "bert-base", partial(text, 1, 128, padded=True)),
+    Row("vit-base", "vit-base", images),
+    Row("detr", "detr", partial(images, 1, 320, 416)),
+    Row("whisper-encoder", "whisper-encoder", mel),
+    Row("whisper-decoder", "whisper-decoder", transcript),
+    Row("wav2vec2", "wav2vec2", partial(audio, 2)),
+    Row("piper", "piper", phonemes),
+)
+
+GENERAL = (
+    Row("resnet50-batch8", "resnet50", partial(images, 8)),
+    Row("mobilenet_v2-batch8", "mobilenet_v2", partial(images, 8), RANDOM_WEIGHTS),
+    Row("minilm-batch8", "minilm", partial(text, 8, 128)),
+    Row("minilm-16", "minilm", partial(text, 1, 16)),
+    Row("minilm-512", "minilm", partial(text, 1, 512)),
+    Row("lstm-batch8", "lstm", partial(features, 8), RANDOM_WEIGHTS),
+    *map(classifier, ("resnet18", "resnext50_32x4d", "efficientnet_b0", "mobilenet_v3_small")),
+    *map(classifier, ("shufflenet_v2_x0_5", "squeezenet1_1", "densenet121", "convnext_tiny")),
+    classifier("swin_t"),
+    *OTHER_NETWORKS,
+)
+
+
+def shape_sweep(suffix: str, tolerance: float, converted: bool) -> list[Row]:
+    """ResNet-50 and MiniLM at two batch sizes, MiniLM at three lengths and with padding."""
+    resnet, minilm = "resnet50" + suffix, "minilm" + suffix
+    cases = [(resnet, f"{batch}", partial(images, batch)) for batch in (1, 3)] + [
+        (minilm, f"{batch}x{length}", partial(text, batch, length, padded=True))
+        for batch in (1, 3)
+        for length in (7, 128, 301)
+    ]
+    kind = "weft" if converted else "onnx"
+    return [
+        Row(f"{model}.{kind}-{size}", model, workload, tolerance, converted=converted)
+        for model, size, workload in cases
+    ]
+
+
+ACCURACY = (
+    *shape_sweep("", REAL_WEIGHTS, converted=False),
+    *shape_sweep("", REAL_WEIGHTS, converted=True),
+    *shape_sweep("-random", RANDOM_WEIGHTS, converted=False),
+    Row("minilm-dynamo", "minilm-dynamo", partial(text, 3, 40, padded=True), RANDOM_WEIGHTS),
+    MINILM_INT8,
+    DISTILGPT2,
+    LOG_MEL,
+    *OTHER_NETWORKS,
+    *(classifier(name, exporter) for exporter in ("", "-dynamo") for name in FAMILIES),
+)

@@ -1,0 +1,114 @@
+"""What a model is asked to do. A workload's inputs are the same in every process and run."""
+
+import time
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from suite.engines import Array, Arrays, Session
+
+
+@dataclass(frozen=True)
+class Result:
+    outputs: Arrays
+    seconds: float
+
+
+class Workload(Protocol):
+    def perform(self, session: Session) -> Result: ...
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run, timed from NumPy inputs to NumPy outputs."""
+
+    inputs: Arrays
+
+    def perform(self, session: Session) -> Result:
+        start = time.perf_counter()
+        outputs = session.run(self.inputs)
+        return Result(outputs, time.perf_counter() - start)
+
+
+@dataclass(frozen=True)
+class Generate:
+    """Greedy decoding with a KV cache. The time is that of one token after the prompt."""
+
+    layers: int
+    heads: int
+    head_size: int
+    prompt: tuple[int, ...] = (464, 2376, 296, 373, 1468, 11, 290, 262, 356, 8770, 550, 587)
+    length: int = 32
+
+    def perform(self, session: Session) -> Result:
+        caches = [f"{i}.{kind}" for i in range(self.layers) for kind in ("key", "value")]
+        links = {f"present.{cache}": f"past_key_values.{cache}" for cache in caches}
+        step = session.with_state(links)
+        empty = np.zeros((1, self.heads, 0, self.head_size), np.float32)
+        inputs = decoder_inputs(self.prompt, 0) | dict.fromkeys(links.values(), empty)
+        tokens: list[int] = []
+        seconds: list[float] = []
+        for _ in range(self.length):
+            start = time.perf_counter()
+            logits = step(inputs)["logits"][0, -1]
+            seconds.append(time.perf_counter() - start)
+            inputs = decoder_inputs((int(logits.argmax()),), len(self.prompt) + len(tokens))
+            tokens.append(int(logits.argmax()))
+        return Result({"tokens": np.array(tokens), "logits": logits}, float(np.mean(seconds[1:])))
+
+
+def decoder_inputs(tokens: tuple[int, ...], past: int) -> dict[str, Array]:
+    total = past + len(tokens)
+    return {
+        "input_ids": np.array([tokens], np.int64),
+        "attention_mask": np.ones((1, total), np.int64),
+        "position_ids": np.arange(past, total, dtype=np.int64)[None],
+    }
+
+
+def noise(*shape: int) -> Array:
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def images(batch: int = 1, height: int = 224, width: int | None = None) -> Run:
+    return Run({"image": noise(batch, 3, height, width or height)})
+
+
+def text(batch: int, length: int, padded: bool = False) -> Run:
+    """Random tokens. With padding, each row of the batch is shorter than the one before."""
+    ids = np.random.default_rng(0).integers(1000, 30000, (batch, length))
+    mask = np.ones_like(ids)
+    if padded:
+        for row in range(batch):
+            mask[row, length - (row + 1) * length // (batch + 2) :] = 0
+    inputs = {"input_ids": ids * mask, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+    return Run(inputs)
+
+
+def features(batch: int) -> Run:
+    return Run({"features": noise(batch, 100, 128)})
+
+
+def audio(seconds: int) -> Run:
+    """A rising tone in noise, at 16 kHz."""
+    at = np.arange(seconds * 16000) / 16000
+    tone = 0.3 * np.sin(2 * np.pi * (200 + 50 * at) * at)
+    return Run({"audio": tone.astype(np.float32) + 0.05 * noise(1, at.size)})
+
+
+def mel() -> Run:
+    return Run({"mel": 0.5 * noise(1, 80, 3000)})
+
+
+def transcript() -> Run:
+    ids = np.array([[50258, 50259, 50359, 50363, 440, 450, 298, 390]], np.int64)
+    return Run({"input_ids": ids, "encoded": noise(1, 1500, 384)})
+
+
+def phonemes() -> Run:
+    """An utterance for a Piper voice, with both noise scales at zero."""
+    ids = np.zeros((1, 61), np.int64)
+    ids[0, ::2] = [1, *np.random.default_rng(0).integers(14, 60, 29), 2]
+    scales = np.array([0, 1, 0], np.float32)
+    return Run({"input": ids, "input_lengths": np.array([ids.size], np.int64), "scales": scales})

@@ -1,0 +1,81 @@
+"""Every model that the benchmark and the accuracy check use, made or fetched on first need."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+Maker = Callable[[Path], None]
+
+# The smallest member of each torchvision classification family, and its image size.
+FAMILIES = dict.fromkeys(
+    (
+        *("resnet18", "resnext50_32x4d", "wide_resnet50_2", "mobilenet_v2", "mobilenet_v3_small"),
+        *("efficientnet_b0", "shufflenet_v2_x0_5", "squeezenet1_1", "mnasnet0_5", "googlenet"),
+        *("regnet_y_400mf", "densenet121", "convnext_tiny", "alexnet", "vgg11", "vit_b_32"),
+        *("swin_t", "swin_v2_t", "maxvit_t"),
+    ),
+    224,
+) | {"inception_v3": 299, "efficientnet_v2_s": 224}
+
+
+def fetched(repo: str, file: str) -> Maker:
+    def fetch(path: Path) -> None:
+        shutil.copyfile(hf_hub_download(repo, file), path)
+
+    return fetch
+
+
+def exported(function: str, *arguments: object) -> Maker:
+    def export(path: Path) -> None:
+        from suite import exports  # noqa: PLC0415 (PyTorch takes seconds to load)
+
+        getattr(exports, function)(path, *arguments)
+
+    return export
+
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+
+MAKERS: dict[str, Maker] = {
+    "minilm": fetched("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "minilm-int8": fetched("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "piper": fetched("rhasspy/piper-voices", PIPER_VOICE),
+    "resnet50": exported("resnet50"),
+    "resnet50-random": exported("classifier", "resnet50", 224, False),
+    "minilm-random": exported("text_encoder", MINILM, False),
+    "lstm": exported("lstm"),
+    "log-mel": exported("log_mel"),
+    "distilgpt2": exported("distilgpt2"),
+    "bert-base": exported("text_encoder", "google-bert/bert-base-uncased"),
+    "vit-base": exported("vit"),
+    "detr": exported("detr"),
+    "whisper-encoder": exported("whisper_encoder"),
+    "whisper-decoder": exported("whisper_decoder"),
+    "wav2vec2": exported("wav2vec2"),
+    **{name: exported("classifier", name, size, False) for name, size in FAMILIES.items()},
+    "minilm-dynamo": exported("text_encoder", MINILM, False, True),
+    **{f"{n}-dynamo": exported("classifier", n, size, True) for n, size in FAMILIES.items()},
+}
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("WEFT_MODELS", Path.home() / ".cache" / "weft" / "models"))
+
+
+def onnx_file(name: str, folder: Path) -> Path:
+    """The model's file. It appears whole or not at all, so an interrupted export is redone."""
+    path = folder / f"{name}.onnx"
+    if not path.exists():
+        print(f"making {path}", file=sys.stderr, flush=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as workshop:
+            draft = Path(workshop) / path.name
+            MAKERS[name](draft)
+            draft.replace(path)
+    return path
