@@ -30,7 +30,8 @@ std::optional<Activation> as_activation(const Rewriter& r, const Node& node) {
   if (node.is("sigmoid")) return Activation{Kind::kSigmoid};
   if (node.is("silu")) return Activation{Kind::kSilu};
   if (node.is("tanh")) return Activation{Kind::kTanh};
-  if (node.is("gelu")) return Activation{node.attrs.get_string("approximate") == "tanh" ? Kind::kGeluTanh : Kind::kGelu};
+  if (node.is("gelu"))
+    return Activation{node.attrs.get_string("approximate") == "tanh" ? Kind::kGeluTanh : Kind::kGelu};
   return std::nullopt;
 }
 

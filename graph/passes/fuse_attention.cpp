@@ -13,7 +13,9 @@ namespace {
 
 constexpr int kLongestChain = 4;
 
-bool only_rearranges(const Node* node) { return node != nullptr && (node->is("transpose") || node->is("reshape")); }
+bool only_rearranges(const Node* node) {
+  return node != nullptr && (node->is("transpose") || node->is("reshape"));
+}
 
 /// `value` before the constant factors that end it.
 WithNumber before_factors(const Rewriter& r, ValueId value) {
@@ -37,7 +39,8 @@ WithNumber unscaled(Rewriter& r, ValueId value) {
   }
   WithNumber inner = before_factors(r, source);
   if (inner.value == source) return outer;
-  for (; !views.empty(); views.pop_back()) inner.value = r.add(views.back()->op->name, {inner.value}, views.back()->attrs);
+  for (; !views.empty(); views.pop_back())
+    inner.value = r.add(views.back()->op->name, {inner.value}, views.back()->attrs);
   return {inner.value, inner.number * outer.number};
 }
 
@@ -69,7 +72,8 @@ struct Scores {
 std::optional<Scores> as_product(const Rewriter& r, ValueId value, ValueId mask) {
   const WithNumber scaled = before_factors(r, value);
   const Node* product = r.fusable_producer(scaled.value, "matmul");
-  if (product == nullptr || r.rank(product->input(0)) < 2 || r.rank(product->input(1)) < 2) return std::nullopt;
+  if (product == nullptr || r.rank(product->input(0)) < 2 || r.rank(product->input(1)) < 2)
+    return std::nullopt;
   return Scores{product, scaled.number, mask};
 }
 
@@ -83,7 +87,8 @@ std::optional<Scores> as_scores(const Rewriter& r, ValueId value) {
 void fuse(Rewriter& r, const Node& mixing) {
   const ValueId behind_guard = guarded(r, mixing.input(0));
   const bool has_guard = behind_guard != kNoValue;
-  const Node* softmax = has_guard ? r.producer(behind_guard, "softmax") : r.fusable_producer(mixing.input(0), "softmax");
+  const Node* softmax =
+      has_guard ? r.producer(behind_guard, "softmax") : r.fusable_producer(mixing.input(0), "softmax");
   if (softmax == nullptr || r.rank(mixing.input(1)) < 2) return;
   const int rank = r.rank(softmax->output());
   if (normalize_axis(softmax->attrs.get_int("axis"), rank) != rank - 1) return;
@@ -93,7 +98,8 @@ void fuse(Rewriter& r, const Node& mixing) {
   const WithNumber transposed_k = unscaled(r, scores->product->input(1));
   const double scale = scores->scale * q.number * transposed_k.number;
   if (!std::isnormal(static_cast<float>(scale))) return;
-  const ValueId k = r.add("transpose", {transposed_k.value}, {{"perm", swapping(r.rank(transposed_k.value), 2)}});
+  const ValueId k =
+      r.add("transpose", {transposed_k.value}, {{"perm", swapping(r.rank(transposed_k.value), 2)}});
   r.replace(mixing.output(), r.add("attention", {q.value, k, mixing.input(1), scores->mask},
                                    {{"scale", scale}, {"zeroRows", has_guard ? "nan" : "none"}}));
 }
@@ -103,7 +109,8 @@ bool joins_heads(const Rewriter& r, ValueId value) {
   const int rank = r.rank(value);
   for (const Node* user : r.users(value)) {
     // PyTorch's exporter restates the shape first.
-    const Node* next = user->is("reshape") && r.rank(user->output()) == rank ? r.sole_user(user->output()) : user;
+    const Node* next =
+        user->is("reshape") && r.rank(user->output()) == rank ? r.sole_user(user->output()) : user;
     if (next == nullptr || !next->is("transpose") || !next->attrs.has("perm") || rank < 3) continue;
     const auto order = next->attrs.get_ints("perm");
     if (order[rank - 2] == rank - 3 && order[rank - 1] == rank - 1) return true;

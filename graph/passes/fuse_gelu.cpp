@@ -1,5 +1,5 @@
-// GELU is x/2 * (1 + f(p(x))), with f erf or tanh and p a polynomial. Exporters order and group the factors in
-// many ways, so this pass multiplies out what it finds and compares coefficients.
+// GELU is x/2 * (1 + f(p(x))), with f erf or tanh and p a polynomial. Exporters order and group the factors
+// in many ways, so this pass multiplies out what it finds and compares coefficients.
 #include <array>
 #include <cmath>
 #include <numbers>
@@ -45,8 +45,10 @@ std::optional<Cubic> in_terms_of(const Rewriter& r, ValueId value, ValueId x, in
   if (value == x) return Cubic{0, 1};
   const Node* node = r.producer(value);
   if (node == nullptr || depth == kDeepest) return std::nullopt;
-  if (const auto scaled = as_scaling(r, node)) return times(in_terms_of(r, scaled->value, x, depth + 1), Cubic{scaled->number});
-  if (const auto moved = as_offset(r, node)) return plus(in_terms_of(r, moved->value, x, depth + 1), Cubic{moved->number});
+  if (const auto scaled = as_scaling(r, node))
+    return times(in_terms_of(r, scaled->value, x, depth + 1), Cubic{scaled->number});
+  if (const auto moved = as_offset(r, node))
+    return plus(in_terms_of(r, moved->value, x, depth + 1), Cubic{moved->number});
   if (const auto power = as_power(r, node); power && (power->number == 2 || power->number == 3)) {
     const std::optional<Cubic> base = in_terms_of(r, power->value, x, depth + 1);
     return times(times(base, base), power->number == 3 ? base : Cubic{1});
@@ -88,7 +90,8 @@ ValueId gelu_of(Rewriter& r, double factor, ValueId linear, ValueId gate) {
   for (const WithNumber x : {WithNumber{linear, 1}, scaled}) {
     const std::optional<Cubic> outer = times(in_terms_of(r, gate, curve->output()), Cubic{factor * x.number});
     if (agree(outer, {0.5, 0.5}, r.dtype(gate)) &&
-        agree(in_terms_of(r, curve->input(0), x.value), exact ? kErfArgument : kTanhArgument, r.dtype(gate))) {
+        agree(in_terms_of(r, curve->input(0), x.value), exact ? kErfArgument : kTanhArgument,
+              r.dtype(gate))) {
       return r.add("gelu", {x.value}, {{"approximate", exact ? "none" : "tanh"}});
     }
   }
@@ -104,7 +107,8 @@ void fuse_gelu(Graph& graph, const PassOptions& /*options*/) {
     const Node* product = scaled ? r.fusable_producer(scaled->value) : &node;
     if (product == nullptr || !product->is("mul")) return;
     for (const int side : {0, 1}) {
-      const ValueId gelu = gelu_of(r, scaled ? scaled->number : 1, product->input(side), product->input(1 - side));
+      const ValueId gelu =
+          gelu_of(r, scaled ? scaled->number : 1, product->input(side), product->input(1 - side));
       if (gelu != kNoValue) return r.replace(node.output(), gelu);
     }
   });

@@ -1,5 +1,5 @@
-// Finds y / sqrt(mean(y²) + epsilon), which is an rmsNorm, or a layerNorm if y is x - mean(x). The constant scale
-// and bias that follow join it as the sweep reaches them.
+// Finds y / sqrt(mean(y²) + epsilon), which is an rmsNorm, or a layerNorm if y is x - mean(x). The constant
+// scale and bias that follow join it as the sweep reaches them.
 #include <algorithm>
 
 #include "graph/passes/arithmetic.h"
@@ -30,7 +30,8 @@ ValueId base_of(const Rewriter& r, ValueId value, double exponent) {
   const std::optional<WithNumber> outer = as_power(r, r.producer(value));
   if (!outer) return kNoValue;
   if (outer->number == exponent) return outer->value;
-  const std::optional<WithNumber> inner = outer->number == -1 ? as_power(r, r.producer(outer->value)) : std::nullopt;
+  const std::optional<WithNumber> inner =
+      outer->number == -1 ? as_power(r, r.producer(outer->value)) : std::nullopt;
   return inner && inner->number == -exponent ? inner->value : kNoValue;
 }
 
@@ -42,7 +43,8 @@ ValueId norm_of(Rewriter& r, ValueId y, ValueId padded_variance) {
   const Attributes attrs{{"axis", squares->axis}, {"epsilon", variance->number}};
   if (const Node* centring = r.producer(y, "sub")) {
     const std::optional<Mean> mean = as_mean(r, centring->input(1));
-    if (mean && mean->of == centring->input(0) && mean->axis == squares->axis) return r.add("layerNorm", {mean->of}, attrs);
+    if (mean && mean->of == centring->input(0) && mean->axis == squares->axis)
+      return r.add("layerNorm", {mean->of}, attrs);
   }
   return r.add("rmsNorm", {y}, attrs);
 }
@@ -52,7 +54,8 @@ ValueId with_parameter(Rewriter& r, const Node& node, ValueId normalised, ValueI
   const Node* norm = r.fusable_producer(normalised);
   if (norm == nullptr || r.constant_of(parameter) == nullptr) return kNoValue;
   const size_t slot = node.is("mul") ? 1 : 2;
-  const bool has_room = norm->inputs.size() <= slot && (norm->is("layerNorm") || (norm->is("rmsNorm") && slot == 1));
+  const bool has_room =
+      norm->inputs.size() <= slot && (norm->is("layerNorm") || (norm->is("rmsNorm") && slot == 1));
   if (!has_room || !broadcasts_into(r.shape(parameter), r.shape(normalised))) return kNoValue;
   std::vector<ValueId> inputs = norm->inputs;
   inputs.resize(slot, kNoValue);

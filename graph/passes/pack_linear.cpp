@@ -37,7 +37,8 @@ struct Layer {
     const bool per_column = constant->size() == columns && constant->dim(-1) == columns;
     if (!per_column && constant->size() != 1) return false;
     bias.resize(columns);
-    for (int64_t j = 0; j < columns; ++j) bias[j] += static_cast<float>(factor) * constant->data<float>()[per_column ? j : 0];
+    for (int64_t j = 0; j < columns; ++j)
+      bias[j] += static_cast<float>(factor) * constant->data<float>()[per_column ? j : 0];
     return true;
   }
 };
@@ -49,7 +50,8 @@ const Node* next_on_cpu(const Rewriter& r, ValueId value, std::string_view op = 
 
 std::optional<Layer> as_product(const Rewriter& r, const Node& node) {
   const bool is_gemm = node.is("gemm");
-  const Tensor* weights = (is_gemm || node.is("matmul")) && node.on_cpu() ? r.constant_of(node.input(1)) : nullptr;
+  const Tensor* weights =
+      (is_gemm || node.is("matmul")) && node.on_cpu() ? r.constant_of(node.input(1)) : nullptr;
   if (weights == nullptr || weights->dtype() != DType::kFloat32 || weights->rank() != 2) return std::nullopt;
   Layer layer{.x = node.input(0), .weights = node.input(1), .result = node.output()};
   layer.transposed = is_gemm && node.attrs.get_string("transB") != "N";
@@ -75,7 +77,8 @@ void hoist_reshape(Rewriter& r, const Node& reshape) {
   const Dims& to = r.shape(reshape.output());
   if (to.size() < 3 || to.back() != layer->columns || to[1] == layer->columns) return;
   const Attribute& shape = reshape.attrs.at("shape");
-  const ValueId sizes = shape.fed() ? shape.fed_value() : r.ints({shape.as_ints().begin(), shape.as_ints().end()});
+  const ValueId sizes =
+      shape.fed() ? shape.fed_value() : r.ints({shape.as_ints().begin(), shape.as_ints().end()});
   if (r.dtype(sizes) != DType::kInt64) return;
   const ValueId batch = r.add("slice", {sizes}, {{"starts", Ints{0}}, {"ends", Ints{-1}}});
   Attributes attrs = reshape.attrs;
@@ -104,7 +107,8 @@ std::optional<Layer> as_layer(const Rewriter& r, const Node& node) try {
   std::optional<Layer> layer = as_product(r, node);
   if (!layer) return layer;
   const Node* next = next_on_cpu(r, layer->result);
-  for (; next != nullptr && r.type(layer->result).ranked && absorb(r, *layer, *next); next = next_on_cpu(r, layer->result))
+  for (; next != nullptr && r.type(layer->result).ranked && absorb(r, *layer, *next);
+       next = next_on_cpu(r, layer->result))
     layer->result = next->output();
   if (const auto activated = activation_after(r, layer->result)) {
     layer->activation = activated->activation;
@@ -125,7 +129,8 @@ std::vector<Layer> with_siblings(const Rewriter& r, const Node& node, const Laye
   if (!can_merge(r, layer) || r.use_count(layer.x) > kMostReadersToMerge) return layers;
   for (const Node* user : r.users(layer.x)) {
     const std::optional<Layer> other = user != &node ? as_layer(r, *user) : std::nullopt;
-    if (other && other->x == layer.x && other->rows == layer.rows && other->alpha == layer.alpha && can_merge(r, *other))
+    if (other && other->x == layer.x && other->rows == layer.rows && other->alpha == layer.alpha &&
+        can_merge(r, *other))
       layers.push_back(*other);
   }
   return layers;
@@ -156,7 +161,8 @@ class Packer {
                             attrs);
     if (layers.size() == 1) return r.replace(first.result, y);
     for (size_t i = 0; i < layers.size(); ++i) {
-      const Attributes part{{"starts", Ints{starts[i]}}, {"ends", Ints{starts[i] + layers[i].columns}}, {"axes", Ints{-1}}};
+      const Attributes part{
+          {"starts", Ints{starts[i]}}, {"ends", Ints{starts[i] + layers[i].columns}}, {"axes", Ints{-1}}};
       r.replace(layers[i].result, r.add("slice", {y}, part));
     }
   }
@@ -171,7 +177,8 @@ class Packer {
     if (r.constant_of(value) != nullptr) return value;
     const int64_t rows = layers[0].rows;
     const Tensor panels = Tensor::allocate(DType::kFloat32, {simd::packed_size(rows, columns)});
-    for (size_t i = 0; i < layers.size(); ++i) pack(*r.constant_of(layers[i].weights), layers[i], panels.data<float>() + starts[i] * rows);
+    for (size_t i = 0; i < layers.size(); ++i)
+      pack(*r.constant_of(layers[i].weights), layers[i], panels.data<float>() + starts[i] * rows);
     return value = r.constant(panels);
   }
 
@@ -197,7 +204,8 @@ void pack_linear(Graph& graph, const PassOptions& options) {
   }
   Packer packer(*options.workers);
   rewrite(graph, [&](Rewriter& r, const Node& node) {
-    if (const std::optional<Layer> layer = as_layer(r, node)) packer.replace(r, with_siblings(r, node, *layer));
+    if (const std::optional<Layer> layer = as_layer(r, node))
+      packer.replace(r, with_siblings(r, node, *layer));
   });
 }
 

@@ -20,8 +20,8 @@ class ShapeSharer {
   void visit(Rewriter& r, const Node& node) {
     for (const ValueId input : node.inputs) note_sizes(r, input);
     const ValueType& type = r.type(node.output());
-    if (node.outputs.size() == 1 && type.dtype == DType::kInt64 && type.elements && !all_known(*type.elements) &&
-        std::ranges::all_of(*type.elements, is_definite)) {
+    if (node.outputs.size() == 1 && type.dtype == DType::kInt64 && type.elements &&
+        !all_known(*type.elements) && std::ranges::all_of(*type.elements, is_definite)) {
       ValueId& first = holder(type.dims, *type.elements);
       if (!is_alive(r, first)) first = node.is("shapeOf") ? read_sizes(r, *type.elements) : node.output();
       r.replace(node.output(), first);
@@ -34,7 +34,9 @@ class ShapeSharer {
     int axis = 0;
   };
 
-  static bool is_alive(const Rewriter& r, ValueId value) { return value != kNoValue && r.use_count(value) > 0; }
+  static bool is_alive(const Rewriter& r, ValueId value) {
+    return value != kNoValue && r.use_count(value) > 0;
+  }
 
   void note_sizes(const Rewriter& r, ValueId value) {
     if (value == kNoValue || !r.type(value).plain()) return;

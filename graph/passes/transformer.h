@@ -17,8 +17,9 @@ void fuse_attention(Graph& graph, const PassOptions& options);
 /// On the CPU: an attention whose heads are joined next writes them already interleaved.
 void interleave_heads(Graph& graph, const PassOptions& options);
 
-/// On the CPU: a float32 product with constant weights becomes a `linear` with packed weights, which takes in the
-/// bias, residual and activation that follow. Projections of one value, such as Q, K and V, become one product.
+/// On the CPU: a float32 product with constant weights becomes a `linear` with packed weights, which takes in
+/// the bias, residual and activation that follow. Projections of one value, such as Q, K and V, become one
+/// product.
 void pack_linear(Graph& graph, const PassOptions& options);
 
 }  // namespace weft

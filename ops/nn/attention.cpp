@@ -9,7 +9,8 @@ namespace {
 constexpr int kMask = 3;
 constexpr TypeSet kAttentionTypes = kHalfTypes | TypeSet{DType::kFloat32};
 
-/// The batch axes of two operands together. Along the last, the heads, `shared` may have a divisor of the other's.
+/// The batch axes of two operands together. Along the last, the heads, `shared` may have a divisor of the
+/// other's.
 Dims broadcast_heads(const Dims& batch, Dims shared, std::string_view name) {
   if (batch.empty() || shared.empty()) return broadcast(batch, shared);
   const Dim heads = batch.back();
@@ -38,7 +39,8 @@ Dims attention_shape(ShapeContext& c) {
   if (c.has_input(kMask)) {
     require(c.dtype(kMask) == DType::kBool || c.dtype(kMask) == c.dtype(), "mask is ", c.dtype(kMask),
             "; expected bool or ", c.dtype());
-    scores = with_context([] { return str("the scores and the mask"); }, [&] { return broadcast(scores, c.shape(kMask)); });
+    scores = with_context([] { return str("the scores and the mask"); },
+                          [&] { return broadcast(scores, c.shape(kMask)); });
   }
   unify(length(2), scores.back(), "the length of v");
   scores.back() = c.shape(2).back();
@@ -82,10 +84,14 @@ OpBuilder& attention_signature(OpBuilder& op) {
 WEFT_DECLARE_OP(attention) {
   attention_signature(op)
       .doc(
-          "softmax(scale * q * transpose(k) + mask) * v on [..., heads, length, size] tensors. Batch axes broadcast, "
-          "and consecutive heads of q may share one of k and v. `scale` defaults to 1 / sqrt(size). A bool mask is "
-          "true where a key is seen. If `causal`, query i sees the keys up to i + `past`. `zeroRows` says which "
-          "queries get zero weights in place of NaNs: those that see no key (\"masked\"), all (\"nan\"), or \"none\".")
+          "softmax(scale * q * transpose(k) + mask) * v on [..., heads, length, size] tensors. Batch axes "
+          "broadcast, "
+          "and consecutive heads of q may share one of k and v. `scale` defaults to 1 / sqrt(size). A bool "
+          "mask is "
+          "true where a key is seen. If `causal`, query i sees the keys up to i + `past`. `zeroRows` says "
+          "which "
+          "queries get zero weights in place of NaNs: those that see no key (\"masked\"), all (\"nan\"), or "
+          "\"none\".")
       .shape(attention_shape)
       .cpu([](KernelContext& c) { compute_attention(c, c.output()); });
 }

@@ -65,7 +65,8 @@ class Attention {
                k_.dim(-2) != keys_ || !has_unit_stride(k_) || !has_unit_stride(v_)) {}
 
   void run(KernelContext& c) const {
-    const int64_t rows = std::min(queries_, round_up(ceil_div(queries_, ceil_div(queries_, kBlockRows)), simd::kTileRows));
+    const int64_t rows =
+        std::min(queries_, round_up(ceil_div(queries_, ceil_div(queries_, kBlockRows)), simd::kTileRows));
     const int64_t blocks = ceil_div(queries_, rows);
     auto* workspaces = c.scratch<Workspace>(c.threads());
     for (int worker = 0; worker < c.threads(); ++worker) {
@@ -123,8 +124,8 @@ class Attention {
     }
     if (!packs_) {
       for (int64_t row = 0; row < block.rows; ++row) {
-        simd::multiply_vector(q.from(row, 0).data, k, key_size_, block.keys, space.scores + row * score_stride_,
-                              epilogue.from(row, 0));
+        simd::multiply_vector(q.from(row, 0).data, k, key_size_, block.keys,
+                              space.scores + row * score_stride_, epilogue.from(row, 0));
       }
       return;
     }
@@ -145,7 +146,8 @@ class Attention {
       for (int64_t row = 0; row < block.rows; ++row) {
         const uint8_t* visible = mask_->data<uint8_t>() + start + row * row_stride;
         float* added = scores + row * score_stride_;
-        for (int64_t key = 0; key < block.keys; ++key) added[key] = visible[key * column_stride] != 0 ? 0 : kHidden;
+        for (int64_t key = 0; key < block.keys; ++key)
+          added[key] = visible[key * column_stride] != 0 ? 0 : kHidden;
       }
     } else {
       const MatrixView mask{mask_->data<float>() + start, row_stride, column_stride};
@@ -168,7 +170,8 @@ class Attention {
     const MatrixView v = matrix_at(v_, heads_, block.head);
     if (!packs_) {
       for (int64_t row = 0; row < block.rows; ++row)
-        simd::multiply_vector(space.scores + row * score_stride_, v, block.keys, value_size_, y + row * y_.stride(-2), {});
+        simd::multiply_vector(space.scores + row * score_stride_, v, block.keys, value_size_,
+                              y + row * y_.stride(-2), {});
       return;
     }
     if (space.values_source != v.data) simd::pack_panels(v, keys_, value_size_, space.packed_values);

@@ -6,8 +6,8 @@
 
 namespace weft {
 
-/// Where item `index` of `batch` starts in `tensor`, whose last `item_rank` axes make one item. Its other axes
-/// broadcast to `batch`, or divide it: then neighbours in the batch share an item, as grouped heads do.
+/// Where item `index` of `batch` starts in `tensor`, whose last `item_rank` axes make one item. Its other
+/// axes broadcast to `batch`, or divide it: then neighbours in the batch share an item, as grouped heads do.
 inline int64_t batch_offset(const Tensor& tensor, int item_rank, const Shape& batch, int64_t index) {
   int64_t offset = 0;
   int own = tensor.rank() - item_rank - 1;

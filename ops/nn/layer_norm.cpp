@@ -22,7 +22,8 @@ Dims norm_shape(ShapeContext& c) {
     bool fits = own.size() <= x.size();
     for (int i = 1; fits && i <= own.size(); ++i)
       fits = !differs(own[own.size() - i], 1) || !differs(own[own.size() - i], x[x.size() - i]);
-    require(fits, index == kScale ? "scale" : "bias", " has the shape ", own, ", which does not broadcast to x's ", x);
+    require(fits, index == kScale ? "scale" : "bias", " has the shape ", own,
+            ", which does not broadcast to x's ", x);
   }
   return x;
 }
@@ -52,7 +53,8 @@ void normalize_row(Settings how, const float* scale, const float* bias, const fl
   simd::normalize_row({how.centre, how.epsilon, scale, bias, how.per_column}, x, y, n);
 }
 
-void normalize_row(Settings how, const double* scale, const double* bias, const double* x, double* y, int64_t n) {
+void normalize_row(Settings how, const double* scale, const double* bias, const double* x, double* y,
+                   int64_t n) {
   const auto mean_of = [&](const auto& term) {
     double sum = 0;
     for (int64_t i = 0; i < n; ++i) sum += term(x[i]);
@@ -61,7 +63,8 @@ void normalize_row(Settings how, const double* scale, const double* bias, const 
   const double origin = how.centre ? mean_of([](double value) { return value; }) : 0;
   const double remainder = how.centre ? mean_of([&](double value) { return value - origin; }) : 0;
   const auto centred = [&](double value) { return value - origin - remainder; };
-  const double gain = 1 / std::sqrt(mean_of([&](double value) { return centred(value) * centred(value); }) + how.epsilon);
+  const double gain =
+      1 / std::sqrt(mean_of([&](double value) { return centred(value) * centred(value); }) + how.epsilon);
   for (int64_t i = 0; i < n; ++i) {
     const int64_t j = how.per_column ? i : 0;
     y[i] = centred(x[i]) * gain * (scale != nullptr ? scale[j] : 1) + (bias != nullptr ? bias[j] : 0);
@@ -82,7 +85,8 @@ void normalize(KernelContext& c, bool centre) {
     bias = spread_over_row(c, bias, row_rank, n);
   }
   const auto for_row = [&](const Tensor& parameter, int64_t row) -> const T* {
-    return parameter.defined() ? parameter.data<T>() + batch_offset(parameter, row_rank, batch, row) : nullptr;
+    return parameter.defined() ? parameter.data<T>() + batch_offset(parameter, row_rank, batch, row)
+                               : nullptr;
   };
   const Settings how{centre, c.attrs().get_float("epsilon"), per_column};
   T* y = c.output().data<T>();
@@ -112,7 +116,8 @@ WEFT_DECLARE_OP(layerNorm) {
   over_last_axes(op)
       .optional_input("bias", kT)
       .doc(
-          "(x - mean) / sqrt(variance + epsilon) * scale + bias, with the mean and the variance taken over the axes "
+          "(x - mean) / sqrt(variance + epsilon) * scale + bias, with the mean and the variance taken over "
+          "the axes "
           "from `axis` to the last. `scale` and `bias` broadcast to x.")
       .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, true), WEFT_REAL_TYPES); });
 }
@@ -120,9 +125,11 @@ WEFT_DECLARE_OP(layerNorm) {
 WEFT_DECLARE_OP(rmsNorm) {
   over_last_axes(op)
       .doc(
-          "x / sqrt(mean(x * x) + epsilon) * scale, with the mean taken over the axes from `axis` to the last. "
+          "x / sqrt(mean(x * x) + epsilon) * scale, with the mean taken over the axes from `axis` to the "
+          "last. "
           "`scale` broadcasts to x.")
-      .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, false), WEFT_REAL_TYPES); });
+      .cpu(
+          [](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, false), WEFT_REAL_TYPES); });
 }
 
 }  // namespace weft

@@ -17,7 +17,8 @@ Dims linear_shape(ShapeContext& c) {
   if (c.has_input(kBias)) unify(c.shape(kBias), {columns}, "the shape of the bias");
   activation_of(c.attrs());
   Dims y = c.shape(kX);
-  require(!y.empty() && !differs(y.back(), rows), "x has the shape ", y, " but the weights have ", rows, " rows");
+  require(!y.empty() && !differs(y.back(), rows), "x has the shape ", y, " but the weights have ", rows,
+          " rows");
   y.back() = columns;
   return c.has_input(kResidual) ? broadcast(y, c.shape(kResidual)) : y;
 }

@@ -15,8 +15,8 @@ void linear_attention_shapes(ShapeContext& c) {
   const Dim heads = v[2];
   unify(v, {q[0], q[1], heads, v[3]}, "the shape of v");
   unify(c.shape(kKeys), {q[0], q[1], heads, q[3]}, "the shape of k");
-  require(!heads.known() || !q[2].known() || (heads.value() > 0 && q[2].value() % heads.value() == 0), "v has ",
-          heads, " heads; expected a divisor of q's ", q[2]);
+  require(!heads.known() || !q[2].known() || (heads.value() > 0 && q[2].value() % heads.value() == 0),
+          "v has ", heads, " heads; expected a divisor of q's ", q[2]);
   const Dims state{q[0], heads, q[3], v[3]};
   if (c.has_input(kState)) unify(c.shape(kState), state, "the shape of state");
   const auto check_last_axis_may_be_one = [&](int index, Dims expected, std::string_view what) {
@@ -54,7 +54,8 @@ void run_head(const KernelContext& c, int64_t batch, int64_t head, float* update
     }
     if (c.has_input(kBeta)) {
       const float rate = c.input(kBeta).data<float>()[c.input(kBeta).dim(2) == 1 ? token : item];
-      simd::multiply_vector(key, {state, columns}, rows, columns, update, {.alpha = -rate, .residual = value, .beta = rate});
+      simd::multiply_vector(key, {state, columns}, rows, columns, update,
+                            {.alpha = -rate, .residual = value, .beta = rate});
       value = update;
     }
     for (int64_t i = 0; i < rows; ++i) {
@@ -86,9 +87,12 @@ void linear_attention(KernelContext& c) {
 
 WEFT_DECLARE_OP(linearAttention) {
   op.doc(
-        "Recurrent attention on [batch, tokens, heads, size] tensors. For each token, a head's state S (key size by "
-        "value size) is multiplied by exp(`decay`), gains the outer product of k with v, or with `beta` * (v - k * S), "
-        "and gives `scale` * q * S. The last axis of decay or beta may be 1. `scale` defaults to 1 / sqrt(size).")
+        "Recurrent attention on [batch, tokens, heads, size] tensors. For each token, a head's state S (key "
+        "size by "
+        "value size) is multiplied by exp(`decay`), gains the outer product of k with v, or with `beta` * (v "
+        "- k * S), "
+        "and gives `scale` * q * S. The last axis of decay or beta may be 1. `scale` defaults to 1 / "
+        "sqrt(size).")
       .input("q", kT)
       .input("k", kT)
       .input("v", kT)

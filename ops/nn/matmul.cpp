@@ -23,7 +23,8 @@ Dims matmul_shape(ShapeContext& c) {
 /// Sums wrap around, so one unsigned T serves the signed type of its size too.
 template <class T>
 void multiply_integers(KernelContext& c, const Tensor& a, const Tensor& b, const Tensor& y) {
-  using Wide = std::common_type_t<T, unsigned>;  // Narrower types would be promoted to int, which may not overflow.
+  using Wide =
+      std::common_type_t<T, unsigned>;  // Narrower types would be promoted to int, which may not overflow.
   constexpr int64_t kTermsPerTask = 1 << 16;
   const Shape batch = y.shape().slice(0, y.rank() - 2);
   const int64_t m = y.dim(-2);
@@ -45,8 +46,8 @@ void multiply_integers(KernelContext& c, const Tensor& a, const Tensor& b, const
   });
 }
 
-BUILD_SINGLE_TEMPLATE(template void multiply_integers, (KernelContext&, const Tensor&, const Tensor&, const Tensor&),
-                      WEFT_UNSIGNED_TYPES);
+BUILD_SINGLE_TEMPLATE(template void multiply_integers,
+                      (KernelContext&, const Tensor&, const Tensor&, const Tensor&), WEFT_UNSIGNED_TYPES);
 
 void matmul(KernelContext& c) {
   Tensor a = c.input(0);
@@ -72,7 +73,8 @@ void matmul(KernelContext& c) {
 
 WEFT_DECLARE_OP(matmul) {
   op.doc(
-        "The matrix product over the last two axes, as numpy.matmul: the other axes broadcast, and a vector is a "
+        "The matrix product over the last two axes, as numpy.matmul: the other axes broadcast, and a vector "
+        "is a "
         "row on the left and a column on the right. Integers wrap around.")
       .input("a", kT)
       .input("b", kT)

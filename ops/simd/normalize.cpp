@@ -69,7 +69,8 @@ void normalize_row(const Normalization& how, const float* x, float* y, int64_t n
     return hn::Mul(hn::Sub(hn::Sub(read(x), splat(origin)), splat(remainder)), splat(gain));
   };
   if (scale != nullptr && bias != nullptr) {
-    fill_row(y, n, [=](auto read) HWY_ATTR { return hn::MulAdd(standardised(read), read(scale), read(bias)); });
+    fill_row(y, n,
+             [=](auto read) HWY_ATTR { return hn::MulAdd(standardised(read), read(scale), read(bias)); });
     return;
   }
   fill_row(y, n, [=](auto read) HWY_ATTR {

@@ -13,8 +13,8 @@ struct Normalization {
   bool per_column = true;
 };
 
-/// y = (x - mean) / sqrt(variance + epsilon) * scale + bias over one row of n > 0 floats, which may be in place.
-/// The variance is taken about the mean, so a large mean costs no digits.
+/// y = (x - mean) / sqrt(variance + epsilon) * scale + bias over one row of n > 0 floats, which may be in
+/// place. The variance is taken about the mean, so a large mean costs no digits.
 void normalize_row(const Normalization& how, const float* x, float* y, int64_t n);
 
 }  // namespace weft::simd

@@ -16,15 +16,16 @@ namespace {
 
 constexpr float kMinusInfinity = -std::numeric_limits<float>::infinity();
 
-/// exp(x) for x <= 0, within 3e-7. Below -88 it gives 0 without passing through subnormals, which are slow and
-/// which a masked score would otherwise meet. Keeps NaNs.
+/// exp(x) for x <= 0, within 3e-7. Below -88 it gives 0 without passing through subnormals, which are slow
+/// and which a masked score would otherwise meet. Keeps NaNs.
 HWY_INLINE Vector exp_of_negative(Vector x) {
   // Adding this rounds to an integer n and leaves n + 127, the exponent field of 2^n, in the lowest bits.
   const Vector shifter = splat(0x1.8p23F + 127);
   x = math::at_least(x, splat(-88));
   const Vector shifted = hn::MulAdd(x, splat(1.44269504F), shifter);
   const Vector rest = hn::MulAdd(hn::Sub(shifted, shifter), splat(-0.693147181F), x);
-  const Vector series = math::polynomial(rest, 1.0F, 0.9999997F, 0.49999145F, 0.1666764F, 0.041898392F, 0.008290229F);
+  const Vector series =
+      math::polynomial(rest, 1.0F, 0.9999997F, 0.49999145F, 0.1666764F, 0.041898392F, 0.008290229F);
   const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<Tag>(), shifted));
   return hn::Mul(series, hn::BitCast(Tag(), exponent));
 }
@@ -67,8 +68,8 @@ HWY_INLINE void scale_row(float* x, int64_t n, float factor) {
 
 /// One softmax in each lane. `read` and `write` move a vector, or the part of one that there is.
 template <class Read, class Write>
-HWY_INLINE void softmax_lanes(const float* x, float* y, int64_t n, int64_t stride, bool logarithm, const Read& read,
-                              const Write& write) {
+HWY_INLINE void softmax_lanes(const float* x, float* y, int64_t n, int64_t stride, bool logarithm,
+                              const Read& read, const Write& write) {
   Vector peak = splat(kMinusInfinity);
   for (int64_t i = 0; i < n; ++i) peak = hn::Max(peak, read(x + i * stride));
   Vector sum = zeros();

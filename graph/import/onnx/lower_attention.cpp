@@ -14,7 +14,8 @@ Expr swap_heads_and_tokens(Expr x) { return x.transpose({0, 2, 1, 3}); }
 /// [batch, tokens, heads·size] as [batch, tokens, heads, size].
 Expr split_heads(const Lowering& n, Expr x, std::string_view attribute) {
   const int64_t heads = n.get_int(attribute);
-  require(!x.type().ranked || x.rank() == 3, "an input is ", x.type(), "; expected [batch, tokens, features]");
+  require(!x.type().ranked || x.rank() == 3, "an input is ", x.type(),
+          "; expected [batch, tokens, features]");
   const Dim features = x.type().ranked ? x.shape()[2] : Dim::unknown();
   require(heads > 0 && (!features.known() || features.value() % heads == 0), attribute, " is ", heads,
           "; expected a divisor of the ", features, " features");
@@ -28,14 +29,16 @@ Expr join_heads(Expr x) { return x.reshape(concat({x.sizes(0, 2), x.size(2) * x.
 Expr repeat_heads(const Lowering& n, Expr shared, Expr q) {
   if (shared.shape()[1] == q.shape()[1]) return shared;
   const Expr ones = n.ints({1, 1});
-  const Expr repeated = shared.unsqueeze(Ints{2}).broadcast_to(concat({ones, q.size(1) / shared.size(1), ones}).fed());
+  const Expr repeated =
+      shared.unsqueeze(Ints{2}).broadcast_to(concat({ones, q.size(1) / shared.size(1), ones}).fed());
   return repeated.reshape(concat({shared.size(0), q.size(1), shared.sizes(2)}).fed());
 }
 
 /// The scaled products of queries and keys, written out.
 Expr scores_of(const Lowering& n, Expr q, Expr k) {
   const Expr products = q.with("matmul", repeat_heads(n, k, q).transpose({0, 1, 3, 2}));
-  return n.has("scale") ? products * n.get_float("scale") : products / q.size(3).cast(q.dtype()).apply("sqrt");
+  return n.has("scale") ? products * n.get_float("scale")
+                        : products / q.size(3).cast(q.dtype()).apply("sqrt");
 }
 
 DType computing_type(Expr x) { return x.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32; }
@@ -68,7 +71,8 @@ class AttentionLowering {
   Expr by_head(int index, std::string_view heads) const {
     const Expr x = n_.input(index);
     if (packed_heads_) return swap_heads_and_tokens(split_heads(n_, x, heads));
-    require(x.rank() == 4, "input ", index, " is ", x.type(), "; expected Q, K and V all of rank 3 or all of rank 4");
+    require(x.rank() == 4, "input ", index, " is ", x.type(),
+            "; expected Q, K and V all of rank 3 or all of rank 4");
     return x;
   }
 
@@ -90,13 +94,16 @@ class AttentionLowering {
     if (!mask_.present()) {
       mask_ = visible;
     } else {
-      mask_ = mask_.dtype() == DType::kBool ? mask_.with("and", visible) : where(visible, mask_, mask_.scalar(kHidden));
+      mask_ = mask_.dtype() == DType::kBool ? mask_.with("and", visible)
+                                            : where(visible, mask_, mask_.scalar(kHidden));
     }
   }
 
   /// Adds to the mask what depends on positions: padding, a window, and if asked, causality.
   void mask_by_position(bool causal) {
-    const auto positions = [&](Expr x) { return n_.add("range", {}, {{"stop", x.size(2).fed()}, {"dtype", DType::kInt64}}); };
+    const auto positions = [&](Expr x) {
+      return n_.add("range", {}, {{"stop", x.size(2).fed()}, {"dtype", DType::kInt64}});
+    };
     const Expr keys = positions(k_);
     Expr first_query = past_;
     if (n_.has_input(kKeyCounts)) {
@@ -172,7 +179,8 @@ Expr rotary_embedding(Lowering& n) {
   const bool packed_heads = n.input().rank() == 3;
   const Expr x = packed_heads ? split_heads(n, n.input(), "num_heads") : n.input();
   const auto table = [&](int index) {
-    const Expr by_token = n.has_input(3) ? n.input(index).with("gather", n.input(3), {{"axis", 0}}) : n.input(index);
+    const Expr by_token =
+        n.has_input(3) ? n.input(index).with("gather", n.input(3), {{"axis", 0}}) : n.input(index);
     return by_token.unsqueeze(Ints{packed_heads ? 2 : 1});
   };
   const Expr cos = table(1);
@@ -187,12 +195,14 @@ Expr rotary_embedding(Lowering& n) {
   const bool interleaved = n.get_bool("interleaved");
   const int64_t pair_axis = interleaved ? 4 : 3;
   const Expr two = n.ints({2});
-  const Expr pairs = turning.reshape(concat({x.sizes(0, 3), interleaved ? half : two, interleaved ? two : half}).fed());
+  const Expr pairs =
+      turning.reshape(concat({x.sizes(0, 3), interleaved ? half : two, interleaved ? two : half}).fed());
   const Expr real = pairs.slice(pair_axis, Ints{0}, Ints{1});
   const Expr imaginary = pairs.slice(pair_axis, Ints{1}, Ints{2});
   const Expr c = cos.unsqueeze(Ints{pair_axis});
   const Expr s = sin.unsqueeze(Ints{pair_axis});
-  Expr y = concat({c * real - s * imaginary, s * real + c * imaginary}, pair_axis).reshape(turning.sizes().fed());
+  Expr y =
+      concat({c * real - s * imaginary, s * real + c * imaginary}, pair_axis).reshape(turning.sizes().fed());
   if (partial > 0) y = concat({y, x.slice(3, size.fed(), x.size(3).fed())}, 3);
   return packed_heads ? join_heads(y) : y;
 }
@@ -201,7 +211,8 @@ void linear_attention(Lowering& n) {
   const std::string_view rule = n.get_string("update_rule", "gated_delta");
   const bool gated = rule == "gated" || rule == "gated_delta";
   const bool delta = rule == "delta" || rule == "gated_delta";
-  require(gated || delta || rule == "linear", "update_rule is ", quote(rule), "; expected linear, gated, delta or gated_delta");
+  require(gated || delta || rule == "linear", "update_rule is ", quote(rule),
+          "; expected linear, gated, delta or gated_delta");
   require(n.get_int("v_num_heads", 0) == 0 && !n.wants(2), ErrorCode::kUnsupported,
           "v_num_heads and the output of every state are not supported");
   const auto wide = [&](int index) { return n.input(index).cast(DType::kFloat32); };
@@ -219,8 +230,8 @@ void linear_attention(Lowering& n) {
 
 void causal_conv_with_state(Lowering& n) {
   const std::string_view activation = n.get_string("activation", "none");
-  require(activation == "none" || activation == "silu" || activation == "swish", "activation is ", quote(activation),
-          "; expected none, silu or swish");
+  require(activation == "none" || activation == "silu" || activation == "swish", "activation is ",
+          quote(activation), "; expected none, silu or swish");
   const Expr x = n.input(0);
   const Expr weights = n.input(1);
   const int64_t dilation = n.get_int("dilation", 1);

@@ -31,7 +31,8 @@ std::string expand_ellipsis(std::string_view text, int64_t hidden_axes) {
   std::string labels(text);
   const size_t at = labels.find(kEllipsis);
   if (at != std::string::npos) labels.erase(at, kEllipsis.size());
-  require(std::ranges::all_of(labels, is_letter), "the term ", quote(text), " should be letters and at most one '...'");
+  require(std::ranges::all_of(labels, is_letter), "the term ", quote(text),
+          " should be letters and at most one '...'");
   for (char code = 1; at != std::string::npos && code <= hidden_axes; ++code) labels.insert(at, 1, code);
   return labels;
 }
@@ -40,7 +41,8 @@ Term parse_operand(std::string_view text, Expr value) {
   const bool needs_rank = value.type().ranked || text.find(kEllipsis) != std::string_view::npos;
   const int64_t rank = needs_rank ? value.rank() : std::ssize(text);
   Term term{value, expand_ellipsis(text, rank - std::ssize(text) + std::ssize(kEllipsis))};
-  require(std::ssize(term.labels) == rank, "the term ", quote(text), " does not fit its operand, ", value.type());
+  require(std::ssize(term.labels) == rank, "the term ", quote(text), " does not fit its operand, ",
+          value.type());
   return term;
 }
 
@@ -56,7 +58,8 @@ std::string result_labels(std::string_view equation, const std::string& all) {
     }
     return labels;
   }
-  std::string single = those(all, [&](char label) { return is_letter(label) && std::ranges::count(all, label) == 1; });
+  std::string single =
+      those(all, [&](char label) { return is_letter(label) && std::ranges::count(all, label) == 1; });
   std::ranges::sort(single);
   return expand_ellipsis(kEllipsis, hidden_axes) + single;
 }
@@ -76,7 +79,8 @@ Expr arranged(const Term& term, std::string_view labels) {
   return added.empty() ? ordered : ordered.unsqueeze(added);
 }
 
-/// Replaces each pair of axes that share a label by their diagonal, which is a strided view of the two joined.
+/// Replaces each pair of axes that share a label by their diagonal, which is a strided view of the two
+/// joined.
 Term without_repeats(const Lowering& n, Term term) {
   for (int64_t second = std::ssize(term.labels) - 1; second > 0; --second) {
     const char label = term.labels[second];
@@ -90,7 +94,8 @@ Term without_repeats(const Lowering& n, Term term) {
     const Expr moved = term.value.transpose(order);
     const Expr size = moved.size(0);
     const Expr joined = moved.reshape(concat({size * size, moved.sizes(2)}).fed());
-    term.value = joined.apply("slice", {{"starts", Ints{0}}, {"ends", (size * size).fed()}, {"steps", (size + n.ints({1})).fed()}});
+    term.value = joined.apply(
+        "slice", {{"starts", Ints{0}}, {"ends", (size * size).fed()}, {"steps", (size + n.ints({1})).fed()}});
     term.labels = label + term.labels.erase(second, 1).erase(first, 1);
     second = std::ssize(term.labels);
   }
@@ -103,7 +108,8 @@ Term summed_down_to(const Term& term, std::string_view kept) {
     if (!holds(kept, label)) axes.push_back(term.axis(label));
   }
   if (axes.empty()) return term;
-  return {term.value.apply("reduceSum", {{"axes", axes}}), those(term.labels, [&](char label) { return holds(kept, label); })};
+  return {term.value.apply("reduceSum", {{"axes", axes}}),
+          those(term.labels, [&](char label) { return holds(kept, label); })};
 }
 
 /// The term as [batch..., rows, columns], where each of the last two joins any number of axes.
@@ -125,7 +131,8 @@ Term contracted(const Lowering& n, Term a, Term b, const std::string& needed) {
   const auto spans = [](const Term& term, char label) {
     return term.has(label) && !(term.value.type().ranked && term.value.shape()[term.axis(label)] == 1);
   };
-  const std::string inner = those(a.labels, [&](char label) { return !holds(needed, label) && spans(a, label) && spans(b, label); });
+  const std::string inner = those(
+      a.labels, [&](char label) { return !holds(needed, label) && spans(a, label) && spans(b, label); });
   a = summed_down_to(a, needed + inner);
   b = summed_down_to(b, needed + inner);
   const std::string batch = those(a.labels, [&](char label) { return b.has(label) && !holds(inner, label); });
@@ -134,7 +141,8 @@ Term contracted(const Lowering& n, Term a, Term b, const std::string& needed) {
   const std::string labels = batch + left + right;
   if (inner.empty()) return {arranged(a, labels) * arranged(b, labels), labels};
 
-  const Expr product = as_matrices(n, a, batch, left, inner).with("matmul", as_matrices(n, b, batch, inner, right));
+  const Expr product =
+      as_matrices(n, a, batch, left, inner).with("matmul", as_matrices(n, b, batch, inner, right));
   if (left.size() == 1 && right.size() == 1) return {product, labels};
   std::vector<Expr> sizes{product.sizes(0, std::ssize(batch))};
   for (const char label : left) sizes.push_back(a.value.size(a.axis(label)));
@@ -148,8 +156,10 @@ Expr einsum(Lowering& n) {
   std::erase(equation, ' ');
   std::string_view operands = std::string_view(equation).substr(0, equation.find("->"));
   const int64_t count = std::ranges::count(operands, ',') + 1;
-  require(count == n.input_count(), "the equation ", quote(equation), " has ", count, " terms for ", n.input_count(), " inputs");
-  require(count <= kMostOperands, ErrorCode::kLimit, "there are ", count, " operands; the limit is ", kMostOperands);
+  require(count == n.input_count(), "the equation ", quote(equation), " has ", count, " terms for ",
+          n.input_count(), " inputs");
+  require(count <= kMostOperands, ErrorCode::kLimit, "there are ", count, " operands; the limit is ",
+          kMostOperands);
   std::vector<Term> terms;
   std::string all;
   for (int index = 0; index < count; ++index) {

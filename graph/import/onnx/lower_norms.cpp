@@ -10,7 +10,8 @@ Expr along_axis(Lowering& n, Expr (*apply)(Lowering&, Expr x, int64_t axis)) {
   const Expr x = n.input();
   if (n.opset() >= 13) return apply(n, x, n.get_int("axis", -1));
   const int64_t axis = n.get_int("axis", 1);
-  if (axis == -1 || (x.type().ranked && normalize_axis(axis, x.rank()) == x.rank() - 1)) return apply(n, x, -1);
+  if (axis == -1 || (x.type().ranked && normalize_axis(axis, x.rank()) == x.rank() - 1))
+    return apply(n, x, -1);
   return apply(n, x.apply("collapse", {{"axis", axis}}), -1).reshape(x.sizes().fed());
 }
 
@@ -23,7 +24,8 @@ Expr as_column(Expr vector, int64_t trailing) {
 }
 
 Expr softmax(Lowering& n) {
-  return along_axis(n, [](Lowering& node, Expr x, int64_t axis) { return x.apply(node.native_op(), {{"axis", axis}}); });
+  return along_axis(
+      n, [](Lowering& node, Expr x, int64_t axis) { return x.apply(node.native_op(), {{"axis", axis}}); });
 }
 
 Expr hardmax(Lowering& n) {
@@ -39,14 +41,17 @@ Attributes norm_attributes(const Lowering& n, int64_t axis) {
   return {{"axis", axis}, {"epsilon", n.get_float("epsilon", 1e-5)}};
 }
 
-Expr mean_over(Expr x, const Ints& axes) { return x.apply("reduceMean", {{"axes", axes}, {"keepDims", true}}); }
+Expr mean_over(Expr x, const Ints& axes) {
+  return x.apply("reduceMean", {{"axes", axes}, {"keepDims", true}});
+}
 
 /// Halves would overflow when squared.
 Expr widened(Expr x) { return kHalfTypes.contains(x.dtype()) ? x.cast(DType::kFloat32) : x; }
 
 void layer_normalization(Lowering& n) {
   const int64_t axis = n.get_int("axis", -1);
-  n.set_output(0, n.add("layerNorm", {n.input(0), n.input(1), n.optional_input(2)}, norm_attributes(n, axis)));
+  n.set_output(0,
+               n.add("layerNorm", {n.input(0), n.input(1), n.optional_input(2)}, norm_attributes(n, axis)));
   if (!n.wants(1) && !n.wants(2)) return;
   const Expr x = widened(n.input());
   Ints axes;
@@ -70,7 +75,8 @@ Expr instance_normalization(Lowering& n) {
   const Expr x = n.input();
   require(x.rank() >= 3, "the input has the shape ", x.shape(), "; expected [batch, channels, size, ...]");
   const int64_t spatial = x.rank() - 2;
-  return n.add("layerNorm", {x, as_column(n.input(1), spatial), as_column(n.input(2), spatial)}, norm_attributes(n, 2));
+  return n.add("layerNorm", {x, as_column(n.input(1), spatial), as_column(n.input(2), spatial)},
+               norm_attributes(n, 2));
 }
 
 Expr group_normalization(Lowering& n) {
@@ -85,8 +91,9 @@ Expr group_normalization(Lowering& n) {
   const int64_t spatial = x.rank() - 2;
   // Before opset 21, the scale and the bias had one value for each group and not for each channel.
   if (n.opset() < 21) {
-    return n.add("layerNorm", {grouped, as_column(n.input(1), spatial + 1), as_column(n.input(2), spatial + 1)},
-                 norm_attributes(n, 2))
+    return n
+        .add("layerNorm", {grouped, as_column(n.input(1), spatial + 1), as_column(n.input(2), spatial + 1)},
+             norm_attributes(n, 2))
         .reshape(x.sizes().fed());
   }
   const Expr normalised = grouped.apply("layerNorm", norm_attributes(n, 2)).reshape(x.sizes().fed());

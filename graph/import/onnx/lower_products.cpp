@@ -11,7 +11,9 @@ Expr integer_gemm(const Lowering& n, double alpha, double beta) {
   const auto factor = [&](int index, std::string_view transposed) {
     return n.get_bool(transposed) ? n.input(index).transpose({1, 0}) : n.input(index);
   };
-  const auto is_whole = [](double number) { return number == std::trunc(number) && std::abs(number) < 0x1p62; };
+  const auto is_whole = [](double number) {
+    return number == std::trunc(number) && std::abs(number) < 0x1p62;
+  };
   const DType exact = is_whole(alpha) && is_whole(beta) ? DType::kInt64 : DType::kFloat64;
   const Expr product = factor(0, "transA").with("matmul", factor(1, "transB")).cast(exact) * alpha;
   return (n.has_input(2) ? product + n.input(2).cast(exact) * beta : product).cast(n.input().dtype());

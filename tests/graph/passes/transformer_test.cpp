@@ -48,12 +48,15 @@ class Fusion : public ::testing::Test {
     const Graph result = optimized(graph);
     std::string ops;
     for (const Node& node : result.nodes) {
-      const bool computes = node.op->view == nullptr && result.values[node.output()].type.dtype != DType::kInt64;
+      const bool computes =
+          node.op->view == nullptr && result.values[node.output()].type.dtype != DType::kInt64;
       if (computes) ops += str(ops.empty() ? "" : " ", node.op->name);
     }
     return ops;
   }
-  bool fuses_to(std::string_view op, const std::vector<Expr>& outputs) { return fused(outputs).find(op) != std::string::npos; }
+  bool fuses_to(std::string_view op, const std::vector<Expr>& outputs) {
+    return fused(outputs).find(op) != std::string::npos;
+  }
 
   Random random_{7};
   Graph graph_;
@@ -119,19 +122,22 @@ TEST_F(Fusion, KeepsWhatAttentionGivesForAFullyMaskedRow) {
   const Expr weights = ((input({2, 3, 4}) * 0.6).with("matmul", input({4, 2}) * 0.6) + mask).apply("softmax");
   const Expr v = input({1, 2, 5});
   EXPECT_EQ(fused({weights.with("matmul", v)}), "attention");
-  EXPECT_EQ(fused({where(weights.apply("isNan"), weights.scalar(0), weights).with("matmul", v)}), "attention");
+  EXPECT_EQ(fused({where(weights.apply("isNan"), weights.scalar(0), weights).with("matmul", v)}),
+            "attention");
 }
 
 TEST_F(Fusion, LetsAMaskBroadcastTheScores) {
   const Expr scores = input({1, 1, 4}, {"a", "b"}).with("matmul", input({1, 4, 1}, {"c", "", "d"}));
-  EXPECT_EQ(fused({(input({3, 2, 5, 6}) + scores).apply("softmax").with("matmul", input({6, 3}))}), "attention");
+  EXPECT_EQ(fused({(input({3, 2, 5, 6}) + scores).apply("softmax").with("matmul", input({6, 3}))}),
+            "attention");
 }
 
 TEST_F(Fusion, LeavesAttentionWhoseWeightsAreWantedOrRunAlongAnotherAxis) {
   const Expr x = input({2, 5, 5});
   const Expr weights = x.with("matmul", x).apply("softmax");
   EXPECT_FALSE(fuses_to("attention", {weights.with("matmul", x), weights}));
-  EXPECT_FALSE(fuses_to("attention", {x.with("matmul", x).apply("softmax", {{"axis", 1}}).with("matmul", x)}));
+  EXPECT_FALSE(
+      fuses_to("attention", {x.with("matmul", x).apply("softmax", {{"axis", 1}}).with("matmul", x)}));
 }
 
 TEST_F(Fusion, PacksGemmWithAnyCoefficients) {

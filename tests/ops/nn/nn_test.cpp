@@ -41,7 +41,8 @@ TEST(Softmax, MatchesTheDefinitionAlongEveryAxis) {
           Floats expected = to_floats(x);
           const int64_t inner = x.stride(axis);
           for (int64_t line = 0; line < x.size() / shape[axis]; ++line)
-            plain_softmax(&expected[line / inner * inner * shape[axis] + line % inner], shape[axis], inner, logarithm);
+            plain_softmax(&expected[line / inner * inner * shape[axis] + line % inner], shape[axis], inner,
+                          logarithm);
           EXPECT_TRUE(close(run(logarithm ? "logSoftmax" : "softmax", {x}, {{"axis", axis}}),
                             from_floats(dtype, shape, expected), 1e-6))
               << str(shape, " axis ", axis);
@@ -60,7 +61,8 @@ TEST(Softmax, KeepsItsRelativeAccuracyForSmallWeights) {
 }
 
 TEST(Softmax, HandlesInfinitiesAndNans) {
-  const Tensor x = f32({4, 3}, {1e30, 1e30, -kInfinity, 0, kNan, 1, -kInfinity, -kInfinity, -kInfinity, kInfinity, 0, 0});
+  const Tensor x =
+      f32({4, 3}, {1e30, 1e30, -kInfinity, 0, kNan, 1, -kInfinity, -kInfinity, -kInfinity, kInfinity, 0, 0});
   const Tensor expected = f32({4, 3}, {0.5, 0.5, 0, kNan, kNan, kNan, kNan, kNan, kNan, kNan, kNan, kNan});
   EXPECT_TRUE(close(run("softmax", {x}), expected, 0));
   EXPECT_TRUE(close(run("softmax", {x.permuted({1, 0})}, {{"axis", 0}}), expected.permuted({1, 0}), 0));
@@ -78,8 +80,10 @@ Tensor plain_norm(const Tensor& x, int axis, const Tensor& scale, const Tensor& 
     double variance = 0;
     for (int64_t i = start; centre && i < start + n; ++i) mean += y[i];
     mean /= static_cast<double>(n);
-    for (int64_t i = start; i < start + n; ++i) variance += (y[i] - mean) * (y[i] - mean) / static_cast<double>(n);
-    for (int64_t i = start; i < start + n; ++i) y[i] = (y[i] - mean) / std::sqrt(variance + 1e-5) * scales[i] + biases[i];
+    for (int64_t i = start; i < start + n; ++i)
+      variance += (y[i] - mean) * (y[i] - mean) / static_cast<double>(n);
+    for (int64_t i = start; i < start + n; ++i)
+      y[i] = (y[i] - mean) / std::sqrt(variance + 1e-5) * scales[i] + biases[i];
   }
   return from_floats(x.dtype(), x.shape(), y);
 }
@@ -98,8 +102,11 @@ TEST(LayerNorm, MatchesTheDefinitionWithAnyBroadcast) {
     const Tensor x = random.tensor(dtype, shape, -3, trial % 2 == 0 ? 3 : -1);
     const Tensor scale = parameter();
     const Tensor bias = parameter();
-    EXPECT_TRUE(close(run("layerNorm", {x, scale, bias}, {{"axis", axis}}), plain_norm(x, axis, scale, bias, true))) << trial;
-    EXPECT_TRUE(close(run("rmsNorm", {x, scale}, {{"axis", axis}}), plain_norm(x, axis, scale, {}, false))) << trial;
+    EXPECT_TRUE(
+        close(run("layerNorm", {x, scale, bias}, {{"axis", axis}}), plain_norm(x, axis, scale, bias, true)))
+        << trial;
+    EXPECT_TRUE(close(run("rmsNorm", {x, scale}, {{"axis", axis}}), plain_norm(x, axis, scale, {}, false)))
+        << trial;
   }
 }
 
@@ -129,7 +136,8 @@ Tensor plain_matmul(const Tensor& a, const Tensor& b, Shape batch) {
   const Floats right = spread(b, with(k, n));
   Floats y(element_count(with(m, n)));
   for (int64_t at = 0; at < std::ssize(y); ++at) {
-    for (int64_t i = 0; i < k; ++i) y[at] += left[at / n * k + i] * right[(at / (m * n) * k + i) * n + at % n];
+    for (int64_t i = 0; i < k; ++i)
+      y[at] += left[at / n * k + i] * right[(at / (m * n) * k + i) * n + at % n];
   }
   return from_floats(a.dtype(), with(m, n), y);
 }
@@ -159,7 +167,8 @@ TEST(Matmul, TakesVectorsAsNumPyDoes) {
 
 TEST(Matmul, KeepsIntegersExact) {
   constexpr int64_t kLarge = (int64_t{1} << 60) + 1;
-  EXPECT_TRUE(identical(run("matmul", {i64({2}, {kLarge, -1}), i64({2}, {3, 2})}), i64({}, {3 * kLarge - 2})));
+  EXPECT_TRUE(
+      identical(run("matmul", {i64({2}, {kLarge, -1}), i64({2}, {3, 2})}), i64({}, {3 * kLarge - 2})));
 }
 
 /// For q, k and v of rank 4.
@@ -170,7 +179,8 @@ Tensor plain_attention(const std::vector<Tensor>& inputs, double scale, int64_t 
   const Floats k = to_floats(inputs[1]);
   const Floats v = to_floats(inputs[2]);
   const int64_t rows = from[0] * from[1] * from[2];
-  Floats scores = inputs[3].defined() ? spread(inputs[3], {from[0], from[1], from[2], to[2]}) : Floats(rows * to[2]);
+  Floats scores =
+      inputs[3].defined() ? spread(inputs[3], {from[0], from[1], from[2], to[2]}) : Floats(rows * to[2]);
   Floats y(rows * to[3]);
   for (int64_t row = 0; row < rows; ++row) {
     const int64_t first_key = row / from[2] / (from[1] / to[1]) * to[2];
@@ -178,11 +188,13 @@ Tensor plain_attention(const std::vector<Tensor>& inputs, double scale, int64_t 
     for (int64_t j = 0; j < to[2]; ++j) {
       if (inputs[3].dtype() == DType::kBool) weights[j] = weights[j] != 0 ? 0 : -kInfinity;
       if (j > row % from[2] + past) weights[j] = -kInfinity;
-      for (int64_t d = 0; d < from[3]; ++d) weights[j] += scale * q[row * from[3] + d] * k[(first_key + j) * from[3] + d];
+      for (int64_t d = 0; d < from[3]; ++d)
+        weights[j] += scale * q[row * from[3] + d] * k[(first_key + j) * from[3] + d];
     }
     if (std::all_of(weights, weights + to[2], [](double score) { return std::isinf(score); })) continue;
     plain_softmax(weights, to[2], 1, false);
-    for (int64_t at = 0; at < to[2] * to[3]; ++at) y[row * to[3] + at % to[3]] += weights[at / to[3]] * v[first_key * to[3] + at];
+    for (int64_t at = 0; at < to[2] * to[3]; ++at)
+      y[row * to[3] + at % to[3]] += weights[at / to[3]] * v[first_key * to[3] + at];
   }
   return f32({from[0], from[1], from[2], to[3]}, y);
 }
@@ -199,9 +211,10 @@ TEST(Attention, MatchesTheDefinitionWithMasksGroupsAndStrides) {
     Shape mask{batch, heads, queries, keys};
     for (int64_t& length : mask) length = random.integer(0, 2) == 0 ? 1 : length;
     const int64_t kind = random.integer(0, 2);
-    std::vector<Tensor> inputs{random.floats({batch, heads, queries, size}, -3, 3), random.floats({batch, groups, keys, size}),
-                               random.floats({batch, groups, keys, random.integer(1, 40)}),
-                               kind == 0 ? Tensor() : random.tensor(kind == 1 ? DType::kBool : DType::kFloat32, mask, 0, 1)};
+    std::vector<Tensor> inputs{
+        random.floats({batch, heads, queries, size}, -3, 3), random.floats({batch, groups, keys, size}),
+        random.floats({batch, groups, keys, random.integer(1, 40)}),
+        kind == 0 ? Tensor() : random.tensor(kind == 1 ? DType::kBool : DType::kFloat32, mask, 0, 1)};
     const bool causal = random.integer(0, 1) == 1;
     const int64_t past = random.integer(-60, 30) / random.integer(1, 30);
     const Attributes attrs{{"causal", causal}, {"past", past}};
@@ -229,13 +242,15 @@ TEST(Attention, NamesWhatDoesNotFit) {
 }
 
 TEST(LinearAttention, DecaysCorrectsAndReadsItsState) {
-  // One head of sizes 1. The state goes 4 -> 2 -> 2 + 1 * 0.5 * (6 - 2) = 4, then 2 -> 2 + 2 * 0.5 * (1 - 4) = -1.
+  // One head of sizes 1. The state goes 4 -> 2 -> 2 + 1 * 0.5 * (6 - 2) = 4, then 2 -> 2 + 2 * 0.5 * (1 - 4)
+  // = -1.
   const Shape shape{1, 2, 1, 1};
   const Tensor decay = f32(shape, {std::log(0.5), std::log(0.5)});
-  const std::vector<Tensor> results = evaluate_all(
-      "linearAttention",
-      {f32(shape, {1, 3}), f32(shape, {1, 2}), f32(shape, {6, 1}), f32({1, 1, 1, 1}, {4}), decay, f32({1, 2, 1}, {0.5, 0.5})},
-      {{"scale", 2.0}}, 2);
+  const std::vector<Tensor> results =
+      evaluate_all("linearAttention",
+                   {f32(shape, {1, 3}), f32(shape, {1, 2}), f32(shape, {6, 1}), f32({1, 1, 1, 1}, {4}), decay,
+                    f32({1, 2, 1}, {0.5, 0.5})},
+                   {{"scale", 2.0}}, 2);
   EXPECT_TRUE(close(results[0], f32(shape, {8, -6})));
   EXPECT_TRUE(close(results[1], f32({1, 1, 1, 1}, {-1})));
 }
