@@ -1,0 +1,26 @@
+// The walk that all reductions share. It is compiled once; only the innermost loops know their types.
+#pragma once
+
+#include <cstdint>
+
+#include "ops/core/block_copy.h"
+#include "ops/core/kernel_context.h"
+
+namespace weft {
+
+/// A reducer's loops over an array of states, one for each of `columns` outputs.
+struct Folding {
+  static constexpr int64_t kLargestState = 32;
+
+  int64_t state_bytes;
+  void (*start)(void* states, int64_t columns);
+  /// Folds each column of `x` into its state.
+  void (*fold)(void* states, const Block& x, int64_t rows, int64_t columns);
+  void (*merge)(void* states, const void* others, int64_t columns);
+  void (*finish)(const void* states, void* y, int64_t y_stride, int64_t columns, int64_t count);
+};
+
+/// Reduces the input over the attribute `axes`. The order depends on its shape and strides alone.
+void fold_axes(KernelContext& c, const Folding& folding);
+
+}  // namespace weft
