@@ -5,6 +5,7 @@ find_package(PkgConfig REQUIRED)
 find_path(WEFT_HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 find_path(WEFT_PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
 
+find_path(WEFT_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 pkg_check_modules(WEFT_OPENBLAS REQUIRED openblas)  # Its headers only: the library is loaded on first need.
 if(WEFT_FFTW)
   pkg_check_modules(WEFT_FFTW3 REQUIRED IMPORTED_TARGET GLOBAL fftw3 fftw3f)

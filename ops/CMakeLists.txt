@@ -22,3 +22,7 @@ else()
   set_source_files_properties(signal/kiss.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
   target_include_directories(weft_ops_signal SYSTEM PRIVATE ${WEFT_KISSFFT_INCLUDE_DIR})
 endif()
+
+# This one file leaves vectorising to the compiler.
+set_source_files_properties(random/batch.cpp PROPERTIES COMPILE_OPTIONS -O3)
+target_include_directories(weft_headers SYSTEM INTERFACE ${WEFT_RANDOM123_INCLUDE_DIR})
