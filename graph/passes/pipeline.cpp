@@ -1,6 +1,7 @@
 #include "graph/passes/pipeline.h"
 
 #include "graph/passes/branches.h"
+#include "graph/passes/convolutional.h"
 #include "graph/passes/generic.h"
 #include "graph/passes/transformer.h"
 #include "graph/rebuild.h"
@@ -18,10 +19,17 @@ constexpr Pass kPortablePasses[] = {
     fuse_gelu,
     fuse_norms,
     fuse_attention,
+    fuse_swish,
+    fold_into_conv,
+    fold_constants,
 };
 
 constexpr Pass kCpuPasses[] = {
     fold_constants,  // The casts that widen half-precision weights.
+    use_channels_last,
+    merge_duplicates,  // The packing of shared weights.
+    fold_constants,
+    fuse_convolutions,
     interleave_heads,
     pack_linear,
     simplify_views,

@@ -9,7 +9,6 @@ namespace {
 constexpr double kSmallestTask = 64 * 1024;
 /// Up to this many rows, reading b once per row beats packing it.
 constexpr int64_t kVectorRows = 2;
-constexpr int64_t kPackedDepth = 1024;
 constexpr int64_t kCacheLineFloats = 16;
 
 enum class Method : uint8_t { kPacked, kPackAsNeeded, kRowByRow };
@@ -34,13 +33,17 @@ int64_t floats_to_copy_a(const Sgemm& p) {
 
 /// The part of b that is packed at a time: small if it is used once, so that it stays in the cache.
 struct Chunk {
-  explicit Chunk(const Sgemm& p) : depth(ceil_div(p.k, ceil_div(p.k, kPackedDepth))) {
-    const int64_t floats = p.m > ProductSplit::kMaxRows ? 256 * 1024 : 48 * 1024;
+  explicit Chunk(const Sgemm& p) {
+    const bool reused = p.m > ProductSplit::kMaxRows;
+    const int64_t floats = reused ? 256 * 1024 : 48 * 1024;
+    // With few rows in a, reading b is much of the work, and that wants long runs of it.
+    const int64_t deepest = reused || p.b.column_stride != 1 ? 1024 : std::clamp<int64_t>(4 * p.m, 64, 256);
+    depth = ceil_div(p.k, ceil_div(p.k, deepest));
     width = round_up(std::clamp<int64_t>(floats / depth, 1, p.n), simd::panel_width());
   }
 
-  int64_t depth;
-  int64_t width;
+  int64_t depth = 0;
+  int64_t width = 0;
 };
 
 int64_t floats_to_pack_b(const Sgemm& p) {

@@ -150,11 +150,10 @@ void Filters::pack(KernelContext& c, const float* weights, float* packed) const 
   }
 }
 
-ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const ImageDims& output) {
+ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const Dims& output) {
   if (filters.allow(ConvMethod::kDepthwise, attrs)) return ConvMethod::kDepthwise;
   if (filters.allow(ConvMethod::kMergedGroups, attrs)) return ConvMethod::kMergedGroups;
-  return filters.allow(ConvMethod::kWinograd4, attrs) ? choose_for_3x3(filters, output.spatial)
-                                                      : ConvMethod::kDirect;
+  return filters.allow(ConvMethod::kWinograd4, attrs) ? choose_for_3x3(filters, output) : ConvMethod::kDirect;
 }
 
 ImageDims convolved_dims(const Attributes& attrs, const ImageDims& x, const Dims& weights) {

@@ -47,8 +47,9 @@ struct Filters {
   ConvMethod method;
 };
 
-/// The fastest method for a convolution with these attributes, whose output may not be known yet.
-ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const ImageDims& output);
+/// The fastest method for a convolution with these attributes, whose output's spatial sizes may not be known
+/// yet.
+ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const Dims& output);
 
 /// Checks the input and the weights against each other and the attributes, and gives the output.
 ImageDims convolved_dims(const Attributes& attrs, const ImageDims& x, const Dims& weights);

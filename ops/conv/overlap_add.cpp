@@ -78,7 +78,7 @@ void overlap_add_kernel(KernelContext& c) {
           for (int64_t channel = 0; channel < channels; channel += group_channels, box.first += tap_stride)
             simd::sum_over_box(box, group_channels, 1, first + (pixel - begin) * channels + channel);
         }
-        simd::scale_columns(first, end - begin, channels, nullptr, bias, activation, first);
+        simd::scale_columns(first, end - begin, channels, nullptr, bias, activation, first, channels);
       });
 }
 

@@ -1,6 +1,8 @@
 // What graph passes turn a float32 `conv` into: channels-last, on packed weights, with its neighbours fused
 // in.
 
+#include "ops/conv/packed_conv.h"
+
 #include "ops/conv/activation_attr.h"
 #include "ops/conv/convolve.h"
 #include "ops/core/copy.h"
@@ -8,9 +10,10 @@
 namespace weft {
 namespace {
 
+using namespace packed_conv;
+
 constexpr Layout kLayout = Layout::kChannelsLast;
 constexpr DType kFloat = DType::kFloat32;
-enum Input : uint8_t { kX, kPacked, kBias, kResidual, kExpansion, kExpansionBias };
 
 Filters filters_of(const Attributes& attrs, std::span<const int64_t> weights) {
   return {weights, attrs.get_int("groups"), parse_method(attrs.get_string("method"))};
@@ -72,9 +75,7 @@ const float* dense_data(KernelContext& c, int input) {
 void packed_conv_kernel(KernelContext& c) {
   const Filters filters = filters_of(c.attrs(), c.attrs().get_ints("weightShape"));
   auto* output = c.output().data<float>();
-  Images input = Images::of(c.input(), kLayout);
-  // In x + conv(x), the output may be the residual, and so the input too.
-  if (input.data >= output && input.data < output + c.output().size()) input = staged(c, input);
+  const Images input = Images::of(c.input(), kLayout);
   simd::Epilogue epilogue{.bias = dense_data(c, kBias), .activation = activation_of(c.attrs())};
   if (c.has_input(kResidual)) {
     epilogue.residual = densely(c, Images::of(c.input(kResidual), kLayout)).data;

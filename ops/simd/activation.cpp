@@ -67,7 +67,7 @@ void activate(const Activation& activation, float* x, int64_t rows, int64_t colu
 }
 
 void scale_columns(const float* x, int64_t rows, int64_t columns, const float* scale, const float* shift,
-                   const Activation& activation, float* y) {
+                   const Activation& activation, float* y, int64_t y_stride) {
   const Clip clip(activation);
   const auto scaled = [&](int64_t at, int64_t j, const auto& read) HWY_ATTR {
     const Vector factor = scale != nullptr ? read(scale + j) : splat(1);
@@ -75,14 +75,16 @@ void scale_columns(const float* x, int64_t rows, int64_t columns, const float* s
   };
   const int64_t whole = columns / kLanes * kLanes;
   const int64_t rest = columns - whole;
-  for (int64_t at = 0; at < rows * columns; at += columns) {
+  for (int64_t i = 0; i < rows; ++i) {
+    const int64_t at = i * columns;
+    float* row = y + i * y_stride;
     for (int64_t j = 0; j < whole; j += kLanes)
-      store(scaled(at, j, [](const float* from) HWY_ATTR { return load(from); }), y + at + j);
+      store(scaled(at, j, [](const float* from) HWY_ATTR { return load(from); }), row + j);
     if (rest == 0) continue;
     store_first(scaled(at, whole, [&](const float* from) HWY_ATTR { return load_first(from, rest); }), rest,
-                y + at + whole);
+                row + whole);
   }
-  if (activation.is_costly()) tile::activate(activation, y, rows, columns, columns);
+  if (activation.is_costly()) tile::activate(activation, y, rows, columns, y_stride);
 }
 
 }  // namespace weft::simd::HWY_NAMESPACE::tile
@@ -96,8 +98,8 @@ void activate(const Activation& activation, float* x, int64_t rows, int64_t colu
 }
 
 void scale_columns(const float* x, int64_t rows, int64_t columns, const float* scale, const float* shift,
-                   const Activation& activation, float* y) {
-  WEFT_SIMD_DISPATCH(tile::scale_columns)(x, rows, columns, scale, shift, activation, y);
+                   const Activation& activation, float* y, int64_t y_stride) {
+  WEFT_SIMD_DISPATCH(tile::scale_columns)(x, rows, columns, scale, shift, activation, y, y_stride);
 }
 
 }  // namespace weft::simd

@@ -34,9 +34,9 @@ struct Activation {
 /// Applies `activation` in place to a matrix whose rows are contiguous and `stride` floats apart.
 void activate(const Activation& activation, float* x, int64_t rows, int64_t columns, int64_t stride);
 
-/// y = activation(x · scale + shift) for dense matrices, which may be the same one. `scale` and `shift` have
-/// a value per column, or are null.
+/// y = activation(x · scale + shift), where x is dense and the rows of y are `y_stride` floats apart. The two
+/// may be the same. `scale` and `shift` have a value per column, or are null.
 void scale_columns(const float* x, int64_t rows, int64_t columns, const float* scale, const float* shift,
-                   const Activation& activation, float* y);
+                   const Activation& activation, float* y, int64_t y_stride);
 
 }  // namespace weft::simd
