@@ -30,9 +30,7 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def choose_rows(
-    parser: argparse.ArgumentParser, options: argparse.Namespace, rows: Sequence[Row]
-) -> list[Row]:
+def choose_rows(parser: argparse.ArgumentParser, options: argparse.Namespace, rows: Sequence[Row]) -> list[Row]:
     """The rows asked for. Exits after --list, or if a pattern matches nothing."""
     patterns = options.rows or ["*"]
     for pattern in patterns:

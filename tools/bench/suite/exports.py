@@ -137,9 +137,7 @@ def distilgpt2(path: Path) -> None:
         cache: Any = transformers.DynamicCache()
         for layer in range(layers):
             cache.update(past[2 * layer], past[2 * layer + 1], layer)
-        result = model(
-            input_ids=ids, attention_mask=mask, position_ids=positions, past_key_values=cache
-        )
+        result = model(input_ids=ids, attention_mask=mask, position_ids=positions, past_key_values=cache)
         return [result.logits, *(t for layer in cache.layers for t in (layer.keys, layer.values))]
 
     mask = torch.ones(2, 8, dtype=torch.int64)

@@ -56,10 +56,7 @@ def largest_error(actual: Arrays, expected: Arrays) -> float:
 def rms_error(actual: Arrays, expected: Arrays) -> float:
     if math.isinf(largest_error(actual, expected)):
         return math.inf
-    return max(
-        float(np.linalg.norm(actual[name] - want) / np.linalg.norm(want))
-        for name, want in expected.items()
-    )
+    return max(float(np.linalg.norm(actual[name] - want) / np.linalg.norm(want)) for name, want in expected.items())
 
 
 def errors(row: Row, outputs: dict[str, Arrays], folder: Path) -> dict[str, float]:

@@ -32,7 +32,7 @@ def fetched(repo: str, file: str) -> Maker:
 
 def exported(function: str, *arguments: object) -> Maker:
     def export(path: Path) -> None:
-        from suite import exports  # noqa: PLC0415 (PyTorch takes seconds to load)
+        from suite import exports
 
         getattr(exports, function)(path, *arguments)
 
