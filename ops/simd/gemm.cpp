@@ -238,7 +238,9 @@ void multiply(const Product& p) {
   const int64_t runs_per_block = piece < run_length ? 1 : even_part(std::ssize(runs), kBlockDepth / piece);
   const int64_t width = kPanelWidth * even_part(hwy::DivCeil(p.n, kPanelWidth),
                                                 kBlockFloats / (piece * runs_per_block * kPanelWidth));
-  const int64_t block_width = p.m <= 2 && piece < p.k ? kSumsInFlight * kLanes : width;
+  // One or two rows wait for memory, which delivers most when several panels are read side by side.
+  constexpr int64_t kWideTile = kSumsInFlight * kLanes;
+  const int64_t block_width = p.m > 2 ? width : piece < p.k ? kWideTile : hwy::RoundUpTo(width, kWideTile);
   const int64_t panel_stride = std::max(p.k, p.packed_rows) * kPanelWidth;
   constexpr int64_t kBytes = sizeof(float);
   const int64_t prefetch_step = hwy::DivCeil(kPanelWidth * kBytes, hwy::DivCeil(p.m, kTileRows));

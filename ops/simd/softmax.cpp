@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/softmax.cpp"
@@ -16,18 +17,48 @@ namespace {
 
 constexpr float kMinusInfinity = -std::numeric_limits<float>::infinity();
 
-/// exp(x) for x <= 0, within 3e-7. Below -88 it gives 0 without passing through subnormals, which are slow
-/// and which a masked score would otherwise meet. Keeps NaNs.
-HWY_INLINE Vector exp_of_negative(Vector x) {
+/// Sets each x <= 0 to exp(x), within 3e-7. Below -88 that is 0, without passing through subnormals, which are
+/// slow and which a masked score would otherwise meet. NaNs stay. Each step is a long wait for the one before, so
+/// several vectors take it together.
+template <size_t kCount>
+HWY_INLINE void exponentiate(Vector (&x)[kCount]) {  // NOLINT(*-avoid-c-arrays)
   // Adding this rounds to an integer n and leaves n + 127, the exponent field of 2^n, in the lowest bits.
   const Vector shifter = splat(0x1.8p23F + 127);
-  x = math::at_least(x, splat(-88));
-  const Vector shifted = hn::MulAdd(x, splat(1.44269504F), shifter);
-  const Vector rest = hn::MulAdd(hn::Sub(shifted, shifter), splat(-0.693147181F), x);
-  const Vector series =
-      math::polynomial(rest, 1.0F, 0.9999997F, 0.49999145F, 0.1666764F, 0.041898392F, 0.008290229F);
-  const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<Tag>(), shifted));
-  return hn::Mul(series, hn::BitCast(Tag(), exponent));
+  Vector shifted[kCount];  // NOLINT(*-avoid-c-arrays)
+  Vector series[kCount];   // NOLINT(*-avoid-c-arrays)
+  WEFT_UNROLLED for (size_t i = 0; i < kCount; ++i) {
+    x[i] = math::at_least(x[i], splat(-88));
+    shifted[i] = hn::MulAdd(x[i], splat(1.44269504F), shifter);
+  }
+  WEFT_UNROLLED for (size_t i = 0; i < kCount; ++i) {
+    x[i] = hn::MulAdd(hn::Sub(shifted[i], shifter), splat(-0.693147181F), x[i]);
+    series[i] = splat(0.008290229F);
+  }
+  WEFT_UNROLLED for (const float coefficient : {0.041898392F, 0.1666764F, 0.49999145F, 0.9999997F, 1.0F}) {
+    WEFT_UNROLLED for (size_t i = 0; i < kCount; ++i) series[i] = hn::MulAdd(series[i], x[i], splat(coefficient));
+  }
+  WEFT_UNROLLED for (size_t i = 0; i < kCount; ++i) {
+    const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<Tag>(), shifted[i]));
+    x[i] = hn::Mul(series[i], hn::BitCast(Tag(), exponent));
+  }
+}
+
+HWY_INLINE Vector exp_of_negative(Vector x) {
+  Vector alone[] = {x};  // NOLINT(*-avoid-c-arrays)
+  exponentiate(alone);
+  return alone[0];
+}
+
+/// Adds exp(x - shift) of kCount vectors from x + at to `sum`, and stores them at y + at unless `y` is null.
+template <size_t kCount>
+HWY_INLINE void add_exponentials(const float* x, float* y, int64_t at, Vector shift, Vector& sum) {
+  Vector terms[kCount];  // NOLINT(*-avoid-c-arrays)
+  WEFT_UNROLLED for (size_t i = 0; i < kCount; ++i) terms[i] = hn::Sub(load(x + at + i * kLanes), shift);
+  exponentiate(terms);
+  WEFT_UNROLLED for (size_t i = 0; i < kCount; ++i) {
+    if (y != nullptr) store(terms[i], y + at + i * kLanes);
+    sum = hn::Add(sum, terms[i]);
+  }
 }
 
 HWY_INLINE float peak_of(const float* x, int64_t n) {
@@ -48,18 +79,17 @@ HWY_INLINE float sum_exponentials(const float* x, float* y, int64_t n, float pea
   Vector last = zeros();
   // The last vector overlaps its neighbour, so in place it has to be read first.
   if (whole != n) last = exp_of_negative(hn::Sub(load_last(x, n), shift));
-  double total = sum_of_lanes(keep_last(last, n - whole));
-  for (int64_t start = 0; start < whole; start += kSumBlock) {
-    Vector sum = zeros();
-    for (int64_t i = start; i < std::min(whole, start + kSumBlock); i += kLanes) {
-      const Vector term = exp_of_negative(hn::Sub(load(x + i), shift));
-      if (y != nullptr) store(term, y + i);
-      sum = hn::Add(sum, term);
-    }
-    total += sum_of_lanes(sum);
+  Vector sum = keep_last(last, n - whole);
+  double earlier = 0;
+  int64_t i = 0;
+  while (i + 4 * kLanes <= whole) {
+    add_exponentials<4>(x, y, i, shift, sum);
+    i += 4 * kLanes;
+    if (i % kSumBlock == 0) earlier += sum_of_lanes(std::exchange(sum, zeros()));
   }
+  for (; i < whole; i += kLanes) add_exponentials<1>(x, y, i, shift, sum);
   if (whole != n && y != nullptr) store_last(last, y, n);
-  return static_cast<float>(total);
+  return static_cast<float>(earlier) + sum_of_lanes(sum);
 }
 
 HWY_INLINE void scale_row(float* x, int64_t n, float factor) {
