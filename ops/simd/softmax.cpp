@@ -17,9 +17,9 @@ namespace {
 
 constexpr float kMinusInfinity = -std::numeric_limits<float>::infinity();
 
-/// Sets each x <= 0 to exp(x), within 3e-7. Below -88 that is 0, without passing through subnormals, which are
-/// slow and which a masked score would otherwise meet. NaNs stay. Each step is a long wait for the one before, so
-/// several vectors take it together.
+/// Sets each x <= 0 to exp(x), within 3e-7. Below -88 that is 0, without passing through subnormals, which
+/// are slow and which a masked score would otherwise meet. NaNs stay. Each step is a long wait for the one
+/// before, so several vectors take it together.
 template <size_t kCount>
 HWY_INLINE void exponentiate(Vector (&x)[kCount]) {  // NOLINT(*-avoid-c-arrays)
   // Adding this rounds to an integer n and leaves n + 127, the exponent field of 2^n, in the lowest bits.
@@ -35,7 +35,8 @@ HWY_INLINE void exponentiate(Vector (&x)[kCount]) {  // NOLINT(*-avoid-c-arrays)
     series[i] = splat(0.008290229F);
   }
   WEFT_UNROLLED for (const float coefficient : {0.041898392F, 0.1666764F, 0.49999145F, 0.9999997F, 1.0F}) {
-    WEFT_UNROLLED for (size_t i = 0; i < kCount; ++i) series[i] = hn::MulAdd(series[i], x[i], splat(coefficient));
+    WEFT_UNROLLED for (size_t i = 0; i < kCount; ++i) series[i] =
+        hn::MulAdd(series[i], x[i], splat(coefficient));
   }
   WEFT_UNROLLED for (size_t i = 0; i < kCount; ++i) {
     const auto exponent = hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<Tag>(), shifted[i]));

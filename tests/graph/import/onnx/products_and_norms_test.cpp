@@ -9,14 +9,15 @@ namespace weft::testing {
 namespace {
 
 /// Runs one node, whose inputs have symbolic sizes unless `fixed`.
-Tensor run_node(std::string_view op, const std::vector<Tensor>& inputs, const std::vector<OnnxAttribute>& attributes = {},
-                int64_t opset = 23, bool fixed = true) {
+Tensor run_node(std::string_view op, const std::vector<Tensor>& inputs,
+                const std::vector<OnnxAttribute>& attributes = {}, int64_t opset = 23, bool fixed = true) {
   const OnnxGraph::Names all{"a", "b", "c", "d"};
   const OnnxGraph::Names names(all.begin(), all.begin() + std::ssize(inputs));
   OnnxGraph graph;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Tensor& x = inputs[i];
-    graph.input(names[i], fixed ? ValueType::of(x) : ValueType(x.dtype(), Dims::filled(x.rank(), Dim::unknown())));
+    graph.input(names[i],
+                fixed ? ValueType::of(x) : ValueType(x.dtype(), Dims::filled(x.rank(), Dim::unknown())));
   }
   return run_graph(graph.node(op, names, {"y"}, attributes).output("y").read(opset), inputs)[0];
 }
@@ -26,8 +27,8 @@ Tensor einsum(const std::string& equation, const std::vector<Tensor>& inputs, bo
 }
 
 /// The sum over every value of every label.
-Tensor plain_einsum(const std::vector<std::string>& terms, const std::vector<Tensor>& inputs, const std::string& result,
-                    const std::map<char, int64_t>& sizes) {
+Tensor plain_einsum(const std::vector<std::string>& terms, const std::vector<Tensor>& inputs,
+                    const std::string& result, const std::map<char, int64_t>& sizes) {
   Shape shape;
   for (const char label : result) shape.push_back(sizes.at(label));
   Tensor y = Tensor::zeros(DType::kInt64, shape);
@@ -60,7 +61,8 @@ TEST(Einsum, MatchesTheDefinitionOnRandomEquations) {
       Shape shape;
       for (int64_t rank = random.integer(0, 4); rank > 0; --rank) {
         term += static_cast<char>(random.integer('a', 'd'));
-        shape.push_back(sizes.try_emplace(term.back(), random.integer(trial % 10 < 2 ? 0 : 1, 4)).first->second);
+        shape.push_back(
+            sizes.try_emplace(term.back(), random.integer(trial % 10 < 2 ? 0 : 1, 4)).first->second);
       }
       inputs.push_back(random.tensor(DType::kInt64, shape, -5, 5));
       equation += (inputs.size() > 1 ? "," : "") + term;
@@ -70,7 +72,9 @@ TEST(Einsum, MatchesTheDefinitionOnRandomEquations) {
       if (random.integer(0, 1) == 1) result.insert(random.integer(0, std::ssize(result)), 1, label);
     }
     equation += "->" + result;
-    EXPECT_TRUE(identical(einsum(equation, inputs, trial % 2 == 0), plain_einsum(terms, inputs, result, sizes))) << equation;
+    EXPECT_TRUE(
+        identical(einsum(equation, inputs, trial % 2 == 0), plain_einsum(terms, inputs, result, sizes)))
+        << equation;
   }
 }
 
@@ -93,7 +97,8 @@ TEST(Einsum, NamesWhatIsWrongWithAnEquation) {
 TEST(Gemm, KeepsIntegersExact) {
   constexpr int64_t kLarge = (int64_t{1} << 55) + 1;
   const std::vector<Tensor> inputs{i64({1, 1}, {kLarge}), i64({2, 1}, {1, 3}), i64({}, {1})};
-  EXPECT_TRUE(identical(run_node("Gemm", inputs, {{"transB", 1}, {"alpha", 2.0}}), i64({1, 2}, {2 * kLarge + 1, 6 * kLarge + 1})));
+  EXPECT_TRUE(identical(run_node("Gemm", inputs, {{"transB", 1}, {"alpha", 2.0}}),
+                        i64({1, 2}, {2 * kLarge + 1, 6 * kLarge + 1})));
 }
 
 TEST(Softmax, SpansTheLaterAxesBeforeOpset13) {
@@ -109,15 +114,19 @@ TEST(GroupNormalization, ScalesGroupsBeforeOpset21AndChannelsSince) {
   const std::vector<OnnxAttribute> attributes{{"num_groups", 2}, {"epsilon", 0.0}};
   EXPECT_TRUE(close(run_node("GroupNormalization", {x, f32({2}, {1, 2}), f32({2}, {0, 5})}, attributes, 18),
                     f32({1, 4, 1}, {-1, 1, 3, 7})));
-  EXPECT_TRUE(close(run_node("GroupNormalization", {x, iota({4}), iota({4})}, attributes, 21), f32({1, 4, 1}, {0, 2, 0, 6})));
-  EXPECT_ERROR(run_node("GroupNormalization", {x, iota({4}), iota({4})}, {{"num_groups", 3}}), "num_groups is 3", "4 channels");
+  EXPECT_TRUE(close(run_node("GroupNormalization", {x, iota({4}), iota({4})}, attributes, 21),
+                    f32({1, 4, 1}, {0, 2, 0, 6})));
+  EXPECT_ERROR(run_node("GroupNormalization", {x, iota({4}), iota({4})}, {{"num_groups", 3}}),
+               "num_groups is 3", "4 channels");
 }
 
 TEST(Attention, GivesZerosToAQueryThatSeesNoKey) {
   for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
     const Tensor ones = from_floats(dtype, {1, 1, 2, 1}, {1, 1});
-    const std::vector<Tensor> inputs{ones, ones, from_floats(dtype, {1, 1, 2, 1}, {2, 4}), bools({2, 2}, {0, 1, 1, 1})};
-    EXPECT_TRUE(close(run_node("Attention", inputs, {{"is_causal", 1}}), from_floats(dtype, {1, 1, 2, 1}, {0, 3})));
+    const std::vector<Tensor> inputs{ones, ones, from_floats(dtype, {1, 1, 2, 1}, {2, 4}),
+                                     bools({2, 2}, {0, 1, 1, 1})};
+    EXPECT_TRUE(
+        close(run_node("Attention", inputs, {{"is_causal", 1}}), from_floats(dtype, {1, 1, 2, 1}, {0, 3})));
   }
 }
 
