@@ -9,9 +9,11 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Folders.cmake)
 
+add_subdirectory(schema)
 add_subdirectory(ops)
 add_subdirectory(graph)
 add_subdirectory(runtime)
+add_subdirectory(tools)
 
 if(WEFT_TESTS)
   enable_testing()

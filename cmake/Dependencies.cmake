@@ -12,3 +12,9 @@ if(WEFT_FFTW)
 else()
   find_path(WEFT_KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
 endif()
+
+# These three are used as headers alone.
+find_path(WEFT_FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
+find_path(WEFT_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
+find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_program(WEFT_FLATC flatc REQUIRED)

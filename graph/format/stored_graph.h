@@ -1,0 +1,24 @@
+// What the readers and writers of both formats must agree on.
+#pragma once
+
+#include <string_view>
+
+#include "graph/graph.h"
+#include "graph/limits.h"
+
+namespace weft {
+
+/// The size, in a stored shape, of an axis that is not fixed.
+constexpr int64_t kFreeSize = -1;
+
+Shape stored_shape(const Dims& dims);
+/// Fails on a size below kFreeSize.
+Dims dims_of_stored(const Shape& sizes);
+
+/// Fails unless `device` is empty, "cpu", "cuda" or "cuda:N".
+void check_device_name(std::string_view device);
+/// Fails if the op is private to the optimiser, so that a file which holds it would not last.
+void check_storable(const Node& node);
+void check_node_count(int64_t count, const Limits& limits);
+
+}  // namespace weft

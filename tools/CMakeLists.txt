@@ -1,0 +1,17 @@
+pkg_check_modules(WEFT_LIBZIP REQUIRED IMPORTED_TARGET libzip)  # Its CMake package is broken on Debian 12.
+find_path(WEFT_SNDFILE_INCLUDE_DIR sndfile.h REQUIRED)
+find_path(WEFT_CLI11_INCLUDE_DIR CLI/App.hpp REQUIRED)
+
+# Archives and sound are the command line's business: the library depends on neither.
+file(GLOB array_sources CONFIGURE_DEPENDS arrays/*.cpp)
+add_library(weft_arrays STATIC ${array_sources})
+target_link_libraries(weft_arrays PRIVATE weft_headers PkgConfig::WEFT_LIBZIP ${CMAKE_DL_LIBS})
+target_include_directories(weft_arrays SYSTEM PRIVATE ${WEFT_SNDFILE_INCLUDE_DIR})
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(weft ${cli_sources})
+target_link_libraries(weft PRIVATE weft_objects weft_arrays)
+target_include_directories(weft SYSTEM PRIVATE ${WEFT_CLI11_INCLUDE_DIR})
+# Parsing and printing take no time, so they are built for a quick compile.
+target_compile_options(weft PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+set_property(SOURCE cli/command_line.cpp PROPERTY COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,38 @@
+#include <array>
+#include <csignal>
+#include <new>
+
+#include "tools/cli/commands.h"
+#include "tools/cli/console.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr auto kSubcommands = std::to_array<Subcommand>({
+    {"run", make_run, "Run a model once, and show or save its outputs"},
+    {"convert", make_convert, "Convert a model to .weft or .json"},
+    {"bench", make_bench, "Time loading and running a model"},
+    {"check", make_check, "Run folders of test cases against their expected outputs"},
+});
+
+int run_reporting_errors(int argc, const char* const* argv) {
+  try {
+    return run_command_line(kSubcommands, argc, argv);
+  } catch (const UsageError& error) {
+    report("error", error.what());
+    return kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    report("error", "out of memory");
+  } catch (const std::exception& error) {
+    report("error", error.what());
+  }
+  return kFailure;
+}
+
+}  // namespace
+}  // namespace weft::cli
+
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file that grows past its limit is then an error like a full disk.
+  return weft::cli::run_reporting_errors(argc, argv);
+}

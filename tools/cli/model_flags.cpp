@@ -1,0 +1,103 @@
+#include "tools/cli/model_flags.h"
+
+#include <algorithm>
+
+#include "graph/load.h"
+#include "tools/cli/console.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr int64_t kMostThreads = 4096;
+constexpr int64_t kDeepestNesting = 1000;  // Subgraphs are followed by recursion.
+
+}  // namespace
+
+void ModelFlags::declare_loading(Flags& flags) {
+  flags.group("Loading");
+  flags.flag("--copy-weights", copy_weights_, "Read files instead of mapping them, so that they may change");
+  flags.bytes("--max-memory SIZE", max_memory_, "Cap on tensor memory, such as 2GiB (default: the machine's)");
+  flags.integer("--max-nodes N", limits_.nodes, 0, INT32_MAX, str("Nodes in a model (", limits_.nodes, ')'));
+  flags.integer("--max-nesting N", limits_.nesting, 1, kDeepestNesting,
+                str("Depth of subgraphs, functions and JSON (", limits_.nesting, ')'));
+  flags.bytes("--max-folded SIZE", limits_.folded_bytes,
+              str("What constant folding may add (", format_bytes(limits_.folded_bytes), ')'));
+  flags.bytes("--max-decompressed SIZE", limits_.decompressed_bytes,
+              str("What a .npz file may unpack to (", format_bytes(limits_.decompressed_bytes), ')'));
+}
+
+void ModelFlags::declare_running(Flags& flags) {
+  flags.group("Running");
+  flags.integer("--threads N", threads_, 0, kMostThreads, "CPU threads (default: all that the process may use)");
+  flags.text("--device DEVICE", device_, "cpu (the default), cuda, cuda:N or auto");
+  flags.integer("-O LEVEL", optimization_, 0, 3, "-O0 runs the graph as written, with no passes");
+  flags.integer("--seed N", seed_, 0, INT64_MAX, "For random ops and random inputs (0)");
+  flags.number("--timeout SECONDS", timeout_, "Stop a run that takes longer");
+  declare_loading(flags);
+}
+
+void ModelFlags::declare_fetch(Flags& flags) {
+  flags.repeated("--fetch NAME", fetch_, "A value to compute in place of the outputs; repeatable");
+}
+
+Allocator& ModelFlags::allocator() const {
+  if (max_memory_ > 0) allocator_->set_cap(max_memory_);
+  return *allocator_;
+}
+
+Graph ModelFlags::read_with(const std::string& path, ReadOptions options) const {
+  const Allocator::Scope scope(allocator());
+  std::vector<std::string> warnings;
+  options.limits = limits_;
+  options.copy_weights = copy_weights_;
+  options.warnings = &warnings;
+  Graph graph = load_graph(path, options);
+  for (const std::string& warning : warnings) warn(path, ": ", warning);
+  return graph;
+}
+
+Graph ModelFlags::read(const std::string& path) const { return read_with(path, {.fetch = fetch_}); }
+
+Graph ModelFlags::read_to_run(const std::string& path, const std::vector<std::string>& fetch) const {
+  const ModelOptions options = model_options();
+  return read_with(path, {.fetch = fetch, .use_packed = options.optimize && options.device == "cpu"});
+}
+
+ModelOptions ModelFlags::model_options() const {
+  // Whether the device is there is for the Model to say.
+  if (device_ != "cpu" && device_ != "auto" && device_ != "cuda" && !device_.starts_with("cuda:")) {
+    throw UsageError(str("--device: expected cpu, cuda, cuda:N or auto, got ", quote(device_)));
+  }
+  ModelOptions options;
+  options.threads = static_cast<int>(threads_);
+  options.device = device_;
+  options.optimize = optimization_ > 0;
+  options.limits = limits_;
+  return options;
+}
+
+std::shared_ptr<const Model> ModelFlags::prepare(Graph graph, const ModelOptions& options) const {
+  const Allocator::Scope scope(allocator());
+  return Model::create(std::move(graph), options);
+}
+
+std::shared_ptr<const Model> ModelFlags::load(const std::string& path) const {
+  const Progress progress(str("loading ", printable(path)));
+  return prepare(read_to_run(path, fetch_), model_options());
+}
+
+std::unique_ptr<Context> ModelFlags::make_context(std::shared_ptr<const Model> model) const {
+  auto context = std::make_unique<Context>(std::move(model));
+  context->set_seed(seed_);
+  if (timeout_) context->interrupt().set_timeout(*timeout_);
+  if (max_memory_ > 0) context->allocator().set_cap(max_memory_ - allocator_->bytes_in_use());
+  return context;
+}
+
+void run_once(Context& context) {
+  for (const std::string& warning : context.take_warnings()) warn(warning);
+  const Progress progress("running");
+  context.run();
+}
+
+}  // namespace weft::cli

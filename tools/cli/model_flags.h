@@ -1,0 +1,57 @@
+// The flags that say how to load and run a model, and what follows from them.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/read_options.h"
+#include "runtime/context.h"
+#include "tools/cli/command.h"
+
+namespace weft::cli {
+
+class ModelFlags {
+ public:
+  /// The limits, and how files are read.
+  void declare_loading(Flags& flags);
+  /// Those, and --threads, --device, -O0, --seed and --timeout.
+  void declare_running(Flags& flags);
+  void declare_fetch(Flags& flags);
+
+  /// The graph as the file has it, cut to --fetch.
+  Graph read(const std::string& path) const;
+  /// The graph to run, cut to `fetch`: the packed one, if there is one that suits.
+  Graph read_to_run(const std::string& path, const std::vector<std::string>& fetch) const;
+  std::shared_ptr<const Model> prepare(Graph graph, const ModelOptions& options) const;
+  /// Both steps, with a note of progress.
+  std::shared_ptr<const Model> load(const std::string& path) const;
+  std::unique_ptr<Context> make_context(std::shared_ptr<const Model> model) const;
+
+  ModelOptions model_options() const;
+  const Limits& limits() const { return limits_; }
+  const std::vector<std::string>& fetch() const { return fetch_; }
+  uint64_t seed() const { return seed_; }
+
+ private:
+  Graph read_with(const std::string& path, ReadOptions options) const;
+  /// Serves the weights, under --max-memory.
+  Allocator& allocator() const;
+
+  std::vector<std::string> fetch_;
+  int64_t threads_ = 0;
+  std::string device_ = "cpu";
+  int64_t optimization_ = 1;
+  int64_t seed_ = 0;
+  std::optional<double> timeout_;
+  bool copy_weights_ = false;
+  Limits limits_;
+  int64_t max_memory_ = 0;
+  std::shared_ptr<Allocator> allocator_ = std::make_shared<Allocator>();
+};
+
+/// Runs once, and passes the Context's warnings on.
+void run_once(Context& context);
+
+}  // namespace weft::cli
