@@ -57,7 +57,8 @@ Graph load_graph(const Bytes& bytes, const std::string& folder, const ReadOption
 
 Graph load_graph(const std::string& path, const ReadOptions& options) {
   const Bytes bytes = read_file(path, options.copy_weights);
-  return with_context([&] { return printable(path); }, [&] { return load_graph(bytes, folder_of(path), options); });
+  return with_context([&] { return printable(path); },
+                      [&] { return load_graph(bytes, folder_of(path), options); });
 }
 
 void save_graph(const Graph& graph, const std::string& path, const Graph* packed) {

@@ -47,11 +47,11 @@ FileHeader read_header(const Bytes& file) {
           " of its ", size, " bytes; copy or download it again");
   for (const Section& section : {header.graph, header.packed_graph, header.weights, header.packed_weights}) {
     file.slice(section.offset, section.size);
-    require(section.offset % kAlignment == 0, ErrorCode::kInvalidModel, "a section starts at ", section.offset,
-            "; expected a multiple of ", kAlignment);
+    require(section.offset % kAlignment == 0, ErrorCode::kInvalidModel, "a section starts at ",
+            section.offset, "; expected a multiple of ", kAlignment);
   }
-  require(header.packed_weights.offset == header.weights.offset + header.weights.size, ErrorCode::kInvalidModel,
-          "the packed weights do not start where the weights end");
+  require(header.packed_weights.offset == header.weights.offset + header.weights.size,
+          ErrorCode::kInvalidModel, "the packed weights do not start where the weights end");
   return header;
 }
 

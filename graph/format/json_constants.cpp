@@ -53,9 +53,11 @@ template <class T>
 T element_of(const JsonValue& leaf) {
   if constexpr (std::is_integral_v<T>) {
     if (std::is_same_v<T, bool> && leaf.is<bool>()) return leaf.as_bool();
-    if (std::is_same_v<T, uint64_t> && leaf.is<uint64_t>()) return static_cast<T>(std::get<uint64_t>(leaf.content));
+    if (std::is_same_v<T, uint64_t> && leaf.is<uint64_t>())
+      return static_cast<T>(std::get<uint64_t>(leaf.content));
     const int64_t number = leaf.as_int();
-    const bool fits = static_cast<int64_t>(static_cast<T>(number)) == number && (std::is_signed_v<T> || number >= 0);
+    const bool fits =
+        static_cast<int64_t>(static_cast<T>(number)) == number && (std::is_signed_v<T> || number >= 0);
     require(fits, "the number ", number, " does not fit in ", kDTypeOf<T>);
     return static_cast<T>(number);
   } else {
@@ -145,7 +147,8 @@ std::string inline_text(const Tensor& tensor) {
   std::string text;
   BUILD_SINGLE_SELECTOR(tensor.dtype(), text = nested_text, (tensor), WEFT_ALL_TYPES);
   const Tensor again = read_inline(parse_json(text, kMaxRank + 1), tensor.dtype(), nullptr);
-  return tensor.size() == 0 || std::memcmp(again.bytes(), tensor.bytes(), tensor.byte_size()) == 0 ? text : "";
+  return tensor.size() == 0 || std::memcmp(again.bytes(), tensor.bytes(), tensor.byte_size()) == 0 ? text
+                                                                                                   : "";
 }
 
 // Named after its content, so that writing it never spoils the graph that is about to be replaced.
@@ -172,7 +175,8 @@ std::string write_side_file(const Tensor& tensor, std::string_view name, const s
 Tensor read_json_constant(const JsonValue& entry, const std::string& folder, bool copy_files) {
   entry.allow_keys({"name", "dtype", "shape", "value", "file", "items", "empty"});
   int sources = 0;
-  for (const std::string_view key : {"value", "file", "items", "empty"}) sources += entry.find(key) != nullptr ? 1 : 0;
+  for (const std::string_view key : {"value", "file", "items", "empty"})
+    sources += entry.find(key) != nullptr ? 1 : 0;
   require(sources == 1, "expected either 'value' or 'file'");
   if (entry.find("file") != nullptr) return read_side_file(entry, folder, copy_files);
 

@@ -96,8 +96,9 @@ class TreeBuilder {
   explicit TreeBuilder(int64_t nesting_limit) : nesting_limit_(nesting_limit) {}
 
   JsonValue build(std::string_view text) {
-    nlohmann::json::sax_parse(LineCounter{text.data(), &line_}, LineCounter{text.data() + text.size(), &line_},
-                              this, nlohmann::json::input_format_t::json, /*strict=*/true,
+    nlohmann::json::sax_parse(LineCounter{text.data(), &line_},
+                              LineCounter{text.data() + text.size(), &line_}, this,
+                              nlohmann::json::input_format_t::json, /*strict=*/true,
                               /*ignore_comments=*/true);
     return std::move(root_);
   }
@@ -105,7 +106,9 @@ class TreeBuilder {
   bool null() { return add({}); }
   bool boolean(bool value) { return add({value}); }
   bool number_integer(int64_t value) { return add({value}); }
-  bool number_unsigned(uint64_t value) { return value > INT64_MAX ? add({value}) : add({static_cast<int64_t>(value)}); }
+  bool number_unsigned(uint64_t value) {
+    return value > INT64_MAX ? add({value}) : add({static_cast<int64_t>(value)});
+  }
   bool number_float(double value, const std::string& /*text*/) { return add({value}); }
   bool string(std::string& value) { return add({std::move(value)}); }
   static bool binary(nlohmann::json::binary_t& /*value*/) { return false; }
@@ -127,7 +130,8 @@ class TreeBuilder {
     for (const JsonValue& member : open_.back()->as_object()) keys.push_back(member.key);
     std::sort(keys.begin(), keys.end());
     const auto repeated = std::adjacent_find(keys.begin(), keys.end());
-    if (repeated != keys.end()) fail("line ", open_.back()->line, ": the key ", quote(*repeated), " comes twice");
+    if (repeated != keys.end())
+      fail("line ", open_.back()->line, ": the key ", quote(*repeated), " comes twice");
     return end_array();
   }
 
@@ -157,8 +161,8 @@ class TreeBuilder {
   }
 
   bool open(JsonValue container) {
-    require(std::ssize(open_) < nesting_limit_, ErrorCode::kLimit, "line ", line_, ": the JSON nests more than ",
-            nesting_limit_, " deep, which is the limit (--max-nesting)");
+    require(std::ssize(open_) < nesting_limit_, ErrorCode::kLimit, "line ", line_,
+            ": the JSON nests more than ", nesting_limit_, " deep, which is the limit (--max-nesting)");
     open_.push_back(&place(std::move(container)));
     return true;
   }
@@ -173,7 +177,8 @@ class TreeBuilder {
 }  // namespace
 
 bool looks_like_json(std::string_view text) {
-  constexpr std::string_view kIgnored = " \t\r\n\0\xef\xbb\xbf\xfe\xff"sv;  // Space, padding, byte-order marks.
+  constexpr std::string_view kIgnored =
+      " \t\r\n\0\xef\xbb\xbf\xfe\xff"sv;  // Space, padding, byte-order marks.
   const size_t start = text.find_first_not_of(kIgnored);
   if (start == std::string_view::npos) return false;
   const size_t second = std::min(text.find_first_not_of(kIgnored, start + 1), text.size() - 1);

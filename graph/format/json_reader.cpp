@@ -66,10 +66,12 @@ Shape read_sizes(const JsonValue& list, std::vector<std::string>& names) {
 }
 
 Attribute read_list(std::span<const JsonValue> items) {
-  const bool whole = std::all_of(items.begin(), items.end(), [](const auto& item) { return item.template is<int64_t>(); });
+  const bool whole =
+      std::all_of(items.begin(), items.end(), [](const auto& item) { return item.template is<int64_t>(); });
   Ints ints;
   Floats floats;
-  for (const JsonValue& item : items) whole ? ints.push_back(item.as_int()) : floats.push_back(item.as_float());
+  for (const JsonValue& item : items)
+    whole ? ints.push_back(item.as_int()) : floats.push_back(item.as_float());
   return whole ? Attribute(std::move(ints)) : Attribute(std::move(floats));
 }
 
@@ -169,7 +171,8 @@ class GraphReader {
       type.optional = flag_at(entry, "optional");
       if (const JsonValue* value = entry.find("default")) input.default_value = read_constant(*value);
       std::vector<std::string> unused_names;
-      if (const JsonValue* shape = entry.find("advisedShape")) input.advised_shape = read_sizes(*shape, unused_names);
+      if (const JsonValue* shape = entry.find("advisedShape"))
+        input.advised_shape = read_sizes(*shape, unused_names);
       return define(entry.at("name").as_string(), entry);
     });
     definition.value = on_line(entry, [&] { return builder_.input(input, type); });
@@ -203,7 +206,9 @@ class GraphReader {
   // Everything, unless all the names to fetch are known: select_outputs then has the rest to suggest.
   void build(const std::vector<std::string>& fetch) {
     std::unordered_map<std::string_view, Definition*> outputs(outputs_.begin(), outputs_.end());
-    const auto known = [&](const std::string& name) { return outputs.contains(name) || definitions_.contains(name); };
+    const auto known = [&](const std::string& name) {
+      return outputs.contains(name) || definitions_.contains(name);
+    };
     if (!fetch.empty() && std::all_of(fetch.begin(), fetch.end(), known)) {
       for (const std::string& name : fetch) {
         Definition& wanted = outputs.contains(name) ? *outputs[name] : lookup(name);
@@ -211,7 +216,8 @@ class GraphReader {
       }
       return;
     }
-    for (const JsonValue& entry : root_.list_at("constants")) add_constant(lookup(entry.at("name").as_string()));
+    for (const JsonValue& entry : root_.list_at("constants"))
+      add_constant(lookup(entry.at("name").as_string()));
     for (size_t index = 0; index < nodes_.size(); ++index) add_with_operands(index);
   }
 
@@ -273,7 +279,8 @@ class GraphReader {
     std::string steps = awaited(path.back());
     for (const Visit& visit : path.first(std::min(path.size(), kMostCycleSteps))) {
       const JsonValue* name = nodes_[visit.node].find("name");
-      steps += str(name != nullptr ? str(" (node ", quote(name->as_string()), ')') : "", " needs ", awaited(visit));
+      steps += str(name != nullptr ? str(" (node ", quote(name->as_string()), ')') : "", " needs ",
+                   awaited(visit));
     }
     fail("line ", nodes_[start].line, ": the graph has a cycle: ", steps,
          path.size() > kMostCycleSteps ? str(" and so on, through ", path.size(), " nodes") : "");
@@ -283,8 +290,8 @@ class GraphReader {
     const std::span<const JsonValue> names = entry.at("outputs").as_list();
     Node node = within(entry, "node", [&] { return read_node(entry); });
     if (node.name.empty() && !names.empty()) node.name = name_or_none(names[0]);
-    const std::vector<ValueId> outputs =
-        on_line(entry, [&] { return builder_.add_node(std::move(node), static_cast<int>(names.size())).outputs; });
+    const std::vector<ValueId> outputs = on_line(
+        entry, [&] { return builder_.add_node(std::move(node), static_cast<int>(names.size())).outputs; });
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (name_or_none(names[i]).empty()) continue;
       builder_.set_name(outputs[i], names[i].as_string());

@@ -19,7 +19,8 @@ std::string shortest(Real number) {
   if (std::isnan(number)) return "\"NaN\"";
   if (std::isinf(number)) return number > 0 ? "\"Infinity\"" : "\"-Infinity\"";
   std::array<char, 32> digits{};
-  const std::string text(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+  const std::string text(digits.data(),
+                         std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 

@@ -59,7 +59,9 @@ const std::string& JsonValue::as_string() const { return content_of<std::string>
 
 std::span<const JsonValue> JsonValue::as_list() const { return content_of<List>(*this, "a list"); }
 
-std::span<const JsonValue> JsonValue::as_object() const { return content_of<Object>(*this, "an object").members; }
+std::span<const JsonValue> JsonValue::as_object() const {
+  return content_of<Object>(*this, "an object").members;
+}
 
 const JsonValue* JsonValue::find(std::string_view name) const {
   for (const JsonValue& member : as_object()) {

@@ -85,7 +85,9 @@ class GraphWriter {
   std::string node_text(const Node& node) const {
     check_storable(node);
     JsonObject entry;
-    entry.text("op", node.op->name).add("inputs", name_list(node.inputs)).add("outputs", name_list(node.outputs));
+    entry.text("op", node.op->name)
+        .add("inputs", name_list(node.inputs))
+        .add("outputs", name_list(node.outputs));
     JsonObject attributes;
     for (const auto& [name, value] : node.attrs) {
       if (value.fed()) {
@@ -105,12 +107,14 @@ class GraphWriter {
 
   std::string output_text(const GraphOutput& output) const {
     const std::string& source = names_[output.value];
-    return output.name == source ? json_string(source) : JsonObject().text("name", output.name).text("from", source).row();
+    return output.name == source ? json_string(source)
+                                 : JsonObject().text("name", output.name).text("from", source).row();
   }
 
   std::string name_list(std::span<const ValueId> values) const {
     std::vector<std::string> names;
-    for (const ValueId value : values) names.push_back(value == kNoValue ? "null" : json_string(names_[value]));
+    for (const ValueId value : values)
+      names.push_back(value == kNoValue ? "null" : json_string(names_[value]));
     return json_row(names);
   }
 
@@ -126,7 +130,8 @@ std::string json_shape(const Dims& dims, std::span<const std::string> names) {
   for (const Dim dim : dims) {
     const std::string_view name = sizes.size() < names.size() ? names[sizes.size()] : std::string_view();
     // A name made of digits would be refused, as a size quoted by mistake.
-    const std::string_view prefix = name.find_first_not_of("-0123456789") == std::string_view::npos ? "_" : "";
+    const std::string_view prefix =
+        name.find_first_not_of("-0123456789") == std::string_view::npos ? "_" : "";
     sizes.push_back(dim.known() ? str(dim) : name.empty() ? "null" : json_string(str(prefix, name)));
   }
   return json_row(sizes);

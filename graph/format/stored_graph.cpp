@@ -28,7 +28,8 @@ void check_device_name(std::string_view device) {
 }
 
 void check_storable(const Node& node) {
-  if (node.op->internal) fail(describe(node), " is private to the optimiser; save the graph as it was loaded");
+  if (node.op->internal)
+    fail(describe(node), " is private to the optimiser; save the graph as it was loaded");
 }
 
 void check_node_count(int64_t count, const Limits& limits) {

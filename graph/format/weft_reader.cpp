@@ -148,7 +148,8 @@ class GraphDecoder {
                    if (stored.sequence()) type.kind = ValueKind::kSequence;
                    type.optional = stored.optional();
                    input.dim_names = texts(stored.dim_names());
-                   if (stored.default_value() != nullptr) input.default_value = read_data(*stored.default_value());
+                   if (stored.default_value() != nullptr)
+                     input.default_value = read_data(*stored.default_value());
                    if (stored.advised_shape() != nullptr) input.advised_shape = shape(stored.advised_shape());
                  });
     return builder.input(std::move(input), type);
@@ -164,7 +165,8 @@ class GraphDecoder {
       for (const int32_t input : numbers(stored.inputs())) {
         node.inputs.push_back(input == kNoValue ? kNoValue : value_at(values, input));
       }
-      require(size_of(stored.attributes()) <= node.op->attrs.size() + kSpareAttributes, "too many attributes");
+      require(size_of(stored.attributes()) <= node.op->attrs.size() + kSpareAttributes,
+              "too many attributes");
       for (uint32_t i = 0; i < size_of(stored.attributes()); ++i) {
         const schema::Attribute& attribute = *stored.attributes()->Get(i);
         node.attrs.set(text(attribute.name()), read_attribute(attribute, values));
@@ -217,7 +219,8 @@ class GraphDecoder {
       case Kind::Ints: return numbers(stored.ints());
       case Kind::Floats: return numbers(stored.floats());
       case Kind::Float:
-        require(size_of(stored.floats()) == 1, "a float attribute holds ", size_of(stored.floats()), " numbers");
+        require(size_of(stored.floats()) == 1, "a float attribute holds ", size_of(stored.floats()),
+                " numbers");
         return numbers(stored.floats())[0];
     }
     fail(ErrorCode::kUnsupported, "unknown kind of attribute ", static_cast<int>(stored.kind()));
@@ -310,7 +313,8 @@ bool serves(Graph& graph, const std::vector<std::string>& fetch) {
 // A packed graph only saves time, so whatever is wrong with it is a warning.
 std::optional<Graph> read_packed(const Bytes& file, const FileHeader& header, const ReadOptions& options) {
   try {
-    require(header.packing_key == packing_key(), "they were made by another build of Weft or for another CPU");
+    require(header.packing_key == packing_key(),
+            "they were made by another build of Weft or for another CPU");
     const Bytes weights = file.slice(header.weights.offset, header.weights.size + header.packed_weights.size);
     return GraphDecoder(verified_section(file, header.packed_graph, "packed graph"), weights, options, true)
         .decode();

@@ -88,26 +88,29 @@ class GraphEncoder {
     const auto metadata = list(graph.metadata, [&](const auto& entry) {
       return schema::CreateProperty(out_, text(entry.first), text(entry.second));
     });
-    graphs_.push_back(schema::CreateGraph(out_, inputs, out_.CreateVector(constants), nodes, outputs, metadata));
+    graphs_.push_back(
+        schema::CreateGraph(out_, inputs, out_.CreateVector(constants), nodes, outputs, metadata));
     return positions_[&graph] = static_cast<uint32_t>(graphs_.size() - 1);
   }
 
   Offset<schema::Input> add_input(const GraphInput& input, const ValueType& type) {
     return schema::CreateInput(out_, text(input.name), static_cast<schema::DType>(type.dtype),
-                               type.ranked ? vector<int64_t>(stored_shape(type.dims)) : 0, texts(input.dim_names),
-                               type.kind == ValueKind::kSequence, type.optional,
+                               type.ranked ? vector<int64_t>(stored_shape(type.dims)) : 0,
+                               texts(input.dim_names), type.kind == ValueKind::kSequence, type.optional,
                                input.default_value.defined() ? add_data(input.default_value) : 0,
                                input.advised_shape ? vector<int64_t>(*input.advised_shape) : 0);
   }
 
   Offset<schema::Node> add_node(const Graph& graph, const Node& node, const Numbers& numbers) {
     if (!packed_) check_storable(node);
-    const auto inputs = list(node.inputs, [&](ValueId id) { return id == kNoValue ? kNoValue : numbers[id]; });
+    const auto inputs =
+        list(node.inputs, [&](ValueId id) { return id == kNoValue ? kNoValue : numbers[id]; });
     const auto outputs = list(node.outputs, [&](ValueId id) { return text(graph.values[id].name); });
-    const auto attributes = list(node.attrs, [&](const auto& named) { return add_attribute(named, numbers); });
+    const auto attributes =
+        list(node.attrs, [&](const auto& named) { return add_attribute(named, numbers); });
     const auto subgraphs = list(node.subgraphs, [&](const auto& subgraph) { return add_graph(*subgraph); });
-    return schema::CreateNode(out_, text(node.op->name), text(node.name), inputs, outputs, attributes, subgraphs,
-                              text(node.device), texts(node.fused_from));
+    return schema::CreateNode(out_, text(node.op->name), text(node.name), inputs, outputs, attributes,
+                              subgraphs, text(node.device), texts(node.fused_from));
   }
 
   Offset<schema::Attribute> add_attribute(const NamedAttribute& named, const Numbers& numbers) {
@@ -132,7 +135,8 @@ class GraphEncoder {
     std::span<const Tensor> tensors;
     if (value.kind() == ValueKind::kTensor) tensors = {&value, 1};
     if (value.kind() == ValueKind::kSequence) tensors = value.items();
-    const auto elements = list(tensors, [&](const Tensor& tensor) { return add_elements(densified(tensor)); });
+    const auto elements =
+        list(tensors, [&](const Tensor& tensor) { return add_elements(densified(tensor)); });
     return schema::CreateData(out_, static_cast<schema::ValueKind>(value.kind()),
                               static_cast<schema::DType>(value.dtype()), elements);
   }

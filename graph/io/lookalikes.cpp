@@ -20,14 +20,19 @@ struct Lookalike {
 constexpr std::string_view kExport = "Export it to ONNX first";
 
 constexpr auto kLookalikes = std::to_array<Lookalike>({
-    {0, "version https://git-lfs", "a Git LFS pointer", "Run `git lfs pull` to fetch the file that it stands for"},
+    {0, "version https://git-lfs", "a Git LFS pointer",
+     "Run `git lfs pull` to fetch the file that it stands for"},
     {0, "/annex/objects/", "a git-annex pointer", "Run `git annex get` to fetch the file that it stands for"},
-    {0, "<", "an HTML page", "Download the raw file, not the page about it, and check that you are signed in"},
+    {0, "<", "an HTML page",
+     "Download the raw file, not the page about it, and check that you are signed in"},
     {0, "\x93NUMPY", "a NumPy array", "Arrays are inputs, given with -i"},
     {0, "PK\x03\x04", "a zip archive, such as a .npz file or a PyTorch checkpoint",
      "Unpack it, or export the checkpoint with torch.onnx.export"},
     {0, "\x1f\x8b", "compressed with gzip", "Unpack it first"},
-    {0, "\xfd" "7zXZ", "compressed with xz", "Unpack it first"},
+    {0,
+     "\xfd"
+     "7zXZ",
+     "compressed with xz", "Unpack it first"},
     {0, "\x80\x02", "a Python pickle", "Export a model to ONNX, and save an array with numpy.save"},
     {0, "\x80\x04", "a Python pickle", "Export a model to ONNX, and save an array with numpy.save"},
     {0, "GGUF", "a GGUF model", kExport},
@@ -51,7 +56,8 @@ void fail_for_content(std::string_view content, std::string_view expected) {
          ". The download or program that made it may have failed");
   }
   for (const Lookalike& kind : kLookalikes) {
-    const std::string_view head = kind.offset == 0 ? text : content.substr(std::min(kind.offset, content.size()));
+    const std::string_view head =
+        kind.offset == 0 ? text : content.substr(std::min(kind.offset, content.size()));
     if (head.starts_with(kind.magic)) {
       fail(ErrorCode::kInvalidModel, "the file is ", kind.what, "; expected ", expected, ". ", kind.cure);
     }

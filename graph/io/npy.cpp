@@ -19,8 +19,8 @@ constexpr int64_t kLengthOffset = 8;  // After the magic and two bytes of versio
 constexpr int64_t kHeaderAlignment = 64;
 
 // By DType. NumPy has no code for bfloat16, nor for those after complex128.
-constexpr std::array<std::string_view, kDTypeCount> kCodes = {"",   "b1", "i1", "i2", "i4", "i8", "u1", "u2",
-                                                              "u4", "u8", "f2", "",   "f4", "f8", "c8", "c16"};
+constexpr std::array<std::string_view, kDTypeCount> kCodes = {
+    "", "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "", "f4", "f8", "c8", "c16"};
 
 std::string_view code_of(DType dtype) { return kCodes[static_cast<size_t>(dtype)]; }
 
@@ -79,7 +79,8 @@ class HeaderParser {
     } else {
       const auto* found = std::find(kCodes.begin(), kCodes.end(), code);
       require(!code.empty() && found != kCodes.end(), ErrorCode::kUnsupported, "the array's dtype is ",
-              quote(descr), "; expected bools, integers, or floats or complex numbers of up to 64 bits a part");
+              quote(descr),
+              "; expected bools, integers, or floats or complex numbers of up to 64 bits a part");
       header_.dtype = static_cast<DType>(found - kCodes.begin());
     }
   }
@@ -92,7 +93,8 @@ class HeaderParser {
     type_code(quoted());
     for (int number = 1; number < kDTypeCount; ++number) {
       const auto dtype = static_cast<DType>(number);
-      if (dtype_name(dtype) != name || !code_of(dtype).empty() || carrier_of(dtype) != header_.dtype) continue;
+      if (dtype_name(dtype) != name || !code_of(dtype).empty() || carrier_of(dtype) != header_.dtype)
+        continue;
       header_.dtype = dtype;
       if (accept(")") && accept("]")) return;
     }
@@ -148,7 +150,8 @@ Tensor byte_swapped(const Tensor& tensor) {
   Tensor swapped = clone(tensor);
   const int64_t width = element_size(real_dtype(tensor.dtype()));
   std::byte* const end = swapped.bytes() + swapped.byte_size();
-  for (std::byte* number = swapped.bytes(); number < end; number += width) std::reverse(number, number + width);
+  for (std::byte* number = swapped.bytes(); number < end; number += width)
+    std::reverse(number, number + width);
   return swapped;
 }
 
@@ -212,14 +215,15 @@ NpyParts encode_npy(const Tensor& tensor) {
   require(tensor.kind() == ValueKind::kTensor, "a .npy file holds one tensor, not ", tensor);
   std::string sizes;
   for (const int64_t size : tensor.shape()) sizes += str(sizes.empty() ? "" : ", ", size);
-  std::string text = str("{'descr': ", descr_of(tensor.dtype()), ", 'fortran_order': False, 'shape': (", sizes,
-                         tensor.rank() == 1 ? "," : "", "), }");
+  std::string text = str("{'descr': ", descr_of(tensor.dtype()), ", 'fortran_order': False, 'shape': (",
+                         sizes, tensor.rank() == 1 ? "," : "", "), }");
   constexpr int64_t kTextOffset = kLengthOffset + 2;
   const int64_t length = round_up(kTextOffset + std::ssize(text) + 1, kHeaderAlignment) - kTextOffset;
   text.resize(length - 1, ' ');
   const Tensor dense = kSubByteTypes.contains(tensor.dtype()) ? widened(tensor) : densified(tensor);
-  return {str(kMagic, '\1', '\0', static_cast<char>(length % 256), static_cast<char>(length / 256), text, '\n'),
-          Bytes(dense.bytes(), dense.byte_size(), dense.owner())};
+  return {
+      str(kMagic, '\1', '\0', static_cast<char>(length % 256), static_cast<char>(length / 256), text, '\n'),
+      Bytes(dense.bytes(), dense.byte_size(), dense.owner())};
 }
 
 void write_npy(const std::string& path, const Tensor& tensor) {

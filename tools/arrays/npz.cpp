@@ -39,7 +39,8 @@ class ZipError {
 
 // Null on failure.
 Archive open_archive(zip_source_t* source, int flags, ZipError& error) {
-  Archive archive(source != nullptr ? zip_open_from_source(source, flags, error.get()) : nullptr, zip_discard);
+  Archive archive(source != nullptr ? zip_open_from_source(source, flags, error.get()) : nullptr,
+                  zip_discard);
   if (!archive) zip_source_free(source);
   return archive;
 }
@@ -92,7 +93,8 @@ bool add_member(zip_t* archive, const std::string& name, const NpyParts& parts) 
   };
   const std::array fragments = {fragment(parts.header), fragment(parts.elements.text())};
   zip_source_t* source = zip_source_buffer_fragment(archive, fragments.data(), fragments.size(), 0);
-  const int64_t index = source != nullptr ? zip_file_add(archive, name.c_str(), source, ZIP_FL_ENC_UTF_8) : -1;
+  const int64_t index =
+      source != nullptr ? zip_file_add(archive, name.c_str(), source, ZIP_FL_ENC_UTF_8) : -1;
   if (index < 0) zip_source_free(source);
   return index >= 0 && zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0 &&
          zip_file_set_mtime(archive, index, kFixedTime, 0) == 0;
@@ -103,14 +105,17 @@ std::vector<NamedTensor> plain_tensors(const std::vector<NamedTensor>& arrays) {
   for (const auto& [name, tensor] : arrays) {
     if (tensor.kind() == ValueKind::kTensor) tensors.push_back({name, tensor});
     if (tensor.kind() != ValueKind::kSequence) continue;
-    for (size_t i = 0; i < tensor.items().size(); ++i) tensors.push_back({str(name, '/', i), tensor.items()[i]});
+    for (size_t i = 0; i < tensor.items().size(); ++i)
+      tensors.push_back({str(name, '/', i), tensor.items()[i]});
   }
   return tensors;
 }
 
 }  // namespace
 
-bool is_npz(const Bytes& bytes) { return bytes.text().starts_with("PK\3\4") || bytes.text().starts_with("PK\5\6"); }
+bool is_npz(const Bytes& bytes) {
+  return bytes.text().starts_with("PK\3\4") || bytes.text().starts_with("PK\5\6");
+}
 
 std::vector<NamedTensor> read_npz(const Bytes& bytes, const Limits& limits) {
   if (!is_npz(bytes)) fail_for_content(bytes.text(), "a .npz archive");
@@ -122,8 +127,9 @@ std::vector<NamedTensor> read_npz(const Bytes& bytes, const Limits& limits) {
   for (const zip_stat_t& member : list_members(archive.get(), limits)) {
     std::string_view name = member.name;
     if (name.ends_with(kSuffix)) name.remove_suffix(kSuffix.size());
-    arrays.push_back({std::string(name), with_context([&] { return str("member ", quote(member.name)); },
-                                                      [&] { return read_npy(extract(archive.get(), member)); })});
+    arrays.push_back(
+        {std::string(name), with_context([&] { return str("member ", quote(member.name)); },
+                                         [&] { return read_npy(extract(archive.get(), member)); })});
   }
   return arrays;
 }
@@ -134,7 +140,8 @@ std::string npz_key(std::string_view name) {
   std::string key;
   for (size_t i = 0; i < name.size(); ++i) {
     const auto byte = static_cast<unsigned char>(name[i]);
-    const bool misleads = byte == '\\' || (climbs && byte == '.') || (!readable && (byte < 0x20 || byte >= 0x7f));
+    const bool misleads =
+        byte == '\\' || (climbs && byte == '.') || (!readable && (byte < 0x20 || byte >= 0x7f));
     key += misleads ? percent_encoded(name.substr(i, 1)) : name.substr(i, 1);
   }
   return key;
@@ -149,11 +156,12 @@ void write_npz(const std::string& path, const std::vector<NamedTensor>& arrays) 
   }
   std::deque<NpyParts> contents;  // Read when the archive is closed.
   ZipError error;
-  Archive archive =
-      open_archive(zip_source_file_create(path.c_str(), 0, -1, error.get()), ZIP_CREATE | ZIP_TRUNCATE, error);
+  Archive archive = open_archive(zip_source_file_create(path.c_str(), 0, -1, error.get()),
+                                 ZIP_CREATE | ZIP_TRUNCATE, error);
   const auto check = [&](bool succeeded) {
     if (succeeded) return;
-    fail(ErrorCode::kIo, "cannot write ", quote(path), ": ", archive ? zip_strerror(archive.get()) : error.text());
+    fail(ErrorCode::kIo, "cannot write ", quote(path), ": ",
+         archive ? zip_strerror(archive.get()) : error.text());
   };
   check(archive != nullptr);
   for (const auto& [name, tensor] : tensors) {

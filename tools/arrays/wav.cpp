@@ -51,8 +51,8 @@ void check_complete(const Bytes& bytes) {
   constexpr int64_t kSlack = 8;  // Some writers count the first chunk's own header.
   if (!bytes.text().starts_with("RIFF")) return;
   const int64_t size = to_ints(bytes.tensor(DType::kUInt32, {}, 4))[0] + 8;
-  require(size >= kStreamedSize || bytes.size() + kSlack >= size, "the file is truncated: it has ", bytes.size(),
-          " of its ", size, " bytes");
+  require(size >= kStreamedSize || bytes.size() + kSlack >= size, "the file is truncated: it has ",
+          bytes.size(), " of its ", size, " bytes");
 }
 
 int64_t read_frames(SNDFILE* file, const Tensor& frames) {
@@ -85,7 +85,8 @@ Sound read_wav(const Bytes& bytes, DType dtype) {
   Cursor cursor{bytes.text()};
   SF_VIRTUAL_IO access{Cursor::length, Cursor::seek, Cursor::read, nullptr, Cursor::tell};
   SF_INFO info{};
-  const SoundFile file(WEFT_SNDFILE(sf_open_virtual)(&access, SFM_READ, &info, &cursor), WEFT_SNDFILE(sf_close));
+  const SoundFile file(WEFT_SNDFILE(sf_open_virtual)(&access, SFM_READ, &info, &cursor),
+                       WEFT_SNDFILE(sf_close));
   if (!file) fail("not a valid .wav file: ", WEFT_SNDFILE(sf_strerror)(nullptr));
   // libsndfile would round samples between -1 and 1 to integers without scaling them.
   const int encoding = info.format & SF_FORMAT_SUBMASK;
@@ -93,7 +94,8 @@ Sound read_wav(const Bytes& bytes, DType dtype) {
   const bool readable = encoding_of(dtype) != 0 && (dtype == DType::kFloat64 || !stored_as_floats);
   const Tensor frames = Tensor::allocate(readable ? dtype : DType::kFloat32, {info.frames, info.channels});
   const int64_t count = read_frames(file.get(), frames);
-  require(count == info.frames, "the file is damaged: only ", count, " of its ", info.frames, " frames can be read");
+  require(count == info.frames, "the file is damaged: only ", count, " of its ", info.frames,
+          " frames can be read");
   return {frames.permuted({1, 0}), info.samplerate};
 }
 
@@ -105,12 +107,14 @@ void write_wav(const std::string& path, const Sound& sound) {
   SF_INFO info{};
   info.samplerate = sound.sample_rate;
   info.channels = static_cast<int>(std::min<int64_t>(frames.dim(1), INT32_MAX));
-  info.format = encoding_of(frames.dtype()) | (frames.byte_size() > kMostRiffBytes ? SF_FORMAT_RF64 : SF_FORMAT_WAV);
+  info.format =
+      encoding_of(frames.dtype()) | (frames.byte_size() > kMostRiffBytes ? SF_FORMAT_RF64 : SF_FORMAT_WAV);
   AtomicFile output(path);
-  SoundFile file(WEFT_SNDFILE(sf_open_fd)(output.descriptor(), SFM_WRITE, &info, SF_FALSE), WEFT_SNDFILE(sf_close));
+  SoundFile file(WEFT_SNDFILE(sf_open_fd)(output.descriptor(), SFM_WRITE, &info, SF_FALSE),
+                 WEFT_SNDFILE(sf_close));
   if (file) WEFT_SNDFILE(sf_command)(file.get(), SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);
-  const bool written =
-      file && WEFT_SNDFILE(sf_write_raw)(file.get(), frames.bytes(), frames.byte_size()) == frames.byte_size();
+  const bool written = file && WEFT_SNDFILE(sf_write_raw)(file.get(), frames.bytes(), frames.byte_size()) ==
+                                   frames.byte_size();
   if (!written || WEFT_SNDFILE(sf_close)(file.release()) != 0) {
     fail(ErrorCode::kIo, "cannot write ", quote(path), ": ", WEFT_SNDFILE(sf_strerror)(file.get()));
   }

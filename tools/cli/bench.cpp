@@ -115,7 +115,8 @@ class Bench final : public Command {
     table.add({"median", format_seconds(samples.quantile(0.5))});
     table.add({"p99", format_seconds(samples.quantile(0.99))});
     table.add({"fastest", format_seconds(samples.quantile(0))});
-    table.add({"runs", str(samples.count(), ", on ", counted(threads, "thread"), " with ", simd::active_target_name())});
+    table.add({"runs", str(samples.count(), ", on ", counted(threads, "thread"), " with ",
+                           simd::active_target_name())});
     table.add({"peak memory", format_bytes(peak_resident_bytes())});
     table.print();
     return kSuccess;

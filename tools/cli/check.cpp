@@ -33,7 +33,8 @@ std::vector<fs::path> sorted_entries(const fs::path& folder) {
 
 // Beside a model.onnx, a model.onnx.data or a model.py is no model. Alone, any model.* is.
 std::vector<fs::path> models_among(std::vector<fs::path> entries) {
-  std::erase_if(entries, [](const fs::path& entry) { return entry.stem() != "model" || fs::is_directory(entry); });
+  std::erase_if(entries,
+                [](const fs::path& entry) { return entry.stem() != "model" || fs::is_directory(entry); });
   const auto foreign = [](const fs::path& entry) {
     const std::string extension = extension_of(entry.string());
     return extension != ".weft" && extension != ".json" && extension != ".onnx" && extension != ".fb";
@@ -59,7 +60,8 @@ std::vector<Case> find_cases(const std::vector<std::string>& roots) {
       (data_set ? data_sets : pending).push_back(*entry);
     }
     std::reverse(data_sets.begin(), data_sets.end());
-    if (data_sets.empty() && !fs::exists(folder / "expected.npz") && !fs::exists(folder / "inputs.npz")) continue;
+    if (data_sets.empty() && !fs::exists(folder / "expected.npz") && !fs::exists(folder / "inputs.npz"))
+      continue;
     std::vector<fs::path> models = models_among(entries);
     if (models.empty()) models.emplace_back();
     for (const fs::path& model : models) {
@@ -71,7 +73,8 @@ std::vector<Case> find_cases(const std::vector<std::string>& roots) {
 
 std::vector<std::string> numbered_files(const fs::path& folder, std::string_view prefix) {
   std::vector<std::string> paths;
-  for (fs::path path; fs::exists(path = folder / str(prefix, paths.size(), ".pb"));) paths.push_back(path.string());
+  for (fs::path path; fs::exists(path = folder / str(prefix, paths.size(), ".pb"));)
+    paths.push_back(path.string());
   return paths;
 }
 
@@ -131,7 +134,8 @@ class Check final : public Command {
     const std::shared_ptr<const Model> model = load(test, {});
     for (const fs::path& data_set : test.data_sets) {
       const std::string mismatch = mismatch_with_protos(model, data_set);
-      if (!mismatch.empty()) return test.data_sets.size() > 1 ? str(data_set.filename().string(), ": ", mismatch) : mismatch;
+      if (!mismatch.empty())
+        return test.data_sets.size() > 1 ? str(data_set.filename().string(), ": ", mismatch) : mismatch;
     }
     return "";
   }
@@ -157,12 +161,14 @@ class Check final : public Command {
     return "";
   }
 
-  std::string mismatch_with_protos(const std::shared_ptr<const Model>& model, const fs::path& data_set) const {
+  std::string mismatch_with_protos(const std::shared_ptr<const Model>& model,
+                                   const fs::path& data_set) const {
     const Graph& graph = model->graph();
     const std::vector<std::string> inputs = numbered_files(data_set, "input_");
     const std::vector<std::string> outputs = numbered_files(data_set, "output_");
     require(outputs.size() == graph.outputs.size() && !outputs.empty(), data_set.filename().string(), " has ",
-            counted(std::ssize(outputs), "output file"), ", and the model ", counted(std::ssize(graph.outputs), "output"));
+            counted(std::ssize(outputs), "output file"), ", and the model ",
+            counted(std::ssize(graph.outputs), "output"));
     const std::unique_ptr<Context> context = model_flags_.make_context(model);
     // Inputs with defaults have files only if all inputs do.
     size_t used = 0;
@@ -181,12 +187,14 @@ class Check final : public Command {
   }
 
   std::shared_ptr<const Model> load(const Case& test, const std::vector<std::string>& fetch) const {
-    return model_flags_.prepare(model_flags_.read_to_run(test.model.string(), fetch), model_flags_.model_options());
+    return model_flags_.prepare(model_flags_.read_to_run(test.model.string(), fetch),
+                                model_flags_.model_options());
   }
 
   std::vector<NamedTensor> read_archive(const fs::path& path) const {
     const Bytes bytes = read_file(path.string());
-    return with_context([&] { return path.filename().string(); }, [&] { return read_npz(bytes, model_flags_.limits()); });
+    return with_context([&] { return path.filename().string(); },
+                        [&] { return read_npz(bytes, model_flags_.limits()); });
   }
 
   std::vector<std::string> folders_;

@@ -37,7 +37,8 @@ std::string explain(const CLI::App& app, const CLI::ParseError& error) {
   for (const CLI::Option* option : app.get_options()) {
     for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
   }
-  return str(what, quote(extras[0]), suggestion(extras[0], std::vector<std::string_view>(names.begin(), names.end())));
+  return str(what, quote(extras[0]),
+             suggestion(extras[0], std::vector<std::string_view>(names.begin(), names.end())));
 }
 
 }  // namespace
@@ -70,7 +71,8 @@ void Flags::text(const std::string& spelling, std::string& value, const std::str
   finish(app_.add_option(names_in(spelling), value, help), spelling)->take_last();
 }
 
-void Flags::optional_text(const std::string& spelling, std::optional<std::string>& value, const std::string& help) {
+void Flags::optional_text(const std::string& spelling, std::optional<std::string>& value,
+                          const std::string& help) {
   const auto store = [&value](const std::string& text) { value = text; };
   finish(app_.add_option_function<std::string>(names_in(spelling), store, help), spelling)->expected(0, 1);
 }
@@ -105,13 +107,15 @@ void Flags::bytes(const std::string& spelling, int64_t& value, const std::string
 void Flags::number(const std::string& spelling, std::optional<double>& value, const std::string& help) {
   const auto store = [=, &value](const std::string& text) {
     value = parse_number<double>(text);
-    if (!value || !std::isfinite(*value) || *value < 0) refuse(spelling, "a number such as 0.5 or 1e-3", text);
+    if (!value || !std::isfinite(*value) || *value < 0)
+      refuse(spelling, "a number such as 0.5 or 1e-3", text);
   };
   finish(app_.add_option_function<std::string>(names_in(spelling), store, help), spelling)->take_last();
 }
 
 int run_command_line(std::span<const Subcommand> subcommands, int argc, const char* const* argv) {
-  CLI::App app("Weft runs graphs of tensor ops: neural networks, signal processing and linear algebra.", "weft");
+  CLI::App app("Weft runs graphs of tensor ops: neural networks, signal processing and linear algebra.",
+               "weft");
   app.get_formatter()->column_width(kHelpColumn);
   app.set_version_flag("--version", "weft " WEFT_VERSION);
   app.require_subcommand(0, 1);
@@ -121,7 +125,8 @@ int run_command_line(std::span<const Subcommand> subcommands, int argc, const ch
     commands.emplace_back(subcommand.make())->declare(flags);
   }
   app.footer(
-      "A MODEL is a .weft, .json, .onnx or SameDiff .fb file. `weft SUBCOMMAND --help` has flags and examples.\n"
+      "A MODEL is a .weft, .json, .onnx or SameDiff .fb file. `weft SUBCOMMAND --help` has flags and "
+      "examples.\n"
       "Exit status: 0 success; 1 a bad file, a failed run or a mismatch; 2 wrong usage.");
 
   try {
@@ -129,7 +134,8 @@ int run_command_line(std::span<const Subcommand> subcommands, int argc, const ch
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const CLI::App& chosen = app.get_subcommands().empty() ? app : *app.get_subcommands()[0];
-    throw UsageError(str(explain(chosen, error), "; see `weft ", &chosen == &app ? "" : chosen.get_name() + ' ', "--help`"));
+    throw UsageError(str(explain(chosen, error), "; see `weft ",
+                         &chosen == &app ? "" : chosen.get_name() + ' ', "--help`"));
   }
   for (size_t i = 0; i < commands.size(); ++i) {
     if (app.got_subcommand(subcommands[i].name)) return commands[i]->run();

@@ -29,7 +29,8 @@ size_t width_of(std::string_view text) {
 
 std::string formatted(double number, std::chars_format format, int precision) {
   std::array<char, 400> digits{};
-  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), number, format, precision).ptr};
+  return {digits.data(),
+          std::to_chars(digits.data(), digits.data() + digits.size(), number, format, precision).ptr};
 }
 
 std::string scaled(double number, double step, std::initializer_list<std::string_view> units) {
@@ -57,7 +58,9 @@ void report(std::string_view kind, std::string_view message) {
   print_error_text(text);
 }
 
-double now() { return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count(); }
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 struct Progress::State {
   // A terminal gets one line that counts up, and a log a new line now and then.
@@ -68,8 +71,8 @@ struct Progress::State {
     auto wait = std::chrono::seconds(2);
     bool shown = false;
     while (!changed.wait_for(lock, wait, [this] { return finished; })) {
-      print_error_text(str(terminal ? kEraseLine : "", "weft: ", activity, "... ", fixed(now() - start, 0), " s",
-                           terminal ? "" : "\n"));
+      print_error_text(str(terminal ? kEraseLine : "", "weft: ", activity, "... ", fixed(now() - start, 0),
+                           " s", terminal ? "" : "\n"));
       wait = std::chrono::seconds(terminal ? 1 : 10);
       shown = true;
     }
@@ -111,7 +114,8 @@ void Table::add(std::vector<std::string> cells) {
 void Table::print(std::string_view indent) const {
   std::vector<size_t> widths(alignments_.size());
   for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], std::min(width_of(row[i]), kWidestColumn));
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], std::min(width_of(row[i]), kWidestColumn));
   }
   std::string text;
   for (const auto& row : rows_) {
@@ -126,9 +130,13 @@ void Table::print(std::string_view indent) const {
   print_text(text);
 }
 
-std::string fixed(double number, int decimals) { return formatted(number, std::chars_format::fixed, decimals); }
+std::string fixed(double number, int decimals) {
+  return formatted(number, std::chars_format::fixed, decimals);
+}
 
-std::string rounded(double number, int digits) { return formatted(number, std::chars_format::general, digits); }
+std::string rounded(double number, int digits) {
+  return formatted(number, std::chars_format::general, digits);
+}
 
 std::string format_bytes(int64_t bytes) {
   return scaled(static_cast<double>(bytes), 1024, {"B", "KiB", "MiB", "GiB", "TiB"});
@@ -138,7 +146,9 @@ std::string format_count(double count) { return scaled(count, 1000, {"", "k", "M
 
 std::string format_seconds(double seconds) { return scaled(seconds * 1e9, 1000, {"ns", "µs", "ms", "s"}); }
 
-std::string counted(int64_t count, std::string_view noun) { return str(count, ' ', noun, count == 1 ? "" : "s"); }
+std::string counted(int64_t count, std::string_view noun) {
+  return str(count, ' ', noun, count == 1 ? "" : "s");
+}
 
 std::string joined(const std::vector<std::string>& items, std::string_view separator) {
   std::string text;

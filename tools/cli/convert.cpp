@@ -28,7 +28,8 @@ class Convert final : public Command {
     const ModelOptions options = model_flags_.model_options();
     if (pack_ && extension != ".weft") throw UsageError("--pack needs a .weft file to write to");
     if (pack_ && (!options.optimize || options.device != "cpu")) {
-      throw UsageError("--pack stores the graph as optimised for the CPU, so it takes neither -O0 nor --device");
+      throw UsageError(
+          "--pack stores the graph as optimised for the CPU, so it takes neither -O0 nor --device");
     }
     const Progress progress(str("converting ", printable(input_path_)));
     const Graph graph = model_flags_.read(input_path_);

@@ -12,14 +12,18 @@ namespace {
 
 constexpr int kDigits = 9;
 
-double magnitude(Complex128 number) { return number.im == 0 ? std::abs(number.re) : std::hypot(number.re, number.im); }
+double magnitude(Complex128 number) {
+  return number.im == 0 ? std::abs(number.re) : std::hypot(number.re, number.im);
+}
 
 double error_of(double actual, double expected) {
   if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
   return std::isfinite(actual) && std::isfinite(expected) ? actual - expected : HUGE_VAL;
 }
 
-double finite_magnitude(Complex128 number) { return std::isfinite(magnitude(number)) ? magnitude(number) : 0; }
+double finite_magnitude(Complex128 number) {
+  return std::isfinite(magnitude(number)) ? magnitude(number) : 0;
+}
 
 double largest_magnitude(const Tensor& tensor) {
   double largest = 0;
@@ -44,7 +48,8 @@ Bound bound_for(DType dtype, const Tolerance& tolerance, double largest) {
           tolerance.absolute.value_or((half ? 1e-3 : 1e-5) * std::clamp(largest, 1.0, 1000.0))};
 }
 
-Difference compare_elements(const Tensor& actual, const Tensor& expected, DType dtype, const Tolerance& tolerance) {
+Difference compare_elements(const Tensor& actual, const Tensor& expected, DType dtype,
+                            const Tolerance& tolerance) {
   Difference difference{.largest_value = largest_magnitude(expected)};
   const Bound bound = bound_for(dtype, tolerance, difference.largest_value);
   // A double cannot tell all of these apart.
@@ -58,8 +63,9 @@ Difference compare_elements(const Tensor& actual, const Tensor& expected, DType 
     for (size_t i = 0; i < got.size(); ++i, ++position) {
       const double error = magnitude({error_of(got[i].re, wanted[i].re), error_of(got[i].im, wanted[i].im)});
       difference.largest_error = std::max(difference.largest_error, error);
-      const bool right = wide_integers ? actual.data<int64_t>()[position] == expected.data<int64_t>()[position]
-                                       : error <= bound.absolute + bound.relative * finite_magnitude(wanted[i]);
+      const bool right = wide_integers
+                             ? actual.data<int64_t>()[position] == expected.data<int64_t>()[position]
+                             : error <= bound.absolute + bound.relative * finite_magnitude(wanted[i]);
       if (right) continue;
       ++wrong;
       if (error > worst_error) worst = position;
@@ -74,12 +80,13 @@ Difference compare_elements(const Tensor& actual, const Tensor& expected, DType 
   return difference;
 }
 
-Difference compare_items(std::span<const Tensor> actual, std::span<const Tensor> expected, const Tolerance& tolerance) {
+Difference compare_items(std::span<const Tensor> actual, std::span<const Tensor> expected,
+                         const Tolerance& tolerance) {
   Difference all;
   for (size_t i = 0; i < actual.size() && !all.matters(); ++i) {
     const Difference item = find_difference(actual[i], expected[i], tolerance);
-    all = {item.matters() ? str("item ", i, ' ', item.complaint) : "", std::max(all.largest_error, item.largest_error),
-           std::max(all.largest_value, item.largest_value)};
+    all = {item.matters() ? str("item ", i, ' ', item.complaint) : "",
+           std::max(all.largest_error, item.largest_error), std::max(all.largest_value, item.largest_value)};
   }
   return all;
 }
@@ -94,8 +101,8 @@ void Tolerance::declare(Flags& flags) {
 Difference find_difference(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
   if (actual.kind() == ValueKind::kNothing && expected.kind() == ValueKind::kNothing) return {};
   const bool sequences = actual.kind() == ValueKind::kSequence && expected.kind() == ValueKind::kSequence;
-  if (actual.kind() != expected.kind() || actual.dtype() != expected.dtype() || actual.shape() != expected.shape() ||
-      (sequences && actual.items().size() != expected.items().size())) {
+  if (actual.kind() != expected.kind() || actual.dtype() != expected.dtype() ||
+      actual.shape() != expected.shape() || (sequences && actual.items().size() != expected.items().size())) {
     return {str("is ", actual, ", expected ", expected)};
   }
   if (sequences) return compare_items(actual.items(), expected.items(), tolerance);

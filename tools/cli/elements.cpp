@@ -34,7 +34,8 @@ std::string text_of(const Tensor& tensor, int64_t position, int digits) {
   const T element = tensor.data<T>()[position];
   const auto real_text = [&](double real) { return std::isnan(real) ? "nan" : rounded(real, digits); };
   if constexpr (kIsComplex<T>) {
-    return str(real_text(element.re), std::signbit(element.im) ? '-' : '+', real_text(std::abs(element.im)), 'j');
+    return str(real_text(element.re), std::signbit(element.im) ? '-' : '+', real_text(std::abs(element.im)),
+               'j');
   } else if constexpr (std::is_same_v<T, bool>) {
     return element ? "true" : "false";
   } else if constexpr (std::is_integral_v<T>) {

@@ -48,7 +48,8 @@ Finding worst_in(std::span<const Tensor> values) {
 void FiniteCheck::check_inputs(const Model& model, const std::vector<Tensor>& inputs) {
   for (size_t index = 0; index < inputs.size(); ++index) {
     const Finding found = worst_in({&inputs[index], 1});
-    if (found.flaw != Flaw::kNone) fail("input ", quote(model.graph().inputs[index].name), " has ", found.text);
+    if (found.flaw != Flaw::kNone)
+      fail("input ", quote(model.graph().inputs[index].name), " has ", found.text);
   }
 }
 
@@ -73,7 +74,8 @@ void FiniteCheck::check_outputs(const Context& context) const {
     const Finding found = worst_in({&context.output(index), 1});
     if (found.flaw == Flaw::kNone) continue;
     fail("output ", quote(outputs[index].name), " has ", found.text, ", which comes from a constant",
-         first_carrier_.empty() ? "" : " of ", first_carrier_, "; if that was computed on loading, -O0 shows where");
+         first_carrier_.empty() ? "" : " of ", first_carrier_,
+         "; if that was computed on loading, -O0 shows where");
   }
 }
 

@@ -33,10 +33,12 @@ Tensor arranged(const Tensor& samples, const ValueType& type) {
   const int64_t channels = samples.dim(0);
   const int rank = type.ranked ? type.rank() : channels == 1 ? 1 : 2;
   if (rank <= 1) {
-    require(channels == 1, "the sound has ", channels, " channels, and the input takes one; mix it down first");
+    require(channels == 1, "the sound has ", channels,
+            " channels, and the input takes one; mix it down first");
     return samples.view({samples.dim(1)}, {samples.stride(1)});
   }
-  const bool channels_last = type.ranked && type.dims.back() == channels && !(type.dims[rank - 2] == channels);
+  const bool channels_last =
+      type.ranked && type.dims.back() == channels && !(type.dims[rank - 2] == channels);
   const Tensor matrix = densified(channels_last ? samples.permuted({1, 0}) : samples);
   Shape shape = Shape::filled(rank - 2, 1);
   shape.append(matrix.shape());
@@ -54,7 +56,8 @@ Tensor cast_input(const Tensor& tensor, DType dtype) {
 
 class FileReader {
  public:
-  FileReader(const Model& model, const ModelFlags& flags, bool cast) : model_(model), flags_(flags), cast_(cast) {
+  FileReader(const Model& model, const ModelFlags& flags, bool cast)
+      : model_(model), flags_(flags), cast_(cast) {
     inputs_.tensors.resize(model.graph().inputs.size());
     inputs_.sample_rate = declared_sample_rate(model.graph());
   }
@@ -151,7 +154,8 @@ class FileReader {
 
   void set(size_t index, const Tensor& tensor) {
     const ValueType& type = model_.input_type(index);
-    if (inputs_.tensors[index].defined()) throw UsageError(str("input ", quote(name_of(index)), " is given twice"));
+    if (inputs_.tensors[index].defined())
+      throw UsageError(str("input ", quote(name_of(index)), " is given twice"));
     inputs_.tensors[index] = tensor;
     if (tensor.dtype() == type.dtype || tensor.kind() != ValueKind::kTensor) return;
     if (!cast_) {
@@ -178,8 +182,10 @@ void Inputs::bind(Context& context) const {
 
 void InputFlags::declare(Flags& flags) {
   flags.group("Inputs");
-  flags.repeated("-i,--input [NAME=]FILE", files_, "A .npy, .wav or .pb file, or a .npz of inputs by name; repeatable");
-  flags.repeated("--shape NAME=1x3x224x224", shapes_, "The shape of a random input, or a named size: batch=8");
+  flags.repeated("-i,--input [NAME=]FILE", files_,
+                 "A .npy, .wav or .pb file, or a .npz of inputs by name; repeatable");
+  flags.repeated("--shape NAME=1x3x224x224", shapes_,
+                 "The shape of a random input, or a named size: batch=8");
   flags.flag("--cast", cast_, "Convert inputs to the dtypes that the model declares");
 }
 

@@ -22,7 +22,9 @@ class InputFlags {
   /// What the flags give: files, and random values for the inputs that --shape names.
   Inputs given(const Model& model, const ModelFlags& flags) const { return gather(model, flags, false); }
   /// Those, and random values for every other input that the model needs.
-  Inputs given_or_random(const Model& model, const ModelFlags& flags) const { return gather(model, flags, true); }
+  Inputs given_or_random(const Model& model, const ModelFlags& flags) const {
+    return gather(model, flags, true);
+  }
 
  private:
   Inputs gather(const Model& model, const ModelFlags& flags, bool fill_all) const;

@@ -16,7 +16,8 @@ constexpr int64_t kDeepestNesting = 1000;  // Subgraphs are followed by recursio
 void ModelFlags::declare_loading(Flags& flags) {
   flags.group("Loading");
   flags.flag("--copy-weights", copy_weights_, "Read files instead of mapping them, so that they may change");
-  flags.bytes("--max-memory SIZE", max_memory_, "Cap on tensor memory, such as 2GiB (default: the machine's)");
+  flags.bytes("--max-memory SIZE", max_memory_,
+              "Cap on tensor memory, such as 2GiB (default: the machine's)");
   flags.integer("--max-nodes N", limits_.nodes, 0, INT32_MAX, str("Nodes in a model (", limits_.nodes, ')'));
   flags.integer("--max-nesting N", limits_.nesting, 1, kDeepestNesting,
                 str("Depth of subgraphs, functions and JSON (", limits_.nesting, ')'));
@@ -28,7 +29,8 @@ void ModelFlags::declare_loading(Flags& flags) {
 
 void ModelFlags::declare_running(Flags& flags) {
   flags.group("Running");
-  flags.integer("--threads N", threads_, 0, kMostThreads, "CPU threads (default: all that the process may use)");
+  flags.integer("--threads N", threads_, 0, kMostThreads,
+                "CPU threads (default: all that the process may use)");
   flags.text("--device DEVICE", device_, "cpu (the default), cuda, cuda:N or auto");
   flags.integer("-O LEVEL", optimization_, 0, 3, "-O0 runs the graph as written, with no passes");
   flags.integer("--seed N", seed_, 0, INT64_MAX, "For random ops and random inputs (0)");

@@ -50,7 +50,8 @@ Tensor random_value(const ValueType& type, const Shape& shape, std::mt19937_64& 
 
 class ShapeChooser {
  public:
-  ShapeChooser(const Model& model, const std::vector<Tensor>& inputs) : model_(model), chosen_(inputs.size()) {
+  ShapeChooser(const Model& model, const std::vector<Tensor>& inputs)
+      : model_(model), chosen_(inputs.size()) {
     for (size_t index = 0; index < inputs.size(); ++index) learn(index, inputs[index].shape());
   }
 
@@ -87,7 +88,8 @@ class ShapeChooser {
     }
     Shape shape;
     for (int axis = 0; axis < (type.ranked ? type.rank() : advised.size()); ++axis) {
-      const auto named = axis < std::ssize(input.dim_names) ? sizes_.find(input.dim_names[axis]) : sizes_.end();
+      const auto named =
+          axis < std::ssize(input.dim_names) ? sizes_.find(input.dim_names[axis]) : sizes_.end();
       shape.push_back(type.ranked && type.dims[axis].known()        ? type.dims[axis].value()
                       : named != sizes_.end()                       ? named->second
                       : axis < advised.size() && advised[axis] >= 0 ? advised[axis]
@@ -120,10 +122,12 @@ void add_random_inputs(const Model& model, const std::vector<std::string>& shape
     const std::optional<Shape>& chosen = shapes.chosen(index);
     if (inputs[index].defined()) {
       if (!chosen || *chosen == inputs[index].shape()) continue;
-      fail("input ", quote(model.graph().inputs[index].name), " is ", inputs[index], ", but --shape says ", *chosen);
+      fail("input ", quote(model.graph().inputs[index].name), " is ", inputs[index], ", but --shape says ",
+           *chosen);
     }
     if (chosen || (fill_all && is_required(model, index))) {
-      inputs[index] = random_value(model.input_type(index), chosen ? *chosen : shapes.inferred(index), random);
+      inputs[index] =
+          random_value(model.input_type(index), chosen ? *chosen : shapes.inferred(index), random);
     }
   }
 }

@@ -33,10 +33,12 @@ class Run final : public Command {
  public:
   void declare(Flags& flags) override {
     flags.argument("MODEL", path_, "A .weft, .json, .onnx or .fb file");
-    flags.text("-o,--output FILE", output_path_, "Save all outputs in a .npz file, or the only one as .npy or .wav");
+    flags.text("-o,--output FILE", output_path_,
+               "Save all outputs in a .npz file, or the only one as .npy or .wav");
     model_flags_.declare_fetch(flags);
     flags.flag("--check-finite", check_finite_, "Fail at the first node that makes a NaN or an infinity");
-    flags.integer("--sample-rate HZ", sample_rate_, 1, INT32_MAX, "Of a .wav output (default: that of the input)");
+    flags.integer("--sample-rate HZ", sample_rate_, 1, INT32_MAX,
+                  "Of a .wav output (default: that of the input)");
     input_flags_.declare(flags);
     model_flags_.declare_running(flags);
     flags.examples(
@@ -87,7 +89,8 @@ class Run final : public Command {
       write_npy(output_path_, outputs[0].tensor);
     } else if (extension == ".wav") {
       const int rate = sample_rate_ > 0 ? static_cast<int>(sample_rate_) : input_rate;
-      if (rate <= 0) warn("the sample rate is taken to be ", kDefaultSampleRate, " Hz; --sample-rate sets it");
+      if (rate <= 0)
+        warn("the sample rate is taken to be ", kDefaultSampleRate, " Hz; --sample-rate sets it");
       write_wav(output_path_, {as_channels(outputs[0].tensor), rate > 0 ? rate : kDefaultSampleRate});
     } else {
       for (const auto& [name, tensor] : outputs) {
