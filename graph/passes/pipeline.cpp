@@ -3,6 +3,7 @@
 #include "graph/passes/branches.h"
 #include "graph/passes/convolutional.h"
 #include "graph/passes/generic.h"
+#include "graph/passes/recurrent.h"
 #include "graph/passes/transformer.h"
 #include "graph/rebuild.h"
 
@@ -33,6 +34,7 @@ constexpr Pass kCpuPasses[] = {
     interleave_heads,
     pack_linear,
     simplify_views,
+    pack_recurrent_weights,
 };
 // clang-format on
 

@@ -1,0 +1,61 @@
+#include <algorithm>
+#include <cctype>
+
+#include "graph/import/onnx/lowering.h"
+#include "ops/recurrent/layer.h"
+
+namespace weft::onnx {
+namespace {
+
+std::string activation_names(const Lowering& n) {
+  std::vector<std::string_view> names = n.get_strings("activations");
+  // RNN's default is two names, and some writers spell it out for one direction.
+  if (n.op_type() == "RNN" && names.size() == 2 && n.get_string("direction", "forward") != "bidirectional")
+    names.pop_back();
+  std::string list;
+  for (const std::string_view name : names) {
+    require(!name.empty(), "an activation has no name");
+    list += str(list.empty() ? "" : ",", static_cast<char>(std::tolower(static_cast<unsigned char>(name[0]))),
+                name.substr(1));
+  }
+  return list;
+}
+
+Attributes layer_attributes(const Lowering& n) {
+  Attributes attrs;
+  n.copy(attrs, "direction");
+  n.copy(attrs, "clip");
+  n.copy(attrs, "alphas", "activation_alpha");
+  n.copy(attrs, "betas", "activation_beta");
+  if (const std::string names = activation_names(n); !names.empty()) attrs.set("activations", names);
+  if (n.get_bool("input_forget")) attrs.set("inputForget", true);
+  if (n.get_bool("linear_before_reset")) attrs.set("linearBeforeReset", true);
+  return attrs;
+}
+
+void recurrent_layer(Lowering& n) {
+  const Ints swapped = {1, 0, 2};
+  const bool batch_first = n.get_bool("layout");
+  std::vector<ValueId> inputs = n.inputs();
+  for (const int index : {recurrent::kX, recurrent::kInitialHidden, recurrent::kInitialCell}) {
+    if (batch_first && n.has_input(index)) inputs[index] = n.input(index).transpose(swapped);
+  }
+  const int count = std::max(n.output_count(), 1);
+  const auto outputs = n.builder().add_multi(n.native_op(), inputs, layer_attributes(n), count);
+  if (n.has("hidden_size"))
+    unify(n.get_int("hidden_size"), n.expr(outputs[0]).shape().back(), "'hidden_size'");
+  for (int index = 0; index < count; ++index) {
+    const Expr output = n.expr(outputs[index]);
+    n.set_output(index, batch_first ? output.transpose(index == 0 ? Ints{2, 0, 1, 3} : swapped) : output);
+  }
+}
+
+}  // namespace
+
+void register_recurrent(LoweringTable& table) {
+  table.add("RNN", recurrent_layer, "rnn");
+  table.add("GRU", recurrent_layer, "gru");
+  table.add("LSTM", recurrent_layer, "lstm");
+}
+
+}  // namespace weft::onnx

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "graph/passes/pass.h"
+
+namespace weft {
+
+/// Packs the constant float32 weights of lstm, gru and rnn nodes once, for this CPU.
+void pack_recurrent_weights(Graph& graph, const PassOptions& options);
+
+}  // namespace weft

@@ -1,0 +1,216 @@
+#include "ops/recurrent/cells.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "ops/simd/gemm.h"
+
+namespace weft::recurrent {
+namespace {
+
+enum LstmGate : uint8_t { kInput, kOutput, kForget, kLstmCandidate };
+enum GruGate : uint8_t { kUpdate, kReset, kGruCandidate };
+
+// y[i] = element(i). Blocks of a fixed size are computed before they are stored, so they become vectors.
+template <class T, class Element>
+[[gnu::always_inline]] inline void assign(T* y, int64_t count, const Element& element) {
+  constexpr int kBlock = 8;
+  int64_t i = 0;
+  for (; i + kBlock <= count; i += kBlock) {
+    std::array<T, kBlock> block;
+#pragma GCC unroll 8
+    for (int j = 0; j < kBlock; ++j) block[j] = element(i + j);
+#pragma GCC unroll 8
+    for (int j = 0; j < kBlock; ++j) y[i + j] = block[j];
+  }
+  for (; i < count; ++i) y[i] = element(i);
+}
+
+/// A step, seen through some of its units.
+template <class T>
+class Slice {
+ public:
+  Slice(const Step<T>& step, Units units, bool backward)
+      : step_(step), first_(units.first), n_(units.count), backward_(backward) {}
+
+  void rnn() const {
+    add_product(0, step_.previous);
+    for (int64_t row = 0; row < step_.rows; ++row) {
+      activate(0, gate(row, 0));
+      std::copy_n(gate(row, 0), n_, at(step_.next, row));
+    }
+  }
+
+  void lstm() const {
+    for (int i = 0; i < 4; ++i) add_product(backward_ ? 3 - i : i, step_.previous);
+    for (int64_t row = 0; row < step_.rows; ++row) {
+      T* cell = at(step_.memory, row);
+      update_cell(row, cell);
+      open_gate(row, kOutput, cell);
+      const T* output = gate(row, kOutput);
+      T* squashed = gate(row, kLstmCandidate);
+      std::copy_n(cell, n_, squashed);
+      step_.activations[2].apply(squashed, n_);
+      assign(at(step_.next, row), n_, [=](int64_t i) { return output[i] * squashed[i]; });
+    }
+  }
+
+  void gru_linear_before_reset() const {
+    for (int i = 0; i < 3; ++i) {
+      const int index = backward_ ? 2 - i : i;
+      index == kGruCandidate ? store_candidate_product() : add_product(index, step_.previous);
+    }
+    for (int64_t row = 0; row < step_.rows; ++row) {
+      T* reset = gate(row, kReset);
+      T* candidate = gate(row, kGruCandidate);
+      const T* product = at(step_.memory, row);
+      activate(0, reset);
+      assign(candidate, n_, [=](int64_t i) { return candidate[i] + reset[i] * product[i]; });
+      blend_candidate(row);
+    }
+  }
+
+  void gru_reset() const {
+    add_product(kReset, step_.previous);
+    for (int64_t row = 0; row < step_.rows; ++row) {
+      T* reset = gate(row, kReset);
+      const T* previous = at(step_.previous, row);
+      activate(0, reset);
+      assign(at(step_.memory, row), n_, [=](int64_t i) { return reset[i] * previous[i]; });
+    }
+  }
+
+  void gru_after_reset() const {
+    add_product(kUpdate, step_.previous);
+    add_product(kGruCandidate, step_.memory);
+    for (int64_t row = 0; row < step_.rows; ++row) blend_candidate(row);
+  }
+
+ private:
+  T* gate(int64_t row, int index) const {
+    return step_.gates + (row * step_.layer->gates + index) * step_.width + first_;
+  }
+  template <class Element>
+  Element* at(Element* state, int64_t row) const {
+    return state + row * step_.width + first_;
+  }
+
+  Projection<T> product(int index, const T* state) const {
+    return {.m = step_.rows,
+            .n = n_,
+            .k = step_.hidden,
+            .a = state,
+            .a_stride = step_.width,
+            .weights = step_.weights + (index * step_.width + first_) * step_.hidden,
+            .c = gate(0, index),
+            .c_stride = step_.layer->gates * step_.width,
+            .accumulates = true};
+  }
+
+  void add_product(int index, const T* state) const { project(product(index, state)); }
+
+  void store_candidate_product() const {
+    Projection<T> p = product(kGruCandidate, step_.previous);
+    p.c = at(step_.memory, 0);
+    p.c_stride = step_.width;
+    p.bias = step_.candidate_bias != nullptr ? step_.candidate_bias + first_ : nullptr;
+    p.accumulates = false;
+    project(p);
+  }
+
+  void clip(T* x, double bound) const {
+    const auto high = static_cast<T>(bound);
+    if (std::isfinite(bound)) assign(x, n_, [=](int64_t i) { return std::clamp(x[i], -high, high); });
+  }
+
+  void activate(int which, T* x) const {
+    clip(x, step_.layer->clip);
+    step_.activations[which].apply(x, n_);
+  }
+
+  void open_gate(int64_t row, LstmGate index, const T* cell) const {
+    T* x = gate(row, index);
+    if (step_.peepholes != nullptr) {
+      const T* peephole = step_.peepholes + index * step_.hidden + first_;
+      assign(x, n_, [=](int64_t i) { return x[i] + peephole[i] * cell[i]; });
+    }
+    activate(0, x);
+  }
+
+  void update_cell(int64_t row, T* cell) const {
+    const T* input = gate(row, kInput);
+    T* forget = gate(row, kForget);
+    T* candidate = gate(row, kLstmCandidate);
+    open_gate(row, kInput, cell);
+    if (step_.layer->couples_forget_gate) {
+      assign(forget, n_, [=](int64_t i) { return 1 - input[i]; });
+    } else {
+      open_gate(row, kForget, cell);
+    }
+    activate(1, candidate);
+    assign(cell, n_, [=](int64_t i) { return forget[i] * cell[i] + input[i] * candidate[i]; });
+    clip(cell, step_.layer->cell_clip);
+  }
+
+  void blend_candidate(int64_t row) const {
+    T* update = gate(row, kUpdate);
+    T* candidate = gate(row, kGruCandidate);
+    const T* previous = at(step_.previous, row);
+    activate(0, update);
+    activate(1, candidate);
+    assign(at(step_.next, row), n_,
+           [=](int64_t i) { return (1 - update[i]) * candidate[i] + update[i] * previous[i]; });
+  }
+
+  const Step<T>& step_;
+  int64_t first_;
+  int64_t n_;
+  bool backward_;
+};
+
+}  // namespace
+
+template <class T>
+void advance(const Step<T>& step, int phase, Units units, bool backward) {
+  const Slice<T> slice(step, units, backward);
+  if (step.layer->cell == Cell::kLstm) {
+    slice.lstm();
+  } else if (step.layer->cell == Cell::kRnn) {
+    slice.rnn();
+  } else if (step.layer->linear_before_reset) {
+    slice.gru_linear_before_reset();
+  } else {
+    phase == 0 ? slice.gru_reset() : slice.gru_after_reset();
+  }
+}
+
+template void advance(const Step<float>&, int, Units, bool);
+template void advance(const Step<double>&, int, Units, bool);
+
+void project(const Projection<float>& p) {
+  simd::multiply(
+      {.m = p.m,
+       .n = p.n,
+       .k = p.k,
+       .a = p.a,
+       .a_stride = p.a_stride,
+       .packed_b = p.weights,
+       .c = p.c,
+       .c_stride = p.c_stride,
+       .epilogue = {
+           .bias = p.bias, .residual = p.accumulates ? p.c : nullptr, .residual_stride = p.c_stride}});
+}
+
+void project(const Projection<double>& p) {
+  for (int64_t i = 0; i < p.m; ++i) {
+    const double* a = p.a + i * p.a_stride;
+    double* c = p.c + i * p.c_stride;
+    for (int64_t j = 0; j < p.n; ++j) {
+      const double start = (p.accumulates ? c[j] : 0) + (p.bias != nullptr ? p.bias[j] : 0);
+      c[j] = std::inner_product(a, a + p.k, p.weights + j * p.k, start);
+    }
+  }
+}
+
+}  // namespace weft::recurrent

@@ -1,0 +1,60 @@
+// What lstm, gru and rnn have in common.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "ops/core/op_def.h"
+#include "ops/recurrent/activation.h"
+
+namespace weft::recurrent {
+
+/// The inputs of every recurrent op, in order.
+enum Input : uint8_t {
+  kX,
+  kWeights,
+  kRecurrentWeights,
+  kBias,
+  kLengths,
+  kInitialHidden,
+  kInitialCell,
+  kPeepholes
+};
+
+enum class Cell : uint8_t { kRnn, kGru, kLstm };
+
+/// A node's attributes, read and checked.
+struct Layer {
+  Layer(const OpDef& op, const Attributes& attrs);
+
+  /// Whether this direction reads the sequence from its end.
+  bool runs_backward(int64_t direction) const { return reverse || direction == 1; }
+
+  Cell cell;
+  int gates;
+  /// Whether the two weight inputs come from pack_gates.
+  bool packed;
+  int directions;
+  bool reverse;
+  /// Bounds on the gates before their activations, and on an LSTM's new cell state. Infinite if there are
+  /// none.
+  double clip;
+  double cell_clip;
+  bool couples_forget_gate;
+  bool linear_before_reset;
+  /// For each direction: of the gates, of the candidate, and of an LSTM's output. An RNN has the first alone.
+  std::array<std::array<GateActivation, 3>, 2> activations;
+};
+
+/// The rows that one gate takes in packed weights.
+int64_t packed_gate_rows(int64_t hidden);
+
+/// Rearranges dense float32 weights [directions, gates · hidden, k] for simd::multiply. Each gate is padded
+/// to whole panels, so it is a packed matrix, and so are all the gates of a direction together.
+void pack_gates(const Tensor& weights, int gates, const Tensor& packed, Workers& workers);
+Shape packed_gates_shape(const Shape& weights, int gates);
+
+/// The CPU kernel of every recurrent op.
+void run_layer(KernelContext& c);
+
+}  // namespace weft::recurrent
