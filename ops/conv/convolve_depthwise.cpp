@@ -26,7 +26,7 @@ class PartSplit {
   /// Slices of channels are `slice` wide, but the last one takes in a remainder that is narrower than a
   /// vector.
   PartSplit(const Convolution& conv, int64_t slice, int threads)
-      : rows_(conv.window.axes[1].output), channels_(conv.filters.groups), slice_(slice) {
+      : rows_(conv.window.axes[1].output), channels_(conv.filters.outputs()), slice_(slice) {
     slices_ = std::max<int64_t>(1, (channels_ + slice - kWidestVector) / slice);
     const int64_t parts = conv.input.batch * slices_;
     // Bands share their edge rows, so there are only as many as it takes to occupy the threads evenly.
@@ -62,22 +62,23 @@ void convolve_rows(const Convolution& conv, const Part& part, int64_t first_row,
                    const float* input, int64_t input_row, int64_t pixel_stride) {
   const WindowAxis& vertical = conv.window.axes[1];
   const WindowAxis& horizontal = conv.window.axes[2];
-  const int64_t channels = conv.filters.groups;
+  const int64_t channels = conv.filters.outputs();
   const int64_t first_pixel = (part.image * vertical.output + first_row) * horizontal.output;
-  simd::convolve_depthwise({.vertical = vertical,
-                            .horizontal = horizontal,
-                            .channels = part.channels,
-                            .input = input,
-                            .input_row = input_row,
-                            .input_pixel_stride = pixel_stride,
-                            .weights = conv.packed + part.first_channel,
-                            .weight_tap_stride = channels,
-                            .bias = conv.epilogue.from(0, part.first_channel).bias,
-                            .activation = conv.epilogue.activation,
-                            .output = conv.output + first_pixel * channels + part.first_channel,
-                            .first_row = first_row,
-                            .end_row = end_row,
-                            .output_pixel_stride = channels});
+  simd::convolve_depthwise(
+      {.vertical = vertical,
+       .horizontal = horizontal,
+       .channels = part.channels,
+       .group = conv.filters.group_inputs,
+       .input = input,
+       .input_row = input_row,
+       .input_pixel_stride = pixel_stride,
+       .weights = conv.packed + part.first_channel * conv.filters.group_inputs * conv.window.taps(),
+       .bias = conv.epilogue.from(0, part.first_channel).bias,
+       .activation = conv.epilogue.activation,
+       .output = conv.output + first_pixel * channels + part.first_channel,
+       .first_row = first_row,
+       .end_row = end_row,
+       .output_pixel_stride = channels});
 }
 
 /// Writes the part's channels of the input rows from `first_row` to `end_row`, expanding or copying them.
@@ -123,7 +124,7 @@ void convolve_buffered(const Convolution& conv, const Images& input, const Expan
 void convolve_depthwise(KernelContext& c, const Convolution& conv, const Expansion* expansion) {
   const Images input = densely(c, conv.input);
   const WindowAxis& vertical = conv.window.axes[1];
-  const int64_t channels = conv.filters.groups;
+  const int64_t channels = conv.filters.outputs();
   // Pixels that are a large power of two apart evict each other from the cache, so a slice is copied out
   // first.
   const bool pixels_collide = channels % 128 == 0 && vertical.kernel > 1;

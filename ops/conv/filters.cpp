@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/simd/depthwise.h"
 #include "ops/simd/dispatch.h"
 #include "ops/simd/gemm.h"
 #include "ops/simd/winograd.h"
@@ -40,6 +41,15 @@ void pack_direct(KernelContext& c, const Filters& f, const float* weights, float
       column += count;
     }
   });
+}
+
+void pack_depthwise(const Filters& f, const float* weights, float* packed) {
+  const int64_t lanes = simd::float_lanes();
+  const int64_t filter_size = f.group_inputs * f.taps();
+  for (int64_t next = 0; next < f.outputs(); next += lanes) {
+    const float* first = weights + std::min(next, f.outputs() - lanes) * filter_size;
+    simd::copy_matrix({first, 1, filter_size}, filter_size, lanes, packed + next * filter_size, lanes);
+  }
 }
 
 /// The layout is [chunk][point][panel][input channel][panel width]: the order in which it is used.
@@ -116,7 +126,8 @@ bool Filters::allow(ConvMethod candidate, const Attributes& attrs) const {
     case ConvMethod::kDirect: return true;
     case ConvMethod::kMergedGroups: return groups > 1 && group_outputs * 2 <= lanes;
     case ConvMethod::kDepthwise:
-      return group_inputs == 1 && group_outputs == 1 && groups >= lanes && kernel.size() <= 2;
+      return group_inputs == group_outputs && simd::fits_depthwise(group_inputs) && outputs() >= lanes &&
+             kernel.size() <= 2;
     case ConvMethod::kWinograd2:
     case ConvMethod::kWinograd4:
       return groups == 1 && kernel == Shape{3, 3} && group_inputs % lanes == 0 &&
@@ -133,7 +144,8 @@ int64_t Filters::merged_groups() const {
 }
 
 int64_t Filters::packed_floats() const {
-  if (method == ConvMethod::kDepthwise) return checked_mul(groups, taps());
+  if (method == ConvMethod::kDepthwise)
+    return element_count({round_up(outputs(), simd::float_lanes()), group_inputs, taps()});
   const bool direct = method == ConvMethod::kDirect || method == ConvMethod::kMergedGroups;
   const int64_t columns = round_up(merged_groups() * group_outputs, simd::panel_width());
   return element_count({inputs(), direct ? taps() : winograd_points(winograd_size()), columns});
@@ -143,8 +155,7 @@ void Filters::pack(KernelContext& c, const float* weights, float* packed) const 
   switch (method) {
     case ConvMethod::kDirect:
     case ConvMethod::kMergedGroups: return pack_direct(c, *this, weights, packed);
-    case ConvMethod::kDepthwise:
-      return simd::copy_matrix({weights, 1, taps()}, taps(), groups, packed, groups);
+    case ConvMethod::kDepthwise: return pack_depthwise(*this, weights, packed);
     case ConvMethod::kWinograd2:
     case ConvMethod::kWinograd4: return pack_winograd(c, *this, weights, packed);
   }

@@ -10,9 +10,9 @@ namespace weft {
 enum class ConvMethod : uint8_t {
   kDirect,        ///< One matrix product per group, reading the patches where they lie.
   kMergedGroups,  ///< The same, with narrow groups joined into block-diagonal ones that fill a vector.
-  kDepthwise,
-  kWinograd2,  ///< F(2×2, 3×3)
-  kWinograd4,  ///< F(4×4, 3×3)
+  kDepthwise,     ///< Vectors across the channels, for groups that are no wider than a vector.
+  kWinograd2,     ///< F(2×2, 3×3)
+  kWinograd4,     ///< F(4×4, 3×3)
 };
 
 std::string_view method_name(ConvMethod method);

@@ -24,23 +24,57 @@ struct Run {
   float* output;
 };
 
-/// Adds one kernel row to the sums. Each input is loaded once, and used by every window that covers it.
-template <int kTaps, int kStride, bool kInside>
+// Three ways to read one member of each group in a vector of channels, into all the lanes of that group.
+
+struct SingleChannels {
+  static int64_t members(const Depthwise& /*p*/) { return 1; }
+  HWY_INLINE SingleChannels(int64_t /*group*/, int64_t /*member*/) {}
+  HWY_INLINE Vector operator()(const float* channels) const { return load(channels); }
+};
+
+struct WholeVectorGroup {
+  static int64_t members(const Depthwise& /*p*/) { return kLanes; }
+  HWY_INLINE WholeVectorGroup(int64_t /*group*/, int64_t index) : member(index) {}
+  HWY_INLINE Vector operator()(const float* channels) const { return splat(channels[member]); }
+  int64_t member;
+};
+
+/// Groups that lie within 128 bits, which one cheap shuffle reaches.
+struct NarrowGroups {
+  using Ints = hn::ScalableTag<int32_t>;
+
+  static int64_t members(const Depthwise& p) { return p.group; }
+  HWY_INLINE NarrowGroups(int64_t group, int64_t member) {
+    const Ints d;
+    const auto first = hn::And(hn::Iota(d, 0), hn::Set(d, static_cast<int32_t>(4 - group)));
+    const auto lane = hn::Add(first, hn::Set(d, static_cast<int32_t>(member)));
+    bytes = hn::Add(hn::Mul(lane, hn::Set(d, 0x04040404)), hn::Set(d, 0x03020100));
+  }
+  HWY_INLINE Vector operator()(const float* channels) const {
+    return hn::BitCast(Tag(), hn::TableLookupBytes(hn::BitCast(Ints(), load(channels)), bytes));
+  }
+  hn::Vec<Ints> bytes;
+};
+
+/// Adds one kernel row to the sums. Each input is read once, and used by every window that covers it.
+template <class ReadChannels, int kTaps, int kStride, bool kInside>
 struct SlidingRow {
-  HWY_INLINE SlidingRow(const Depthwise& p, const Run& run)
-      : pixel_stride(p.input_pixel_stride), tap_stride(p.weight_tap_stride) {
+  using Read = ReadChannels;
+
+  HWY_INLINE SlidingRow(const Depthwise& p, const Run& run) : pixel_stride(p.input_pixel_stride) {
     const auto below = [&](int64_t limit) {
       return (1U << std::clamp<int64_t>(limit - run.column, 0, kSpan)) - 1;
     };
     exists = below(p.horizontal.input) & ~below(0);
   }
 
-  HWY_INLINE void add(const float* input, int64_t at, const float* weights, Vector* sums) const {
+  HWY_INLINE void add(const Read& read, const float* input, int64_t at, const float* weights,
+                      Vector* sums) const {
     Vector taps[kTaps];
-    WEFT_UNROLLED for (int t = 0; t < kTaps; ++t) taps[t] = load(weights + t * tap_stride);
+    WEFT_UNROLLED for (int t = 0; t < kTaps; ++t) taps[t] = load(weights + t * kLanes);
     WEFT_UNROLLED for (int j = 0; j < kSpan; ++j, at += pixel_stride) {
       if (!kInside && (exists >> j & 1U) == 0) continue;
-      const Vector x = load(input + at);
+      const Vector x = read(input + at);
       WEFT_UNROLLED for (int t = 0; t < kTaps; ++t) {
         const int pixel = (j - t) / kStride;
         if (j >= t && (j - t) % kStride == 0 && pixel < kPixels)
@@ -51,27 +85,31 @@ struct SlidingRow {
 
   static constexpr int kSpan = (kPixels - 1) * kStride + kTaps;
   int64_t pixel_stride;
-  int64_t tap_stride;
   uint32_t exists;  ///< Bit j tells whether column j of the span is inside the input.
 };
 
 /// The same for any width, stride and dilation.
+template <class ReadChannels>
 struct GeneralRow {
-  HWY_INLINE GeneralRow(const Depthwise& p, const Run& run) : problem(&p), first_column(run.column) {}
+  using Read = ReadChannels;
 
-  HWY_INLINE void add(const float* input, int64_t at, const float* weights, Vector* sums) const {
-    const WindowAxis& axis = problem->horizontal;
+  HWY_INLINE GeneralRow(const Depthwise& p, const Run& run)
+      : axis(p.horizontal), pixel_stride(p.input_pixel_stride), first_column(run.column) {}
+
+  HWY_INLINE void add(const Read& read, const float* input, int64_t at, const float* weights,
+                      Vector* sums) const {
     for (int64_t t = 0; t < axis.kernel; ++t) {
-      const Vector tap = load(weights + t * problem->weight_tap_stride);
+      const Vector tap = load(weights + t * kLanes);
       WEFT_UNROLLED for (int i = 0; i < kPixels; ++i) {
         const int64_t j = t * axis.dilation + i * axis.stride;
         if (static_cast<uint64_t>(first_column + j) >= static_cast<uint64_t>(axis.input)) continue;
-        sums[i] = hn::MulAdd(load(input + (at + j * problem->input_pixel_stride)), tap, sums[i]);
+        sums[i] = hn::MulAdd(read(input + (at + j * pixel_stride)), tap, sums[i]);
       }
     }
   }
 
-  const Depthwise* problem;
+  WindowAxis axis;
+  int64_t pixel_stride;
   int64_t first_column;
 };
 
@@ -79,15 +117,20 @@ template <class Row>
 HWY_NOINLINE void convolve_run(const Depthwise& problem, const Run run) {
   const Depthwise p = problem;  // A copy cannot be changed by the stores below, so it stays in registers.
   const Row row(p, run);
+  const Clip clip(p.activation);
   const int64_t row_step = p.vertical.dilation * p.horizontal.input * p.input_pixel_stride;
-  const int64_t weight_step = p.horizontal.kernel * p.weight_tap_stride;
+  const int64_t weight_step = p.horizontal.kernel * kLanes;
+  const float* weights = run.weights;
   for (int64_t next = 0; next < p.channels; next += kLanes) {
-    const int64_t c = std::min(next, p.channels - kLanes);  // The last vector may overlap the one before.
+    const int64_t c = std::min(next, p.channels - kLanes);
     Vector sums[kPixels];
     WEFT_UNROLLED for (Vector& sum : sums) sum = p.bias != nullptr ? load(p.bias + c) : zeros();
-    for (int64_t i = 0; i < run.kernel_rows; ++i)
-      row.add(p.input, run.origin + i * row_step + c, run.weights + i * weight_step + c, sums);
-    const Clip clip(p.activation);
+    for (int64_t member = 0; member < Row::Read::members(p); ++member) {
+      const typename Row::Read read(p.group, member);
+      for (int64_t i = 0; i < run.kernel_rows; ++i)
+        row.add(read, p.input, run.origin + i * row_step + c, weights + i * weight_step, sums);
+      weights += p.vertical.kernel * weight_step;
+    }
     WEFT_UNROLLED for (int i = 0; i < kPixels; ++i) {
       if (i < run.pixels) store(clip(sums[i]), run.output + i * p.output_pixel_stride + c);
     }
@@ -106,7 +149,7 @@ void convolve_rows(const Depthwise& p) {
       const Run run{.origin = (top * across.input + across.source(x)) * p.input_pixel_stride,
                     .column = across.source(x),
                     .kernel_rows = kernel_rows,
-                    .weights = p.weights + first_tap * across.kernel * p.weight_tap_stride,
+                    .weights = p.weights + first_tap * across.kernel * kLanes,
                     .pixels = std::min<int64_t>(kPixels, across.output - x),
                     .output = output + x * p.output_pixel_stride};
       const bool inside = run.column >= 0 && across.source(x + kPixels - 1) + across.extent() <= across.input;
@@ -117,20 +160,29 @@ void convolve_rows(const Depthwise& p) {
   }
 }
 
-template <int kTaps, int kStride>
+template <class Read, int kTaps, int kStride>
 bool convolve_if_sized(const Depthwise& p) {
   if (p.horizontal.kernel != kTaps || p.horizontal.stride != kStride || p.horizontal.dilation != 1)
     return false;
-  convolve_rows<SlidingRow<kTaps, kStride, true>, SlidingRow<kTaps, kStride, false>>(p);
+  convolve_rows<SlidingRow<Read, kTaps, kStride, true>, SlidingRow<Read, kTaps, kStride, false>>(p);
   return true;
+}
+
+template <class Read>
+void convolve_with(const Depthwise& p) {
+  if (convolve_if_sized<Read, 3, 1>(p) || convolve_if_sized<Read, 3, 2>(p)) return;
+  convolve_rows<GeneralRow<Read>, GeneralRow<Read>>(p);
 }
 
 }  // namespace
 
 void convolve_depthwise(const Depthwise& p) {
-  const bool done = convolve_if_sized<3, 1>(p) || convolve_if_sized<3, 2>(p) || convolve_if_sized<5, 1>(p) ||
-                    convolve_if_sized<5, 2>(p) || convolve_if_sized<7, 1>(p);
-  if (!done) convolve_rows<GeneralRow, GeneralRow>(p);
+  if (p.group == kLanes) return convolve_with<WholeVectorGroup>(p);
+  if (p.group > 1) return convolve_with<NarrowGroups>(p);
+  using Read = SingleChannels;
+  const bool done = convolve_if_sized<Read, 5, 1>(p) || convolve_if_sized<Read, 5, 2>(p) ||
+                    convolve_if_sized<Read, 7, 1>(p);
+  if (!done) convolve_with<Read>(p);
 }
 
 }  // namespace weft::simd::HWY_NAMESPACE::tile
@@ -139,6 +191,10 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace weft::simd {
+
+bool fits_depthwise(int64_t group) {
+  return group == 1 || group == 2 || group == 4 || group == float_lanes();
+}
 
 void convolve_depthwise(const Depthwise& problem) { WEFT_SIMD_DISPATCH(tile::convolve_depthwise)(problem); }
 

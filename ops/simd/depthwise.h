@@ -7,18 +7,24 @@
 
 namespace weft::simd {
 
-/// Some output rows of a 2-D convolution that filters each channel by itself, on channels-last images.
+/// Whether a group of this many channels can be mixed within one vector.
+bool fits_depthwise(int64_t group);
+
+/// Some output rows of a 2-D convolution on channels-last images, which filters each channel by itself or
+/// with the few others of its group.
 struct Depthwise {
   WindowAxis vertical{};
   WindowAxis horizontal{};
   int64_t channels = 0;  ///< At least float_lanes().
+  int64_t group = 1;
 
   const float* input = nullptr;  ///< Starts at row `input_row`, and holds the rows that the windows cover.
   int64_t input_row = 0;
   int64_t input_pixel_stride = 0;
 
-  const float* weights = nullptr;  ///< [kernel row][kernel column][channel]
-  int64_t weight_tap_stride = 0;
+  /// [vector][member of the group][kernel row][kernel column][lane]. A last, partial vector of channels is
+  /// moved back to overlap the one before.
+  const float* weights = nullptr;
   const float* bias = nullptr;  ///< Or null.
   Activation activation{};
 

@@ -192,22 +192,48 @@ void sweep(const Block& block, Grid grid, int64_t rows, int64_t columns) {
   }
 }
 
-void multiply_block(const Block& block, int64_t m, int64_t n, float* c, int64_t c_stride,
-                    const Epilogue& epilogue) {
-  // Heights differ by one at most: 49 rows are 4·6 + 5·5, because a last tile of one row would idle.
-  const int64_t tiles = hwy::DivCeil(m, kTileRows);
+/// Calls `visit(row, rows, tiles_down)` on stacks of equal tiles that together cover `m` rows. Heights differ
+/// by one at most: 49 rows are 4·6 + 5·5, because a last tile of one row would idle.
+template <class Visit>
+HWY_INLINE void for_each_stack(int64_t m, int64_t tallest_tile, int64_t tallest_stack, const Visit& visit) {
+  const int64_t tiles = hwy::DivCeil(m, tallest_tile);
   const int64_t height = hwy::DivCeil(m, tiles);
   const int64_t tall_rows = (m - tiles * (height - 1)) * height;
-  const bool costly = epilogue.activation.is_costly();
   for (int64_t row = 0; row < m;) {
     const int64_t rows = row < tall_rows ? height : height - 1;
-    const int64_t left = (row < tall_rows ? tall_rows : m) - row;
-    const int64_t tiles_down = (costly || n % kPanelWidth != 0 ? std::min(left, kSweepRows) : left) / rows;
-    float* first = c + row * c_stride;
-    sweep(block, {row, 0, tiles_down, 0, first, c_stride, epilogue.from(row, 0)}, rows, n);
-    if (costly) activate(epilogue.activation, first, tiles_down * rows, n, c_stride);
+    const int64_t tiles_down = std::min((row < tall_rows ? tall_rows : m) - row, tallest_stack) / rows;
+    visit(row, rows, tiles_down);
     row += tiles_down * rows;
   }
+}
+
+void multiply_block(const Block& block, int64_t m, int64_t n, float* c, int64_t c_stride,
+                    const Epilogue& epilogue) {
+  const bool costly = epilogue.activation.is_costly();
+  // Where panels are two vectors wide, a last single vector is too few sums. It joins the panel before.
+  const bool ends_in_three = kPanelVectors == 2 && n % kPanelWidth == kLanes && n > kLanes && m > kTileRows;
+  const int64_t columns = ends_in_three ? n - 3 * kLanes : n;
+  const auto grid_at = [&](int64_t row, int64_t column, int64_t tiles_down) {
+    return Grid{
+        row, column, tiles_down, 1, c + row * c_stride + column, c_stride, epilogue.from(row, column)};
+  };
+  const auto finish = [&](const Grid& grid, int64_t rows, int64_t width) {
+    if (costly) activate(epilogue.activation, grid.c, grid.tiles_down * rows, width, c_stride);
+  };
+  if (columns > 0) {
+    const int64_t stack = costly || columns % kPanelWidth != 0 ? kSweepRows : m;
+    for_each_stack(m, kTileRows, stack, [&](int64_t row, int64_t rows, int64_t tiles_down) HWY_ATTR {
+      const Grid grid = grid_at(row, 0, tiles_down);
+      sweep(block, grid, rows, columns);
+      finish(grid, rows, columns);
+    });
+  }
+  if (!ends_in_three) return;
+  for_each_stack(m, 4, m, [&](int64_t row, int64_t rows, int64_t tiles_down) HWY_ATTR {
+    const Grid grid = grid_at(row, columns, tiles_down);
+    (rows == 4 ? multiply_grid<4, 3> : multiply_grid<3, 3>)(block, grid);
+    finish(grid, rows, 3 * kLanes);
+  });
 }
 
 /// The size of the parts when `total` is cut evenly into as few as are no larger than `limit`.

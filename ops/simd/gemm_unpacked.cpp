@@ -32,6 +32,15 @@ void copy_elements(MatrixView source, int64_t rows, int64_t columns, float* targ
   }
 }
 
+/// Turns three planes, such as red, green and blue, into pixels.
+void interleave_three(MatrixView source, int64_t rows, float* target) {
+  const auto plane = [&](int64_t i, int64_t j) HWY_ATTR { return load(source.from(i, j).data); };
+  int64_t i = 0;
+  for (; i + kLanes <= rows; i += kLanes)
+    hn::StoreInterleaved3(plane(i, 0), plane(i, 1), plane(i, 2), Tag(), target + 3 * i);
+  if (i < rows) copy_elements(source.from(i, 0), rows - i, 3, target + 3 * i, 3);
+}
+
 /// Goes down strips that are one cache line of the target wide.
 void copy_transposing(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
   constexpr int64_t kStrip = 16;
@@ -105,6 +114,8 @@ void sum_products(const float* x, MatrixView b, int64_t k, int64_t n, float* sum
 void copy_matrix(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
   if (source.column_stride == 1) {
     for (int64_t i = 0; i < rows; ++i) std::copy_n(source.from(i, 0).data, columns, target + i * stride);
+  } else if (source.row_stride == 1 && columns == 3 && stride == 3) {
+    interleave_three(source, rows, target);
   } else if (source.row_stride == 1) {
     copy_transposing(source, rows, columns, target, stride);
   } else {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ops/conv/activation_attr.h"
+#include "ops/simd/dispatch.h"
 #include "tests/support/tensors.h"
 
 namespace weft::testing {
@@ -137,6 +138,16 @@ TEST(PackedConv, Depthwise) {
   for (int i = 0; i < 150; ++i) {
     const int64_t channels = i % 10 == 0 ? 128 : random.integer(16, 55);
     check_method(random, random_case(random, i % 5 == 4 ? 1 : 2, 7), channels, channels, channels,
+                 "depthwise");
+  }
+}
+
+TEST(PackedConv, GroupsWithinAVector) {
+  Random random(8);
+  for (int i = 0; i < 90; ++i) {
+    const int64_t width = std::array{2, 4, simd::float_lanes()}[i % 3];
+    const int64_t groups = i % 10 == 0 ? 128 / width : random.integer(16 / width, 60 / width);
+    check_method(random, random_case(random, i % 5 == 4 ? 1 : 2), groups * width, groups * width, groups,
                  "depthwise");
   }
 }

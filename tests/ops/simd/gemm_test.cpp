@@ -76,7 +76,7 @@ void check_product(int64_t m, int64_t n, int64_t k, const Activation& activation
 
 TEST(Multiply, MatchesTheNaiveSumForEveryTileShape) {
   for (const int64_t m : {0, 1, 2, 3, 4, 5, 6, 7, 13, 55}) {
-    for (const int64_t n : {1, 4, 7, 8, 12, 16, 17, 24, 32, 48, 64, 157}) {
+    for (const int64_t n : {1, 4, 7, 8, 12, 16, 20, 40, 17, 24, 32, 48, 64, 157}) {
       for (const int64_t k : {0, 1, 9}) check_product(m, n, k, Activation::clip(-1, 2));
     }
   }
