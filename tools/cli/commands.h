@@ -11,5 +11,9 @@ std::unique_ptr<Command> make_run();
 std::unique_ptr<Command> make_convert();
 std::unique_ptr<Command> make_bench();
 std::unique_ptr<Command> make_check();
+std::unique_ptr<Command> make_inspect();
+std::unique_ptr<Command> make_ops();
+std::unique_ptr<Command> make_profile();
+std::unique_ptr<Command> make_compare();
 
 }  // namespace weft::cli

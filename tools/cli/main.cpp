@@ -11,8 +11,12 @@ namespace {
 constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"run", make_run, "Run a model once, and show or save its outputs"},
     {"convert", make_convert, "Convert a model to .weft or .json"},
+    {"inspect", make_inspect, "Describe, verify or draw a model"},
     {"bench", make_bench, "Time loading and running a model"},
     {"check", make_check, "Run folders of test cases against their expected outputs"},
+    {"ops", make_ops, "List the ops, or describe one"},
+    {"profile", make_profile, "Time each node against this machine's peaks"},
+    {"compare", make_compare, "Find the node at which optimisation or a device changes the results"},
 });
 
 int run_reporting_errors(int argc, const char* const* argv) {
