@@ -4,6 +4,7 @@
 #include "graph/passes/convolutional.h"
 #include "graph/passes/generic.h"
 #include "graph/passes/recurrent.h"
+#include "graph/passes/spectra.h"
 #include "graph/passes/transformer.h"
 #include "graph/rebuild.h"
 
@@ -17,6 +18,7 @@ constexpr Pass kPortablePasses[] = {
     share_shapes,
     simplify_views,
     merge_duplicates,
+    keep_spectra_complex,
     fuse_gelu,
     fuse_norms,
     fuse_attention,
@@ -27,6 +29,7 @@ constexpr Pass kPortablePasses[] = {
 
 constexpr Pass kCpuPasses[] = {
     fold_constants,  // The casts that widen half-precision weights.
+    fuse_power_spectra,
     use_channels_last,
     merge_duplicates,  // The packing of shared weights.
     fold_constants,
