@@ -8,7 +8,8 @@
 namespace weft {
 namespace {
 
-// The attributes that make a slice or a transpose of pairs act on the complex tensor, if it leaves pairs whole.
+// The attributes that make a slice or a transpose of pairs act on the complex tensor, if it leaves pairs
+// whole.
 std::optional<Attributes> on_complex_axes(const Node& node, int rank) {
   const char* name = node.is("slice") ? "axes" : "perm";
   Ints axes;
@@ -37,7 +38,8 @@ const Node* squared(const Rewriter& r, const Node* node, std::string_view op) {
 }
 
 bool sums_last_axis(const Rewriter& r, const Node& node) {
-  if (!node.is("reduceSum") || !node.attrs.has("axes") || node.attrs.get_ints("axes").size() != 1) return false;
+  if (!node.is("reduceSum") || !node.attrs.has("axes") || node.attrs.get_ints("axes").size() != 1)
+    return false;
   const int64_t axis = node.attrs.get_ints("axes")[0];
   return axis == -1 || axis == r.rank(node.input(0)) - 1;
 }
@@ -61,7 +63,8 @@ void fuse_power_spectra(Graph& graph, const PassOptions& /*options*/) {
   rewrite(graph, [](Rewriter& r, const Node& node) {
     if (!node.on_cpu()) return;
     const bool of_pairs = sums_last_axis(r, node);
-    const Node* source = of_pairs ? squared(r, r.fusable_producer(node.input(0)), "asReal") : squared(r, &node, "abs");
+    const Node* source =
+        of_pairs ? squared(r, r.fusable_producer(node.input(0)), "asReal") : squared(r, &node, "abs");
     if (source == nullptr) return;
     const ValueId power = r.add("squaredMagnitude", {source->input(0)});
     const bool keeps_axis = of_pairs && node.attrs.get_bool("keepDims");

@@ -29,7 +29,9 @@ WEFT_DECLARE_OP(squaredMagnitude) {
       .shape(same_shape)
       .strided()
       .internal()
-      .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), square_magnitudes, (c), WEFT_COMPLEX_TYPES); });
+      .cpu([](KernelContext& c) {
+        BUILD_SINGLE_SELECTOR(c.dtype(), square_magnitudes, (c), WEFT_COMPLEX_TYPES);
+      });
 }
 
 }  // namespace weft

@@ -14,7 +14,8 @@ std::string output_path(std::string_view name) { return str(WEFT_OUTPUT_DIR, '/'
 bool succeeds(const std::vector<std::string>& words) {
   std::string command;
   for (const std::string& word : words) command += str('\'', word, "' ");
-  return std::system((command + "> /dev/null").c_str()) == 0;  // NOLINT(cert-env33-c): the scripts need a shell
+  return std::system((command + "> /dev/null").c_str()) ==
+         0;  // NOLINT(cert-env33-c): the scripts need a shell
 }
 
 bool run_example(std::string_view name) {
@@ -22,7 +23,9 @@ bool run_example(std::string_view name) {
          succeeds({str("examples/", name, "/run"), WEFT_COMMAND, WEFT_OUTPUT_DIR});
 }
 
-Floats read_output(std::string_view name) { return to_floats(read_npy(read_file(output_path(name), /*copy=*/true))); }
+Floats read_output(std::string_view name) {
+  return to_floats(read_npy(read_file(output_path(name), /*copy=*/true)));
+}
 
 Floats fetch_from_analyser(const std::string& value) {
   EXPECT_TRUE(succeeds({WEFT_COMMAND, "run", output_path("analyser.weft"), "-i", output_path("two_tones.wav"),
@@ -61,7 +64,8 @@ TEST(Examples, PageRankFollowsLinksAndSpreadsTheRest) {
   const double spread = (0.15 + 0.85 * 0.2) / 5;  // The last page links nowhere.
   const Floats rank = read_output("next_rank.npy");
   ASSERT_EQ(rank.size(), received.size());
-  for (size_t page = 0; page < rank.size(); ++page) EXPECT_NEAR(rank[page], 0.85 * received[page] + spread, 1e-6);
+  for (size_t page = 0; page < rank.size(); ++page)
+    EXPECT_NEAR(rank[page], 0.85 * received[page] + spread, 1e-6);
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ Expr signal_of(Expr parts) {
 
 // The axis of the signal, which lacks the input's last axis.
 Attribute dft_axis(const Lowering& n) {
-  const std::optional<double> given = n.has_input(2) ? n.input(2).number() : n.get_int("axis", n.opset() < 20 ? 1 : -2);
+  const std::optional<double> given =
+      n.has_input(2) ? n.input(2).number() : n.get_int("axis", n.opset() < 20 ? 1 : -2);
   if (!given) return where(n.input(2).with("less", n.input(2).scalar(0)), n.input(2) + 1.0, n.input(2)).fed();
   require(*given != -1 && *given >= -kMaxRank && *given < kMaxRank, "the axis is ", *given,
           "; expected one before the last, which holds the parts of a number");
@@ -29,7 +30,8 @@ Expr dft(Lowering& n) {
   Attributes attrs{{"axis", dft_axis(n)}};
   n.feed(attrs, "n", 1);
   const bool inverse = n.get_bool("inverse");
-  if (!n.get_bool("onesided")) return signal_of(x).apply(inverse ? "ifft" : "fft", attrs).apply("asReal").cast(x.dtype());
+  if (!n.get_bool("onesided"))
+    return signal_of(x).apply(inverse ? "ifft" : "fft", attrs).apply("asReal").cast(x.dtype());
   if (inverse) return signal_of(x).apply("irfft", attrs).unsqueeze(Ints{-1}).cast(x.dtype());
   return widened(x).squeeze(Ints{-1}).apply("rfft", attrs).apply("asReal").cast(x.dtype());
 }
@@ -54,14 +56,17 @@ Expr generate(const Lowering& n, std::string_view op, Attributes attrs) {
 }
 
 Expr window(const Lowering& n, const Floats& coefficients) {
-  return generate(n, "window", {{"length", n.input().fed()}, {"coefficients", coefficients},
-                                {"periodic", n.get_bool("periodic", true)}});
+  return generate(n, "window",
+                  {{"length", n.input().fed()},
+                   {"coefficients", coefficients},
+                   {"periodic", n.get_bool("periodic", true)}});
 }
 
 Expr mel_weight_matrix(Lowering& n) {
   Attributes attrs{{"scale", "binned"}};
   int input = 0;
-  for (const char* name : {"bands", "n", "sampleRate", "low", "high"}) attrs.set(name, n.input(input++).fed());
+  for (const char* name : {"bands", "n", "sampleRate", "low", "high"})
+    attrs.set(name, n.input(input++).fed());
   return generate(n, "melFilters", attrs);
 }
 
