@@ -3,6 +3,7 @@
 #include "graph/passes/branches.h"
 #include "graph/passes/convolutional.h"
 #include "graph/passes/generic.h"
+#include "graph/passes/quantized.h"
 #include "graph/passes/recurrent.h"
 #include "graph/passes/spectra.h"
 #include "graph/passes/transformer.h"
@@ -36,6 +37,7 @@ constexpr Pass kCpuPasses[] = {
     fuse_convolutions,
     interleave_heads,
     pack_linear,
+    pack_integer_products,
     simplify_views,
     pack_recurrent_weights,
 };

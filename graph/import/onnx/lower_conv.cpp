@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/convolution.h"
 
 namespace weft::onnx {
 namespace {
@@ -28,24 +28,16 @@ Attributes window_of(const Lowering& n) {
   return attrs;
 }
 
-Attributes convolution_of(const Lowering& n) {
-  const Ints kernel = n.get_ints("kernel_shape", Ints{});
-  const ValueType& weights = n.input(1).type();
-  if (!kernel.empty() && weights.ranked && weights.rank() >= 2)
-    unify(to_dims(kernel), weights.dims.slice(2, weights.rank()), "kernel_shape");
-  return window_of(n).set("groups", n.get_int("group", 1));
-}
-
 Attributes pool_of(const Lowering& n) {
   return window_of(n).set("kernel", n.get_ints("kernel_shape")).set("ceilMode", n.get_bool("ceil_mode"));
 }
 
 Expr lower_conv(Lowering& n) {
-  return n.add("conv", {n.input(0), n.input(1), n.optional_input(2)}, convolution_of(n));
+  return n.add("conv", {n.input(0), n.input(1), n.optional_input(2)}, convolution_of(n, n.input(1)));
 }
 
 Expr lower_conv_transpose(Lowering& n) {
-  Attributes attrs = convolution_of(n);
+  Attributes attrs = convolution_of(n, n.input(1));
   copy_list(n, attrs, "outputPadding", "output_padding");
   Ints sizes = n.get_ints("output_shape", Ints{});
   if (!sizes.empty()) {
@@ -60,7 +52,7 @@ Expr lower_conv_transpose(Lowering& n) {
 /// The sampled patches are channels, so what remains is a 1×1 convolution.
 Expr lower_deform_conv(Lowering& n) {
   const Expr weights = n.input(1);
-  Attributes attrs = convolution_of(n);
+  Attributes attrs = convolution_of(n, n.input(1));
   attrs.set("groups", n.get_int("offset_group", 1)).set("kernel", weights.sizes(2).fed());
   const Expr patches = n.add("deformPatches", {n.input(0), n.input(2), n.optional_input(4)}, attrs);
   Ints flat(std::max(2, weights.rank()), 1);
@@ -190,6 +182,13 @@ Expr lower_lrn(Lowering& n) {
 }
 
 }  // namespace
+
+Attributes convolution_of(const Lowering& n, Expr weights) {
+  const Ints kernel = n.get_ints("kernel_shape", Ints{});
+  if (!kernel.empty() && weights.type().ranked && weights.rank() >= 2)
+    unify(to_dims(kernel), weights.shape().slice(2, weights.rank()), "kernel_shape");
+  return window_of(n).set("groups", n.get_int("group", 1));
+}
 
 void register_conv(LoweringTable& table) {
   table.add("Conv", lower_conv);

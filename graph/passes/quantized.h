@@ -1,0 +1,12 @@
+// Passes for quantised models.
+#pragma once
+
+#include "graph/passes/pass.h"
+
+namespace weft {
+
+/// Packs the constant weights of matmulInteger and convInteger. A product also takes over what exporters
+/// write after it: the cast to float, the scales, a bias, a residual and an activation.
+void pack_integer_products(Graph& graph, const PassOptions& options);
+
+}  // namespace weft

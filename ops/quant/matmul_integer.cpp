@@ -1,0 +1,98 @@
+#include <algorithm>
+
+#include "ops/nn/batch.h"
+#include "ops/quant/integer_product.h"
+
+namespace weft {
+namespace {
+
+enum Input : uint8_t { kA, kB, kAZeroPoint, kBZeroPoint };
+
+Dims batch_of(const Dims& dims) { return dims.slice(0, std::max(0, dims.size() - 2)); }
+
+/// A zero point broadcasts to its matrices, and does not vary along the axis that is summed.
+void check_zero_point(const ShapeContext& c, int index, Dims expected, int summed_axis) {
+  if (!c.has_input(index) || !differs(product(c.shape(index)), 1)) return;
+  const Dims& given = c.shape(index);
+  expected[summed_axis] = 1;
+  bool fits = given.size() <= expected.size();
+  for (int i = 1; fits && i <= given.size(); ++i) {
+    const Dim size = given[given.size() - i];
+    fits = !differs(size, 1) || !differs(size, expected[expected.size() - i]);
+  }
+  require(fits, "input '", c.op().input_port(index).name, "' has the shape ", given,
+          "; expected one that broadcasts to ", expected);
+}
+
+Dims product_shape(ShapeContext& c) {
+  const Dims& a = c.shape(kA);
+  const Dims& b = c.shape(kB);
+  require(!a.empty() && !b.empty(), "the shapes are ", a, " and ", b, "; expected no scalar");
+  const int summed_in_b = std::max(0, b.size() - 2);
+  require(!differs(a.back(), b[summed_in_b]), "a has ", a.back(), " columns but b has ", b[summed_in_b],
+          " rows");
+  check_zero_point(c, kAZeroPoint, a, a.size() - 1);
+  check_zero_point(c, kBZeroPoint, b, summed_in_b);
+  Dims result = broadcast(batch_of(a), batch_of(b));
+  if (a.size() > 1) result.push_back(a[a.size() - 2]);
+  if (b.size() > 1) result.push_back(b.back());
+  return result;
+}
+
+void matmul_integer(KernelContext& c) {
+  const Tensor& a = c.input(kA);
+  const Tensor b = c.input(kB).rank() > 1 ? c.input(kB) : c.input(kB).reshaped({c.input(kB).size(), 1});
+  const int matrix_axes = int{a.rank() > 1} + int{c.input(kB).rank() > 1};
+  const Shape batch = c.output().shape().slice(0, c.output().rank() - matrix_axes);
+  const auto item = [&](const Tensor& tensor, DType dtype, int64_t index) {
+    simd::ByteMatrix matrix = byte_matrix(tensor, dtype);
+    if (tensor.size() > 1) matrix.data += batch_offset(tensor, 2, batch, index);
+    return matrix;
+  };
+  const Tensor a_points = c.has_input(kAZeroPoint) ? c.input(kAZeroPoint) : Tensor();
+  const Tensor b_points = c.has_input(kBZeroPoint) ? c.input(kBZeroPoint) : Tensor();
+  const int64_t m = a.rank() > 1 ? a.dim(-2) : 1;
+  const int64_t n = b.dim(-1);
+  const simd::IntegerPacking packing(a.dim(-1), n);
+  auto* packed = c.scratch<std::byte>(packing.bytes);
+  const simd::ByteMatrix rows = unsigned_rows(c, a);
+  for (int64_t index = 0; index < c.output().size() / (m * n); ++index) {
+    if (index == 0 || b.rank() > 2) {
+      simd::pack_integers(item(b, b.dtype(), index), item(b_points, b.dtype(), index), packing, packed);
+    }
+    const int64_t first_row = a.size() == 0 ? 0 : batch_offset(a, 2, batch, index) / packing.rows;
+    multiply_in_blocks(c,
+                       {.a = rows.from(first_row, 0).data,
+                        .a_stride = rows.row_stride,
+                        .a_zero_points = item(a_points, a.dtype(), index),
+                        .rows = m,
+                        .columns = n,
+                        .y = c.output().data<int32_t>() + index * m * n,
+                        .y_stride = n},
+                       packing, packed);
+  }
+}
+
+}  // namespace
+
+WEFT_DECLARE_OP(matmulInteger) {
+  op.doc(
+        "matmul(a - aZeroPoint, b - bZeroPoint), summed exactly in int32. A zero point broadcasts, and may "
+        "differ "
+        "between the rows of a or the columns of b.")
+      .types(kT, kByteTypes)
+      .types(kU, kByteTypes)
+      .input("a", kT)
+      .input("b", kU)
+      .optional_input("aZeroPoint", kT)
+      .optional_input("bZeroPoint", kU)
+      .output("y", DType::kInt32)
+      .shape(product_shape)
+      .flops([](const ShapeContext& c) {
+        return 2 * static_cast<double>(c.shape().back().value()) *
+               static_cast<double>(product(c.output().shape()).value());
+      })
+      .cpu(matmul_integer);
+}
+
+}  // namespace weft

@@ -1,0 +1,110 @@
+#include "ops/simd/quantize.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "ops/elementwise/converter.h"
+#include "ops/elementwise/declare.h"
+#include "ops/quant/granularity.h"
+
+namespace weft {
+namespace {
+
+Dims quantize_shape(ShapeContext& c) {
+  DType& dtype = c.output().dtype;
+  if (dtype == DType::kUndefined) dtype = DType::kUInt8;
+  if (c.has_input(2)) {
+    require(c.dtype(2) == dtype, "input 'zeroPoint' is ", c.dtype(2), "; expected ", dtype,
+            ", the attribute 'dtype'");
+  }
+  return quantized_shape(c);
+}
+
+struct Range {
+  float low;
+  float high;
+};
+
+std::optional<Range> integer_range(DType dtype) {
+  constexpr TypeSet kSigned = kSignedTypes | TypeSet{DType::kInt4, DType::kInt2};
+  constexpr TypeSet kUnsigned = kUnsignedTypes | TypeSet{DType::kUInt4, DType::kUInt2};
+  const float levels = std::ldexp(1.0F, element_bits(dtype));
+  if (kSigned.contains(dtype)) return Range{-levels / 2, levels / 2 - 1};
+  return kUnsigned.contains(dtype) ? std::optional(Range{0, levels - 1}) : std::nullopt;
+}
+
+class Quantizer {
+ public:
+  Quantizer(DType from, DType to, bool saturate)
+      : from_(from),
+        to_(to),
+        range_(integer_range(to)),
+        widen_(from, DType::kFloat32),
+        narrow_(DType::kFloat32, from),
+        encode_(DType::kFloat32, to, {.saturate = saturate}) {}
+
+  void operator()(const Run& run) const {
+    const simd::Source<float> scale = source<float>(run, 1);
+    const simd::Source<float> zero_point = source<float>(run, 2);
+    const bool to_bytes = to_ == DType::kInt8 || to_ == DType::kUInt8;
+    if (from_ == DType::kFloat32 && to_bytes && scale.step == 0 && zero_point.step == 0) {
+      simd::quantize(run.input<float>().data, *scale.data, *zero_point.data, to_ == DType::kInt8,
+                     run.output<uint8_t>(), run.count);
+      return;
+    }
+    std::array<float, kLongestScaledRun> levels;
+    divide(run, levels.data());
+    if (range_) simd::apply(simd::Unary::kRound, {levels.data()}, levels.data(), run.count);
+    if (zero_point.step != 0 || *zero_point.data != 0) {  // Adding zero would lose the sign of -0.
+      simd::apply(simd::Binary::kAdd, {levels.data()}, zero_point, levels.data(), run.count);
+    }
+    if (range_) {
+      for (float& level : std::span(levels.data(), run.count))
+        level = std::min(range_->high, std::max(range_->low, level));
+    }
+    encode_(levels.data(), 1, run.data[0], run.count);
+  }
+
+ private:
+  /// x / scale, in the precision of x.
+  void divide(const Run& run, float* quotients) const {
+    widen_(run.data[1], run.steps[1], quotients, run.count);
+    simd::apply(simd::Binary::kDiv, {quotients}, source<float>(run, 1), quotients, run.count);
+    if (from_ == DType::kFloat32) return;
+    std::array<uint16_t, kLongestScaledRun> halves;
+    narrow_(quotients, 1, halves.data(), run.count);
+    widen_(halves.data(), 1, quotients, run.count);
+  }
+
+  DType from_;
+  DType to_;
+  std::optional<Range> range_;
+  Converter widen_;
+  Converter narrow_;
+  Converter encode_;
+};
+
+}  // namespace
+
+WEFT_DECLARE_OP(quantize) {
+  granularity_attrs(
+      op,
+      "x / scale + zeroPoint in the zero point's dtype, else `dtype`, else uint8. For integers the "
+      "quotient is rounded, ties to even, and the sum clipped; for float8, `saturate` is as in cast.")
+      .types(kT, kHalfTypes | TypeSet{DType::kFloat32})
+      .types(kU, kQuantizedTypes)
+      .input("x", kT)
+      .input("scale", kT)
+      .optional_input("zeroPoint", kU)
+      .output("y", from_attr("dtype", kU))
+      .optional_attr("dtype", AttrType::kDType)
+      .attr("saturate", true)
+      .shape(quantize_shape)
+      .cpu([](KernelContext& c) {
+        for_each_scaled_run(c, Quantizer(c.dtype(), c.output().dtype(), c.attrs().get_bool("saturate")));
+      });
+}
+
+}  // namespace weft
