@@ -1,0 +1,82 @@
+#include "python/arrays.h"
+
+#include "ops/core/copy.h"
+#include "ops/core/type_lists.h"
+#include "runtime/capi/boundary.h"
+#include "runtime/capi/dlpack.h"
+
+namespace weft::python {
+namespace {
+
+nb::object helper(const char* name) { return nb::module_::import_("weft._arrays").attr(name); }
+
+// NumPy has the others only through the ml_dtypes package, whose arrays travel as unsigned integers.
+bool numpy_has(DType dtype) { return kAllTypes.contains(dtype) && dtype != DType::kBFloat16; }
+
+Tensor view_of(const nb::ndarray<nb::ro>& array, DType dtype) {
+  const bool on_gpu = array.device_type() == nb::device::cuda::value;
+  require(on_gpu || array.device_type() == nb::device::cpu::value || array.device_type() == nb::device::cuda_host::value,
+          "the array is on DLPack's device type ", array.device_type(), "; expected the CPU or CUDA");
+  return capi::to_tensor({const_cast<void*>(array.data()), static_cast<weft_dtype>(dtype), static_cast<int32_t>(array.ndim()),
+                          array.shape_ptr(), array.stride_ptr(), on_gpu ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, array.device_id()});
+}
+
+template <class... Annotations>
+nb::object share(const Tensor& tensor, DType dtype) {
+  using Owner = std::shared_ptr<const Storage>;
+  const nb::capsule owner(new Owner(tensor.owner()), [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  const PerAxis<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const auto [code, bits, lanes] = capi::to_dlpack_dtype(dtype);
+  nb::ndarray<nb::numpy, Annotations...> array(tensor.bytes(), shape.size(), shape.data(), owner, tensor.strides().data(),
+                                               nb::dlpack::dtype{code, bits, lanes});
+  return array.cast();
+}
+
+}  // namespace
+
+BorrowedTensor borrow(nb::handle object, const ValueType& expected) {
+  if (object.is_none() && expected.optional) return {Tensor::nothing(expected.dtype), {}};
+  if (expected.kind == ValueKind::kSequence) {
+    std::vector<Tensor> items;
+    for (const nb::handle item : object) {
+      items.push_back(clone(borrow(item, ValueType(expected.dtype)).tensor));
+      require(items.back().dtype() == expected.dtype, "an item is ", items.back(), "; expected ", expected.dtype);
+    }
+    return {Tensor::sequence(expected.dtype, std::move(items)), {}};
+  }
+  BorrowedTensor borrowed;
+  if (nb::try_cast(object, borrowed.array, false)) {
+    const nb::dlpack::dtype dtype = borrowed.array.dtype();
+    const auto alignment = static_cast<uintptr_t>(std::min(dtype.bits / 8, 8));
+    if (alignment == 0 || reinterpret_cast<uintptr_t>(borrowed.array.data()) % alignment == 0) {
+      borrowed.tensor = view_of(borrowed.array, capi::from_dlpack_dtype({dtype.code, dtype.bits, dtype.lanes}));
+      return borrowed;
+    }
+  }
+  const nb::object adapted = helper("adapt")(object, to_python(dtype_name(expected.dtype)));
+  const DType dtype = parse_dtype(nb::str(adapted[1]).c_str());
+  capi::to_dlpack_dtype(dtype);  // Refuses those narrower than a byte, which NumPy does not pack.
+  borrowed.array = nb::cast<nb::ndarray<nb::ro>>(adapted[0]);
+  borrowed.tensor = view_of(borrowed.array, dtype);
+  return borrowed;
+}
+
+nb::object to_python(const Tensor& tensor, bool writable) {
+  if (tensor.kind() == ValueKind::kNothing) return nb::none();
+  if (tensor.kind() == ValueKind::kSequence) {
+    nb::list items;
+    for (const Tensor& item : tensor.items()) items.append(to_python(clone(item), true));  // It may be a weight.
+    return items;
+  }
+  const DType dtype = tensor.dtype();
+  const DType carried = numpy_has(dtype) ? dtype : storage_dtype(dtype);
+  const Tensor own = owned(tensor);
+  const nb::object array = writable ? share<>(own, carried) : share<nb::ro>(own, carried);
+  return carried == dtype ? array : helper("view_as")(array, to_python(dtype_name(dtype)));
+}
+
+nb::str to_python(std::string_view text) {
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
+}
+
+}  // namespace weft::python

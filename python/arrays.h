@@ -1,0 +1,28 @@
+// Between Python's arrays and tensors, without copying elements.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include "ops/core/value_type.h"
+
+namespace weft::python {
+
+namespace nb = nanobind;
+
+/// A tensor, and the Python array that keeps its elements alive.
+struct BorrowedTensor {
+  Tensor tensor;
+  nb::ndarray<nb::ro> array;
+};
+
+/// Views a NumPy array or any DLPack tensor. Lists and numbers are converted to the dtype of `expected`.
+BorrowedTensor borrow(nb::handle object, const ValueType& expected);
+
+/// A NumPy array that shares ownership of the elements; a list for a sequence, and None for an empty optional.
+nb::object to_python(const Tensor& tensor, bool writable);
+
+/// Bytes that are not UTF-8 survive as lone surrogates, as in file names.
+nb::str to_python(std::string_view text);
+
+}  // namespace weft::python

@@ -1,0 +1,123 @@
+// weft._native. The package's public names are in weft/__init__.py, and their types in weft/_native.pyi.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "python/runner.h"
+#include "runtime/capi/handles.h"
+#include "runtime/capi/plugin.h"
+
+namespace weft::python {
+namespace {
+
+using namespace nb::literals;
+
+// A model, and the contexts that its own `run` uses: as many as threads have needed at once.
+class LoadedModel {
+ public:
+  explicit LoadedModel(weft_model* handle) : handle_(handle, weft_model_free) {}
+
+  const weft_model& handle() const { return *handle_; }
+  std::unique_ptr<Runner> make_runner() const { return std::make_unique<Runner>(handle_->model, handle_->memory_cap); }
+
+  // The GIL guards `spare_`.
+  nb::dict run(nb::handle inputs, std::optional<double> timeout) {
+    if (spare_.empty()) spare_.push_back(make_runner());
+    std::unique_ptr<Runner> runner = std::move(spare_.back());
+    spare_.pop_back();
+    const auto put_back = [this](std::unique_ptr<Runner>* used) { spare_.push_back(std::move(*used)); };
+    const std::unique_ptr<std::unique_ptr<Runner>, decltype(put_back)> guard(&runner, put_back);
+    return runner->run(inputs, timeout.value_or(0));
+  }
+
+ private:
+  std::unique_ptr<weft_model, void (*)(weft_model*)> handle_;
+  std::vector<std::unique_ptr<Runner>> spare_;
+};
+
+// `source` is a file's name if `is_path`, and else its contents.
+std::unique_ptr<LoadedModel> load(const nb::bytes& source, bool is_path, int threads, const std::string& device,
+                                  const std::vector<std::string>& fetch, uint32_t flags, int64_t memory_cap) {
+  std::vector<const char*> names;
+  for (const std::string& name : fetch) names.push_back(name.c_str());
+  std::vector<std::string> warnings;
+  const weft_load_options options = {
+      .struct_size = sizeof(weft_load_options), .flags = flags, .threads = threads, .device = device.c_str(),
+      .fetch = names.data(), .fetch_count = names.size(),
+      .log = [](void* list, const char* message) { static_cast<decltype(warnings)*>(list)->emplace_back(message); },
+      .log_user_data = &warnings, .memory_cap = memory_cap};
+  const char* bytes = source.c_str();
+  const size_t size = source.size();
+  weft_model* handle = nullptr;
+  {
+    const nb::gil_scoped_release released;
+    const weft_status status = is_path ? weft_model_load(bytes, &options, &handle) : weft_model_load_memory(bytes, size, &options, &handle);
+    if (status != WEFT_OK) throw Error(static_cast<ErrorCode>(status), weft_last_error());
+  }
+  handle->log = {};
+  auto model = std::make_unique<LoadedModel>(handle);
+  warn(warnings);
+  return model;
+}
+
+nb::list describe(const std::vector<capi::ValueDescription>& values) {
+  nb::list result;
+  for (const capi::ValueDescription& value : values) {
+    const weft_value_info& info = value.info;
+    nb::list shape;
+    for (int axis = 0; axis < info.rank; ++axis) {
+      const std::string_view name = info.dim_names[axis];
+      shape.append(info.shape[axis] >= 0 ? nb::cast(info.shape[axis]) : name.empty() ? nb::none() : nb::object(to_python(name)));
+    }
+    result.append(nb::module_::import_("weft").attr("ValueInfo")(
+        to_python(info.name), weft_dtype_name(info.dtype), info.rank < 0 ? nb::none() : nb::object(nb::tuple(shape)),
+        info.optional != 0, info.sequence != 0));
+  }
+  return result;
+}
+
+nb::dict metadata(const LoadedModel& model) {
+  nb::dict result;
+  for (const auto& [key, value] : model.handle().model->graph().metadata) result[to_python(key)] = to_python(value);
+  return result;
+}
+
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("weft._errors").attr("BY_STATUS")[nb::int_(static_cast<int>(error.code()))];
+    PyErr_SetObject(type.ptr(), to_python(error.what()).ptr());
+  }
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  nb::set_leak_warnings(false);  // They would be printed for a model that is still referenced at exit.
+  nb::register_exception_translator(translate_error);
+  module.attr("VERSION") = str(WEFT_VERSION_MAJOR, '.', WEFT_VERSION_MINOR, '.', WEFT_VERSION_PATCH).c_str();
+  module.def("load", load);
+  module.def("load_plugin", [](const nb::bytes& path) { load_plugin(path.c_str()); });
+
+  nb::class_<Runner>(module, "Context", "One caller's memory, plans and state. Use it from one thread at a time.")
+      .def("run", [](Runner& self, nb::handle inputs, std::optional<double> timeout) { return self.run(inputs, timeout.value_or(0)); },
+           "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none())
+      .def("link_state", &Runner::link_state, "output"_a, "input"_a)
+      .def("reset_state", [](Runner& self) { self.idle_context().reset_state(); })
+      .def("set_seed", [](Runner& self, uint64_t seed) { self.idle_context().set_seed(seed); }, "seed"_a)
+      .def("cancel", &Runner::cancel)
+      .def("trim", [](Runner& self) { self.idle_context().trim(); })
+      .def_prop_ro("memory_in_use", [](Runner& self) { return self.idle_context().allocator().bytes_in_use(); });
+
+  nb::class_<LoadedModel>(module, "Model", "A loaded graph. Any number of threads may run it at once.")
+      .def("run", &LoadedModel::run, "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none())
+      .def("context", &LoadedModel::make_runner)
+      .def_prop_ro("inputs", [](const LoadedModel& self) { return describe(self.handle().inputs); })
+      .def_prop_ro("outputs", [](const LoadedModel& self) { return describe(self.handle().outputs); })
+      .def_prop_ro("metadata", metadata);
+}
+
+}  // namespace weft::python

@@ -1,0 +1,46 @@
+from collections.abc import Mapping
+from typing import Any
+
+from weft import ValueInfo
+
+VERSION: str
+
+class Context:
+    def run(self, inputs: Mapping[str, Any] | None = None, *, timeout: float | None = None) -> dict[str, Any]:
+        """As `Model.run`. A linked input that is left out takes its state; outputs that are state are read-only."""
+
+    def link_state(self, output: str, input: str) -> None:
+        """From now on each run's `output` is the next run's `input`. It starts as zeros unless you pass it."""
+
+    def reset_state(self) -> None: ...
+    def set_seed(self, seed: int) -> None:
+        """Restarts the sequences of random ops."""
+
+    def cancel(self) -> None:
+        """From any thread: stops the run in progress at its next node."""
+
+    def trim(self) -> None:
+        """Gives back all memory but that of state."""
+
+    @property
+    def memory_in_use(self) -> int: ...
+
+class Model:
+    def run(self, inputs: Mapping[str, Any] | None = None, *, timeout: float | None = None) -> dict[str, Any]:
+        """Runs on NumPy arrays or DLPack tensors, which are not copied, and returns NumPy arrays by output name.
+
+        A sequence is a list of arrays, and an empty optional is None. `timeout` is in seconds.
+        """
+
+    def context(self) -> Context: ...
+    @property
+    def inputs(self) -> list[ValueInfo]: ...
+    @property
+    def outputs(self) -> list[ValueInfo]: ...
+    @property
+    def metadata(self) -> dict[str, str]: ...
+
+def load(
+    source: bytes, is_path: bool, threads: int, device: str, fetch: list[str], flags: int, memory_cap: int, /
+) -> Model: ...
+def load_plugin(path: bytes, /) -> None: ...
