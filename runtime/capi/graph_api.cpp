@@ -1,7 +1,7 @@
 #include <unordered_set>
 
 #include "graph/builder.h"
-#include "graph/format/json_attributes.h"
+#include "graph/format/json_graph.h"
 #include "graph/load.h"
 #include "ops/core/copy.h"
 #include "ops/core/registry.h"
@@ -79,7 +79,7 @@ weft_status weft_graph_add_node(weft_graph* graph, const char* op, const char* c
   return edit(graph, [&](GraphBuilder& builder) {
     Node node;
     node.op = &get_public_op(non_null(op, "op"));
-    if (attrs != nullptr) node.attrs = parse_json_attributes(attrs);
+    if (attrs != nullptr) node.attrs = parse_json_attributes(attrs, node.op);
     for (size_t i = 0; i < input_count; ++i) {
       const char* name = non_null(inputs, "inputs")[i];
       node.inputs.push_back(name == nullptr || *name == '\0' ? kNoValue : find_value(*graph, name));

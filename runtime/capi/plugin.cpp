@@ -6,7 +6,7 @@
 #include <mutex>
 #include <set>
 
-#include "graph/format/json_attributes.h"
+#include "graph/format/json_graph.h"
 #include "ops/core/op.h"
 #include "ops/core/registry.h"
 #include "runtime/capi/boundary.h"
