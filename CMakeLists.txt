@@ -3,8 +3,10 @@ project(Weft VERSION 0.1.0 DESCRIPTION "A graph executor for neural networks and
 
 option(WEFT_CUDA "Build the CUDA back end if nvcc is present" ON)
 option(WEFT_FFTW "Compute FFTs with FFTW (GPL); otherwise with KISS FFT (BSD)" ON)
+option(WEFT_PYTHON "Build the Python package if nanobind is present" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
+include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Folders.cmake)
@@ -17,5 +19,11 @@ add_subdirectory(tools)
 
 if(WEFT_TESTS)
   enable_testing()
+  add_subdirectory(examples)
   add_subdirectory(tests)
 endif()
+if(WEFT_PYTHON)
+  add_subdirectory(python)
+endif()
+
+include(cmake/Install.cmake)
