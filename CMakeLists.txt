@@ -5,6 +5,7 @@ option(WEFT_CUDA "Build the CUDA back end if nvcc is present" ON)
 option(WEFT_FFTW "Compute FFTs with FFTW (GPL); otherwise with KISS FFT (BSD)" ON)
 option(WEFT_PYTHON "Build the Python package if nanobind is present" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+set(WEFT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)

@@ -24,6 +24,13 @@ else()
 endif()
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
+if(WEFT_SANITIZE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+  add_compile_definitions(WEFT_SANITIZED)
+  add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=${WEFT_SANITIZE})
+endif()
+
 if(PROJECT_IS_TOP_LEVEL)
   find_program(WEFT_CCACHE ccache)
   if(WEFT_CCACHE)

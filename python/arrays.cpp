@@ -15,20 +15,23 @@ bool numpy_has(DType dtype) { return kAllTypes.contains(dtype) && dtype != DType
 
 Tensor view_of(const nb::ndarray<nb::ro>& array, DType dtype) {
   const bool on_gpu = array.device_type() == nb::device::cuda::value;
-  require(on_gpu || array.device_type() == nb::device::cpu::value || array.device_type() == nb::device::cuda_host::value,
+  require(on_gpu || array.device_type() == nb::device::cpu::value ||
+              array.device_type() == nb::device::cuda_host::value,
           "the array is on DLPack's device type ", array.device_type(), "; expected the CPU or CUDA");
-  return capi::to_tensor({const_cast<void*>(array.data()), static_cast<weft_dtype>(dtype), static_cast<int32_t>(array.ndim()),
-                          array.shape_ptr(), array.stride_ptr(), on_gpu ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, array.device_id()});
+  return capi::to_tensor({const_cast<void*>(array.data()), static_cast<weft_dtype>(dtype),
+                          static_cast<int32_t>(array.ndim()), array.shape_ptr(), array.stride_ptr(),
+                          on_gpu ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, array.device_id()});
 }
 
 template <class... Annotations>
 nb::object share(const Tensor& tensor, DType dtype) {
   using Owner = std::shared_ptr<const Storage>;
-  const nb::capsule owner(new Owner(tensor.owner()), [](void* held) noexcept { delete static_cast<Owner*>(held); });
+  const nb::capsule owner(new Owner(tensor.owner()),
+                          [](void* held) noexcept { delete static_cast<Owner*>(held); });
   const PerAxis<size_t> shape(tensor.shape().begin(), tensor.shape().end());
   const auto [code, bits, lanes] = capi::to_dlpack_dtype(dtype);
-  nb::ndarray<nb::numpy, Annotations...> array(tensor.bytes(), shape.size(), shape.data(), owner, tensor.strides().data(),
-                                               nb::dlpack::dtype{code, bits, lanes});
+  nb::ndarray<nb::numpy, Annotations...> array(tensor.bytes(), shape.size(), shape.data(), owner,
+                                               tensor.strides().data(), nb::dlpack::dtype{code, bits, lanes});
   return array.cast();
 }
 
@@ -40,7 +43,8 @@ BorrowedTensor borrow(nb::handle object, const ValueType& expected) {
     std::vector<Tensor> items;
     for (const nb::handle item : object) {
       items.push_back(clone(borrow(item, ValueType(expected.dtype)).tensor));
-      require(items.back().dtype() == expected.dtype, "an item is ", items.back(), "; expected ", expected.dtype);
+      require(items.back().dtype() == expected.dtype, "an item is ", items.back(), "; expected ",
+              expected.dtype);
     }
     return {Tensor::sequence(expected.dtype, std::move(items)), {}};
   }
@@ -49,7 +53,8 @@ BorrowedTensor borrow(nb::handle object, const ValueType& expected) {
     const nb::dlpack::dtype dtype = borrowed.array.dtype();
     const auto alignment = static_cast<uintptr_t>(std::min(dtype.bits / 8, 8));
     if (alignment == 0 || reinterpret_cast<uintptr_t>(borrowed.array.data()) % alignment == 0) {
-      borrowed.tensor = view_of(borrowed.array, capi::from_dlpack_dtype({dtype.code, dtype.bits, dtype.lanes}));
+      borrowed.tensor =
+          view_of(borrowed.array, capi::from_dlpack_dtype({dtype.code, dtype.bits, dtype.lanes}));
       return borrowed;
     }
   }
@@ -65,7 +70,8 @@ nb::object to_python(const Tensor& tensor, bool writable) {
   if (tensor.kind() == ValueKind::kNothing) return nb::none();
   if (tensor.kind() == ValueKind::kSequence) {
     nb::list items;
-    for (const Tensor& item : tensor.items()) items.append(to_python(clone(item), true));  // It may be a weight.
+    for (const Tensor& item : tensor.items())
+      items.append(to_python(clone(item), true));  // It may be a weight.
     return items;
   }
   const DType dtype = tensor.dtype();
@@ -76,7 +82,8 @@ nb::object to_python(const Tensor& tensor, bool writable) {
 }
 
 nb::str to_python(std::string_view text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
+  return nb::steal<nb::str>(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
 }
 
 }  // namespace weft::python

@@ -19,7 +19,8 @@ struct BorrowedTensor {
 /// Views a NumPy array or any DLPack tensor. Lists and numbers are converted to the dtype of `expected`.
 BorrowedTensor borrow(nb::handle object, const ValueType& expected);
 
-/// A NumPy array that shares ownership of the elements; a list for a sequence, and None for an empty optional.
+/// A NumPy array that shares ownership of the elements; a list for a sequence, and None for an empty
+/// optional.
 nb::object to_python(const Tensor& tensor, bool writable);
 
 /// Bytes that are not UTF-8 survive as lone surrogates, as in file names.

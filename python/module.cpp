@@ -20,7 +20,9 @@ class LoadedModel {
   explicit LoadedModel(weft_model* handle) : handle_(handle, weft_model_free) {}
 
   const weft_model& handle() const { return *handle_; }
-  std::unique_ptr<Runner> make_runner() const { return std::make_unique<Runner>(handle_->model, handle_->memory_cap); }
+  std::unique_ptr<Runner> make_runner() const {
+    return std::make_unique<Runner>(handle_->model, handle_->memory_cap);
+  }
 
   // The GIL guards `spare_`.
   nb::dict run(nb::handle inputs, std::optional<double> timeout) {
@@ -38,22 +40,30 @@ class LoadedModel {
 };
 
 // `source` is a file's name if `is_path`, and else its contents.
-std::unique_ptr<LoadedModel> load(const nb::bytes& source, bool is_path, int threads, const std::string& device,
-                                  const std::vector<std::string>& fetch, uint32_t flags, int64_t memory_cap) {
+std::unique_ptr<LoadedModel> load(const nb::bytes& source, bool is_path, int threads,
+                                  const std::string& device, const std::vector<std::string>& fetch,
+                                  uint32_t flags, int64_t memory_cap) {
   std::vector<const char*> names;
   for (const std::string& name : fetch) names.push_back(name.c_str());
   std::vector<std::string> warnings;
   const weft_load_options options = {
-      .struct_size = sizeof(weft_load_options), .flags = flags, .threads = threads, .device = device.c_str(),
-      .fetch = names.data(), .fetch_count = names.size(),
-      .log = [](void* list, const char* message) { static_cast<decltype(warnings)*>(list)->emplace_back(message); },
-      .log_user_data = &warnings, .memory_cap = memory_cap};
+      .struct_size = sizeof(weft_load_options),
+      .flags = flags,
+      .threads = threads,
+      .device = device.c_str(),
+      .fetch = names.data(),
+      .fetch_count = names.size(),
+      .log = [](void* list,
+                const char* message) { static_cast<decltype(warnings)*>(list)->emplace_back(message); },
+      .log_user_data = &warnings,
+      .memory_cap = memory_cap};
   const char* bytes = source.c_str();
   const size_t size = source.size();
   weft_model* handle = nullptr;
   {
     const nb::gil_scoped_release released;
-    const weft_status status = is_path ? weft_model_load(bytes, &options, &handle) : weft_model_load_memory(bytes, size, &options, &handle);
+    const weft_status status = is_path ? weft_model_load(bytes, &options, &handle)
+                                       : weft_model_load_memory(bytes, size, &options, &handle);
     if (status != WEFT_OK) throw Error(static_cast<ErrorCode>(status), weft_last_error());
   }
   handle->log = {};
@@ -69,18 +79,21 @@ nb::list describe(const std::vector<capi::ValueDescription>& values) {
     nb::list shape;
     for (int axis = 0; axis < info.rank; ++axis) {
       const std::string_view name = info.dim_names[axis];
-      shape.append(info.shape[axis] >= 0 ? nb::cast(info.shape[axis]) : name.empty() ? nb::none() : nb::object(to_python(name)));
+      shape.append(info.shape[axis] >= 0 ? nb::cast(info.shape[axis])
+                   : name.empty()        ? nb::none()
+                                         : nb::object(to_python(name)));
     }
     result.append(nb::module_::import_("weft").attr("ValueInfo")(
-        to_python(info.name), weft_dtype_name(info.dtype), info.rank < 0 ? nb::none() : nb::object(nb::tuple(shape)),
-        info.optional != 0, info.sequence != 0));
+        to_python(info.name), weft_dtype_name(info.dtype),
+        info.rank < 0 ? nb::none() : nb::object(nb::tuple(shape)), info.optional != 0, info.sequence != 0));
   }
   return result;
 }
 
 nb::dict metadata(const LoadedModel& model) {
   nb::dict result;
-  for (const auto& [key, value] : model.handle().model->graph().metadata) result[to_python(key)] = to_python(value);
+  for (const auto& [key, value] : model.handle().model->graph().metadata)
+    result[to_python(key)] = to_python(value);
   return result;
 }
 
@@ -88,7 +101,8 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
-    const nb::object type = nb::module_::import_("weft._errors").attr("BY_STATUS")[nb::int_(static_cast<int>(error.code()))];
+    const nb::object type =
+        nb::module_::import_("weft._errors").attr("BY_STATUS")[nb::int_(static_cast<int>(error.code()))];
     PyErr_SetObject(type.ptr(), to_python(error.what()).ptr());
   }
 }
@@ -102,15 +116,22 @@ NB_MODULE(_native, module) {
   module.def("load", load);
   module.def("load_plugin", [](const nb::bytes& path) { load_plugin(path.c_str()); });
 
-  nb::class_<Runner>(module, "Context", "One caller's memory, plans and state. Use it from one thread at a time.")
-      .def("run", [](Runner& self, nb::handle inputs, std::optional<double> timeout) { return self.run(inputs, timeout.value_or(0)); },
-           "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none())
+  nb::class_<Runner>(module, "Context",
+                     "One caller's memory, plans and state. Use it from one thread at a time.")
+      .def(
+          "run",
+          [](Runner& self, nb::handle inputs, std::optional<double> timeout) {
+            return self.run(inputs, timeout.value_or(0));
+          },
+          "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none())
       .def("link_state", &Runner::link_state, "output"_a, "input"_a)
       .def("reset_state", [](Runner& self) { self.idle_context().reset_state(); })
-      .def("set_seed", [](Runner& self, uint64_t seed) { self.idle_context().set_seed(seed); }, "seed"_a)
+      .def(
+          "set_seed", [](Runner& self, uint64_t seed) { self.idle_context().set_seed(seed); }, "seed"_a)
       .def("cancel", &Runner::cancel)
       .def("trim", [](Runner& self) { self.idle_context().trim(); })
-      .def_prop_ro("memory_in_use", [](Runner& self) { return self.idle_context().allocator().bytes_in_use(); });
+      .def_prop_ro("memory_in_use",
+                   [](Runner& self) { return self.idle_context().allocator().bytes_in_use(); });
 
   nb::class_<LoadedModel>(module, "Model", "A loaded graph. Any number of threads may run it at once.")
       .def("run", &LoadedModel::run, "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none())

@@ -51,8 +51,8 @@ void Runner::bind(nb::handle name, nb::handle value) {
   if (!nb::isinstance<nb::str>(name)) throw nb::type_error("the names of inputs must be strings");
   const auto text = nb::cast<std::string_view>(name);
   const size_t index = context_.model().input_index(text);
-  BorrowedTensor borrowed =
-      with_context([&] { return str("input ", quote(text)); }, [&] { return borrow(value, context_.model().input_type(index)); });
+  BorrowedTensor borrowed = with_context([&] { return str("input ", quote(text)); },
+                                         [&] { return borrow(value, context_.model().input_type(index)); });
   borrowed_.emplace_back(index, std::move(borrowed.array));
   context_.set_input(index, borrowed.tensor);
 }
@@ -89,7 +89,8 @@ nb::dict Runner::run(nb::handle inputs, double timeout) {
   warn(context_.take_warnings());
   run_without_gil();
   nb::dict outputs;
-  for (size_t i = 0; i < output_names_.size(); ++i) outputs[output_names_[i]] = to_python(context_.output(i), !is_state_[i]);
+  for (size_t i = 0; i < output_names_.size(); ++i)
+    outputs[output_names_[i]] = to_python(context_.output(i), !is_state_[i]);
   return outputs;
 }
 

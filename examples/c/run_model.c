@@ -13,7 +13,8 @@ static void* bind_zeros(weft_context* context, const weft_value_info* input) {
   int64_t shape[WEFT_MAX_RANK];
   weft_tensor tensor = {.dtype = input->dtype, .rank = input->rank < 0 ? 0 : input->rank, .shape = shape};
   size_t count = 1;
-  for (int axis = 0; axis < tensor.rank; ++axis) count *= shape[axis] = input->shape[axis] < 0 ? 1 : input->shape[axis];
+  for (int axis = 0; axis < tensor.rank; ++axis)
+    count *= shape[axis] = input->shape[axis] < 0 ? 1 : input->shape[axis];
   tensor.data = calloc(count, (weft_dtype_bits(input->dtype) + 7) / 8);
   check(weft_context_bind_input(context, input->name, &tensor));
   return tensor.data;
@@ -49,7 +50,8 @@ int main(int argc, char** argv) {
     if (!weft_model_input(model, i)->optional) zeros[i] = bind_zeros(context, weft_model_input(model, i));
   }
   check(weft_context_run(context));
-  for (size_t i = 0; i < weft_model_output_count(model); ++i) print_output(context, weft_model_output(model, i)->name);
+  for (size_t i = 0; i < weft_model_output_count(model); ++i)
+    print_output(context, weft_model_output(model, i)->name);
 
   weft_context_free(context);
   weft_model_free(model);

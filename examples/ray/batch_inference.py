@@ -36,7 +36,9 @@ def to_batch(rows: Batch, inputs: Batch) -> Batch:
 def predict(path: Path, inputs: Batch, workers: int, batch_size: int, predictor: type[Predictor] = Predictor) -> Batch:
     """The outputs for each row of `inputs`, in order. In real use the dataset would come from `ray.data.read_*`."""
     count = len(next(iter(inputs.values())))
-    dataset = ray.data.range(count, override_num_blocks=-(-count // batch_size)).map_batches(to_batch, fn_args=(inputs,))
+    dataset = ray.data.range(count, override_num_blocks=-(-count // batch_size)).map_batches(
+        to_batch, fn_args=(inputs,)
+    )
     results = dataset.materialize().map_batches(
         predictor,
         fn_constructor_args=(str(path.resolve()),),

@@ -16,7 +16,8 @@ weft::Model make_filter() {
   graph.add_constant("taps", taps, {1, 1, 4});
   graph.add_node("concat", {"memory", "chunk"}, {"signal"}, R"({"axis": 2})");
   graph.add_node("conv", {"signal", "taps"}, {"filtered"});
-  graph.add_node("slice", {"signal"}, {"next_memory"}, R"({"axes": [2], "starts": [-3], "ends": [2147483647]})");
+  graph.add_node("slice", {"signal"}, {"next_memory"},
+                 R"({"axes": [2], "starts": [-3], "ends": [2147483647]})");
   graph.add_output("filtered");
   graph.add_output("next_memory");
   return weft::Model(graph);

@@ -25,12 +25,13 @@ typedef struct weft_call {
 
   /* Shape functions only: call it for each output. */
   void (*set_shape)(const struct weft_call* call, size_t output, int32_t rank, const int64_t* shape);
-  /* Kernels only: working memory, aligned to 64 bytes and valid until the kernel returns; null if there is none. */
+  /* Kernels only: working memory, aligned to 64 bytes and valid until the kernel returns; null if there is
+   * none. */
   void* (*scratch)(const struct weft_call* call, size_t bytes);
 } weft_call;
 
-/* Returns null, or a message that outlives the call, such as a literal; Weft adds the node's name and input shapes.
- * Callbacks may run on several threads at once, for different contexts. */
+/* Returns null, or a message that outlives the call, such as a literal; Weft adds the node's name and input
+ * shapes. Callbacks may run on several threads at once, for different contexts. */
 typedef const char* (*weft_op_callback)(const weft_call* call);
 
 typedef struct weft_port {
@@ -53,8 +54,8 @@ typedef struct weft_op {
   uint64_t dtypes;   /* The sum of 1 << dtype. */
   const char* attrs; /* A JSON object of defaults, which also give the types: "{\"gain\": 1.0}". */
   uint32_t flags;
-  /* Checks the inputs' shapes and sets the outputs'. Where sizes vary, it is also called once with stand-ins for
-   * them, to learn the outputs' ranks. */
+  /* Checks the inputs' shapes and sets the outputs'. Where sizes vary, it is also called once with stand-ins
+   * for them, to learn the outputs' ranks. */
   weft_op_callback shape;
   weft_op_callback kernel;
   void* user_data;

@@ -1,13 +1,13 @@
 /* Weft's C API, in C99. docs/embedding.md is the guide.
  *
- * Errors     A function that can fail returns a weft_status, and weft_last_error() then explains. Null or wrong
- *            arguments are errors too. The library prints nothing, never exits and lets no exception out.
- * Ownership  What a `create` or `load` function makes, the matching `free` releases; freeing null does nothing.
- *            Strings and structs that you pass are read during the call only, unless it says otherwise.
- * Threads    A model is immutable: any number of threads may use it. A context or a graph serves one thread at a
- *            time; only weft_context_cancel may be called at any moment.
- * fork       A child may go on using models, and contexts that were idle at the fork, on the CPU.
- * Versions   Nothing here is ever changed or removed. A struct that starts with `struct_size` may grow.
+ * Errors     A function that can fail returns a weft_status, and weft_last_error() then explains. Null or
+ * wrong arguments are errors too. The library prints nothing, never exits and lets no exception out.
+ * Ownership  What a `create` or `load` function makes, the matching `free` releases; freeing null does
+ * nothing. Strings and structs that you pass are read during the call only, unless it says otherwise. Threads
+ * A model is immutable: any number of threads may use it. A context or a graph serves one thread at a time;
+ * only weft_context_cancel may be called at any moment. fork       A child may go on using models, and
+ * contexts that were idle at the fork, on the CPU. Versions   Nothing here is ever changed or removed. A
+ * struct that starts with `struct_size` may grow.
  */
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
@@ -117,9 +117,10 @@ enum {
 typedef struct weft_load_options {
   size_t struct_size;
   uint32_t flags;
-  int32_t threads;          /* The caller's included. Default: all that the process may use. */
-  const char* device;       /* "cpu" (the default), "cuda", "cuda:N" or "auto". */
-  const char* const* fetch; /* The values to compute in place of the model's outputs, intermediates included. */
+  int32_t threads;    /* The caller's included. Default: all that the process may use. */
+  const char* device; /* "cpu" (the default), "cuda", "cuda:N" or "auto". */
+  const char* const*
+      fetch; /* The values to compute in place of the model's outputs, intermediates included. */
   size_t fetch_count;
   weft_log_callback log; /* Receives warnings, for as long as the model or one of its contexts lives. */
   void* log_user_data;
@@ -145,8 +146,8 @@ typedef struct weft_value_info {
   int32_t rank;                 /* -1 if it is not known before a run. */
   const int64_t* shape;         /* -1 for a size that may vary. */
   const char* const* dim_names; /* Such as "batch", or "". Axes of one name have one size in any run. */
-  int32_t optional;             /* Nonzero for an input that need not be bound, or an output that may be absent. */
-  int32_t sequence;             /* Nonzero for a list of tensors, which this API can only carry as state. */
+  int32_t optional; /* Nonzero for an input that need not be bound, or an output that may be absent. */
+  int32_t sequence; /* Nonzero for a list of tensors, which this API can only carry as state. */
 } weft_value_info;
 
 /* These return 0 or null for a null model or an index past the end. */
@@ -167,38 +168,43 @@ WEFT_API weft_status weft_context_create(const weft_model* model, weft_context**
 /* Cancels a run in flight, and waits for it. */
 WEFT_API void weft_context_free(weft_context* context);
 
-/* Binds your memory without copying it, until the name is bound again; a null tensor unbinds. The memory must stay
- * valid for every run until then. Write new elements into it between runs: there is no need to bind again. */
-WEFT_API weft_status weft_context_bind_input(weft_context* context, const char* name, const weft_tensor* tensor);
+/* Binds your memory without copying it, until the name is bound again; a null tensor unbinds. The memory must
+ * stay valid for every run until then. Write new elements into it between runs: there is no need to bind
+ * again. */
+WEFT_API weft_status weft_context_bind_input(weft_context* context, const char* name,
+                                             const weft_tensor* tensor);
 /* The same for an output, whose shape must be that of the result. Binding outputs is optional. */
-WEFT_API weft_status weft_context_bind_output(weft_context* context, const char* name, const weft_tensor* tensor);
+WEFT_API weft_status weft_context_bind_output(weft_context* context, const char* name,
+                                              const weft_tensor* tensor);
 
 /* Returns when the outputs are complete. With shapes that it has seen before, it allocates nothing. */
 WEFT_API weft_status weft_context_run(weft_context* context);
-/* Starts a run and returns at once. Until weft_context_wait, only cancel and free may be called. `cuda_stream` is
- * null or a cudaStream_t: the run then follows the work already queued on that stream. */
+/* Starts a run and returns at once. Until weft_context_wait, only cancel and free may be called.
+ * `cuda_stream` is null or a cudaStream_t: the run then follows the work already queued on that stream. */
 WEFT_API weft_status weft_context_run_async(weft_context* context, void* cuda_stream);
 /* Waits for that run and returns its status. */
 WEFT_API weft_status weft_context_wait(weft_context* context);
-/* Stops the run in progress, if there is one, at its next node. Safe from any thread and from a signal handler. */
+/* Stops the run in progress, if there is one, at its next node. Safe from any thread and from a signal
+ * handler. */
 WEFT_API weft_status weft_context_cancel(weft_context* context);
 /* Gives each later run this long, after which it stops at its next node. 0 removes the deadline. */
 WEFT_API weft_status weft_context_set_timeout(weft_context* context, double seconds);
 
-/* Describes an output of the last run: dense and in host memory, unless you bound it. What `tensor` points to is
- * valid until the context next runs, binds an output, is trimmed or is freed. */
+/* Describes an output of the last run: dense and in host memory, unless you bound it. What `tensor` points to
+ * is valid until the context next runs, binds an output, is trimmed or is freed. */
 WEFT_API weft_status weft_context_output(weft_context* context, const char* name, weft_tensor* tensor);
 
-/* DLPack 1.x, without copies. Binding takes over `tensor`, also on failure, and calls its deleter once it is no
- * longer bound. An exported output is yours: it stays valid and unchanged until you call its deleter. */
+/* DLPack 1.x, without copies. Binding takes over `tensor`, also on failure, and calls its deleter once it is
+ * no longer bound. An exported output is yours: it stays valid and unchanged until you call its deleter. */
 struct DLManagedTensorVersioned;
 WEFT_API weft_status weft_context_bind_dlpack(weft_context* context, const char* name,
                                               struct DLManagedTensorVersioned* tensor);
 WEFT_API weft_status weft_context_output_dlpack(weft_context* context, const char* name,
                                                 struct DLManagedTensorVersioned** tensor);
 
-/* State: from now on each run's `output` is the next run's `input`, and stays on its device. The first value is what
- * you bind to the input; or else zeros, a free size being that of a bound axis of the same name, or else 0. */
+/* State: from now on each run's `output` is the next run's `input`, and stays on its device. The first value
+ * is what you bind to the input; or else zeros, a free size being that of a bound axis of the same name, or
+ * else 0. */
 WEFT_API weft_status weft_context_link_state(weft_context* context, const char* output, const char* input);
 /* Returns every linked input to its first value. */
 WEFT_API weft_status weft_context_reset_state(weft_context* context);
@@ -214,7 +220,8 @@ WEFT_API weft_status weft_context_trim(weft_context* context);
 
 /* ---- Building graphs ---- */
 
-/* Values are named, as in a JSON graph, and must be added before they are read. A failed call changes nothing. */
+/* Values are named, as in a JSON graph, and must be added before they are read. A failed call changes
+ * nothing. */
 typedef struct weft_graph weft_graph;
 
 WEFT_API weft_status weft_graph_create(weft_graph** graph);
@@ -224,8 +231,8 @@ WEFT_API weft_status weft_graph_add_input(weft_graph* graph, const char* name, w
                                           const int64_t* shape, const char* const* dim_names);
 /* Copies the elements, which are in host memory. */
 WEFT_API weft_status weft_graph_add_constant(weft_graph* graph, const char* name, const weft_tensor* tensor);
-/* `op` is one of `weft ops`. A null or empty input name leaves out an optional input. `attrs` is null or a JSON
- * object, such as "{\"axis\": -1}". */
+/* `op` is one of `weft ops`. A null or empty input name leaves out an optional input. `attrs` is null or a
+ * JSON object, such as "{\"axis\": -1}". */
 WEFT_API weft_status weft_graph_add_node(weft_graph* graph, const char* op, const char* const* inputs,
                                          size_t input_count, const char* const* outputs, size_t output_count,
                                          const char* attrs);
@@ -233,12 +240,13 @@ WEFT_API weft_status weft_graph_add_output(weft_graph* graph, const char* name);
 /* Writes JSON if the path ends in ".json", else a .weft file. A failure leaves the old file whole. */
 WEFT_API weft_status weft_graph_save(const weft_graph* graph, const char* path);
 /* Makes a model, which does not depend on the graph afterwards. */
-WEFT_API weft_status weft_model_create(const weft_graph* graph, const weft_load_options* options, weft_model** model);
+WEFT_API weft_status weft_model_create(const weft_graph* graph, const weft_load_options* options,
+                                       weft_model** model);
 
 /* ---- Plug-ins ---- */
 
-/* Registers the ops of a shared library written against <weft/plugin.h>, for the life of the process. It runs that
- * library's code; no model ever causes this call. Loading one twice does nothing. Thread-safe. */
+/* Registers the ops of a shared library written against <weft/plugin.h>, for the life of the process. It runs
+ * that library's code; no model ever causes this call. Loading one twice does nothing. Thread-safe. */
 WEFT_API weft_status weft_plugin_load(const char* path);
 
 #ifdef __cplusplus

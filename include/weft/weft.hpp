@@ -11,7 +11,8 @@
 
 #include "weft.h"
 
-// The inline namespace keeps these names apart from the library's own, which matters when it is linked statically.
+// The inline namespace keeps these names apart from the library's own, which matters when it is linked
+// statically.
 namespace weft {
 inline namespace api1 {
 
@@ -39,7 +40,8 @@ constexpr weft_dtype dtype_of() {
   } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
     return sizeof(T) == 4 ? WEFT_FLOAT32 : WEFT_FLOAT64;
   } else {
-    static_assert(std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>, "no such dtype");
+    static_assert(std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>,
+                  "no such dtype");
     return sizeof(T) == 8 ? WEFT_COMPLEX64 : WEFT_COMPLEX128;
   }
 }
@@ -55,7 +57,8 @@ struct Output : weft_tensor {
   template <class T>
   const T* as() const {
     if (dtype == dtype_of<T>()) return static_cast<const T*>(data);
-    throw Error(WEFT_ERROR_ARGUMENT, std::string("the output is ") + weft_dtype_name(dtype) + ", not " + weft_dtype_name(dtype_of<T>()));
+    throw Error(WEFT_ERROR_ARGUMENT, std::string("the output is ") + weft_dtype_name(dtype) + ", not " +
+                                         weft_dtype_name(dtype_of<T>()));
   }
 };
 
@@ -84,7 +87,13 @@ class Handle {
 
 template <class T>
 weft_tensor dense_tensor(const T* data, const std::vector<int64_t>& shape) {
-  return {const_cast<T*>(data), dtype_of<T>(), static_cast<int32_t>(shape.size()), shape.data(), nullptr, WEFT_DEVICE_CPU, 0};
+  return {const_cast<T*>(data),
+          dtype_of<T>(),
+          static_cast<int32_t>(shape.size()),
+          shape.data(),
+          nullptr,
+          WEFT_DEVICE_CPU,
+          0};
 }
 
 }  // namespace detail
@@ -97,17 +106,21 @@ class Graph : public detail::Handle<weft_graph, weft_graph_free> {
  public:
   Graph() { create(weft_graph_create); }
 
-  void add_input(const char* name, weft_dtype dtype, const std::vector<int64_t>& shape, std::vector<const char*> dim_names = {}) {
+  void add_input(const char* name, weft_dtype dtype, const std::vector<int64_t>& shape,
+                 std::vector<const char*> dim_names = {}) {
     dim_names.resize(shape.size());
-    check(weft_graph_add_input(get(), name, dtype, static_cast<int32_t>(shape.size()), shape.data(), dim_names.data()));
+    check(weft_graph_add_input(get(), name, dtype, static_cast<int32_t>(shape.size()), shape.data(),
+                               dim_names.data()));
   }
   template <class T>
   void add_constant(const char* name, const T* data, const std::vector<int64_t>& shape) {
     const weft_tensor tensor = detail::dense_tensor(data, shape);
     check(weft_graph_add_constant(get(), name, &tensor));
   }
-  void add_node(const char* op, const std::vector<const char*>& inputs, const std::vector<const char*>& outputs, const char* attrs = nullptr) {
-    check(weft_graph_add_node(get(), op, inputs.data(), inputs.size(), outputs.data(), outputs.size(), attrs));
+  void add_node(const char* op, const std::vector<const char*>& inputs,
+                const std::vector<const char*>& outputs, const char* attrs = nullptr) {
+    check(
+        weft_graph_add_node(get(), op, inputs.data(), inputs.size(), outputs.data(), outputs.size(), attrs));
   }
   void add_output(const char* name) { check(weft_graph_add_output(get(), name)); }
   void save(const std::string& path) const { check(weft_graph_save(get(), path.c_str())); }
@@ -115,9 +128,15 @@ class Graph : public detail::Handle<weft_graph, weft_graph_free> {
 
 class Model : public detail::Handle<weft_model, weft_model_free> {
  public:
-  explicit Model(const std::string& path, const LoadOptions& options = {}) { create(weft_model_load, path.c_str(), &options); }
-  Model(const void* data, size_t size, const LoadOptions& options = {}) { create(weft_model_load_memory, data, size, &options); }
-  explicit Model(const Graph& graph, const LoadOptions& options = {}) { create(weft_model_create, graph.get(), &options); }
+  explicit Model(const std::string& path, const LoadOptions& options = {}) {
+    create(weft_model_load, path.c_str(), &options);
+  }
+  Model(const void* data, size_t size, const LoadOptions& options = {}) {
+    create(weft_model_load_memory, data, size, &options);
+  }
+  explicit Model(const Graph& graph, const LoadOptions& options = {}) {
+    create(weft_model_create, graph.get(), &options);
+  }
 
   std::vector<const weft_value_info*> inputs() const { return list(weft_model_input); }
   std::vector<const weft_value_info*> outputs() const { return list(weft_model_output); }
@@ -136,8 +155,12 @@ class Context : public detail::Handle<weft_context, weft_context_free> {
  public:
   explicit Context(const Model& model) { create(weft_context_create, model.get()); }
 
-  void bind_input(const char* name, const weft_tensor& tensor) { check(weft_context_bind_input(get(), name, &tensor)); }
-  void bind_output(const char* name, const weft_tensor& tensor) { check(weft_context_bind_output(get(), name, &tensor)); }
+  void bind_input(const char* name, const weft_tensor& tensor) {
+    check(weft_context_bind_input(get(), name, &tensor));
+  }
+  void bind_output(const char* name, const weft_tensor& tensor) {
+    check(weft_context_bind_output(get(), name, &tensor));
+  }
   template <class T>
   void bind_input(const char* name, const T* data, const std::vector<int64_t>& shape) {
     bind_input(name, detail::dense_tensor(data, shape));
@@ -159,7 +182,9 @@ class Context : public detail::Handle<weft_context, weft_context_free> {
     return output;
   }
 
-  void link_state(const char* output, const char* input) { check(weft_context_link_state(get(), output, input)); }
+  void link_state(const char* output, const char* input) {
+    check(weft_context_link_state(get(), output, input));
+  }
   void reset_state() { check(weft_context_reset_state(get())); }
   void set_seed(uint64_t seed) { check(weft_context_set_seed(get(), seed)); }
 

@@ -65,7 +65,8 @@ Shape to_shape(int32_t rank, const int64_t* sizes) {
 Tensor to_tensor(const weft_tensor& tensor, std::shared_ptr<const Storage> owner) {
   const DType dtype = to_dtype(tensor.dtype);
   const Shape shape = to_shape(tensor.rank, tensor.shape);
-  require(tensor.device_type == WEFT_DEVICE_CPU, "the device type is ", tensor.device_type, "; expected WEFT_DEVICE_CPU");
+  require(tensor.device_type == WEFT_DEVICE_CPU, "the device type is ", tensor.device_type,
+          "; expected WEFT_DEVICE_CPU");
   if (byte_size(dtype, element_count(shape)) == 0) return {dtype, shape, tensor.data, std::move(owner)};
   require(tensor.data != nullptr, "the data is null, but the shape ", shape, " is not empty");
   const int64_t alignment = std::max<int64_t>(element_size(real_dtype(dtype)), 1);
@@ -82,9 +83,15 @@ Tensor to_tensor(const weft_tensor& tensor, std::shared_ptr<const Storage> owner
 }
 
 weft_tensor from_tensor(const Tensor& tensor) {
-  require(tensor.kind() == ValueKind::kTensor, ErrorCode::kUnsupported, "the value is ", tensor, "; expected a tensor");
-  return {tensor.bytes(), static_cast<weft_dtype>(tensor.dtype()), tensor.rank(), tensor.shape().data(),
-          tensor.strides().data(), WEFT_DEVICE_CPU, 0};
+  require(tensor.kind() == ValueKind::kTensor, ErrorCode::kUnsupported, "the value is ", tensor,
+          "; expected a tensor");
+  return {tensor.bytes(),
+          static_cast<weft_dtype>(tensor.dtype()),
+          tensor.rank(),
+          tensor.shape().data(),
+          tensor.strides().data(),
+          WEFT_DEVICE_CPU,
+          0};
 }
 
 }  // namespace weft::capi
@@ -100,4 +107,6 @@ const char* weft_dtype_name(weft_dtype dtype) {
   return weft::capi::is_dtype(dtype) ? weft::dtype_name(static_cast<DType>(dtype)).data() : nullptr;
 }
 
-int32_t weft_dtype_bits(weft_dtype dtype) { return weft::capi::is_dtype(dtype) ? weft::element_bits(static_cast<DType>(dtype)) : 0; }
+int32_t weft_dtype_bits(weft_dtype dtype) {
+  return weft::capi::is_dtype(dtype) ? weft::element_bits(static_cast<DType>(dtype)) : 0;
+}

@@ -1,4 +1,5 @@
-// What every function of the C API does at the border: check its arguments, and turn exceptions into statuses.
+// What every function of the C API does at the border: check its arguments, and turn exceptions into
+// statuses.
 #pragma once
 
 #include <algorithm>
@@ -34,8 +35,8 @@ T* non_null(T* pointer, std::string_view argument) {
 template <class Struct>
 Struct read_tagged(const Struct& given, size_t first_size, std::string_view name) {
   constexpr size_t kLargest = 4096;
-  require(given.struct_size >= first_size && given.struct_size <= kLargest, name, ".struct_size is ", given.struct_size,
-          "; expected sizeof(", name, ")");
+  require(given.struct_size >= first_size && given.struct_size <= kLargest, name, ".struct_size is ",
+          given.struct_size, "; expected sizeof(", name, ")");
   const auto* bytes = reinterpret_cast<const unsigned char*>(&given);
   const size_t known = std::min(given.struct_size, sizeof(Struct));
   require(std::all_of(bytes + known, bytes + given.struct_size, [](unsigned char byte) { return byte == 0; }),

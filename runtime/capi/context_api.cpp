@@ -5,7 +5,8 @@
 #include "runtime/device/fork.h"
 
 struct weft_context {
-  explicit weft_context(const weft_model& model) : context(model.model), log(model.log), linked(model.outputs.size()) {}
+  explicit weft_context(const weft_model& model)
+      : context(model.model), log(model.log), linked(model.outputs.size()) {}
   weft_context(const weft_context&) = delete;
   weft_context& operator=(const weft_context&) = delete;
 
@@ -16,7 +17,8 @@ struct weft_context {
 
   // In a forked child the parent's thread does not exist, and can be neither joined nor destroyed.
   void abandon_inherited_thread() {
-    if (background_generation != weft::process_generation()) [[maybe_unused]] const auto* inherited = background.release();
+    if (background_generation != weft::process_generation()) [[maybe_unused]]
+      const auto* inherited = background.release();
   }
 
   weft::Context context;
@@ -47,7 +49,8 @@ Tensor named_tensor(std::string_view what, const char* name, const weft_tensor& 
 void check_no_broadcast(const char* name, const Tensor& tensor) {
   for (int axis = 0; axis < tensor.rank(); ++axis) {
     if (tensor.stride(axis) != 0 || tensor.dim(axis) < 2) continue;
-    fail("output ", quote(name), " has the stride 0 on axis ", axis, "; expected an address for each element");
+    fail("output ", quote(name), " has the stride 0 on axis ", axis,
+         "; expected an address for each element");
   }
 }
 
@@ -109,8 +112,10 @@ weft_status weft_context_run_async(weft_context* context, void* cuda_stream) {
 
 weft_status weft_context_wait(weft_context* context) {
   return guarded([&] {
-    require(non_null(context, "context")->in_flight, "no run is in flight; expected weft_context_run_async first");
-    require(context->background_generation == process_generation(), "the run in flight belongs to the parent process");
+    require(non_null(context, "context")->in_flight,
+            "no run is in flight; expected weft_context_run_async first");
+    require(context->background_generation == process_generation(),
+            "the run in flight belongs to the parent process");
     context->in_flight = false;
     context->background->wait();
   });
@@ -127,11 +132,13 @@ weft_status weft_context_set_timeout(weft_context* context, double seconds) {
 weft_status weft_context_output(weft_context* context, const char* name, weft_tensor* tensor) {
   return when_idle(context, [&](const Context& c) {
     const Tensor& output = c.output(non_null(name, "name"));
-    *non_null(tensor, "tensor") = with_context([&] { return str("output ", quote(name)); }, [&] { return from_tensor(output); });
+    *non_null(tensor, "tensor") =
+        with_context([&] { return str("output ", quote(name)); }, [&] { return from_tensor(output); });
   });
 }
 
-weft_status weft_context_bind_dlpack(weft_context* context, const char* name, DLManagedTensorVersioned* tensor) {
+weft_status weft_context_bind_dlpack(weft_context* context, const char* name,
+                                     DLManagedTensorVersioned* tensor) {
   Tensor input;
   const weft_status taken = guarded([&] { input = from_dlpack(tensor); });
   if (taken != WEFT_OK) return taken;
@@ -141,12 +148,14 @@ weft_status weft_context_bind_dlpack(weft_context* context, const char* name, DL
   });
 }
 
-weft_status weft_context_output_dlpack(weft_context* context, const char* name, DLManagedTensorVersioned** tensor) {
+weft_status weft_context_output_dlpack(weft_context* context, const char* name,
+                                       DLManagedTensorVersioned** tensor) {
   return when_idle(context, [&](const Context& c) {
     *non_null(tensor, "tensor") = nullptr;
     const size_t index = c.model().output_index(non_null(name, "name"));
     const Tensor& output = c.output(index);
-    if (!output.owner()) fail("output ", quote(name), " is bound to your own memory, which Weft cannot hand over");
+    if (!output.owner())
+      fail("output ", quote(name), " is bound to your own memory, which Weft cannot hand over");
     *tensor = to_dlpack(output, context->linked[index]);  // State is read by the next run.
   });
 }

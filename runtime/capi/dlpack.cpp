@@ -15,7 +15,8 @@ constexpr int32_t kDLPinnedHost = 3;
 constexpr uint64_t kReadOnlyFlag = 1;
 
 // By DType, from bool to the last float8.
-constexpr std::array<uint8_t, 20> kTypeCodes = {6, 0, 0, 0, 0, 1, 1, 1, 1, 2, 4, 2, 2, 5, 5, 10, 11, 12, 13, 14};
+constexpr std::array<uint8_t, 20> kTypeCodes = {6, 0, 0, 0, 0, 1,  1,  1,  1,  2,
+                                                4, 2, 2, 5, 5, 10, 11, 12, 13, 14};
 
 struct CallDeleter {
   void operator()(Managed* managed) const {
@@ -37,27 +38,33 @@ struct Exported {
 
 Managed::DataType to_dlpack_dtype(DType dtype) {
   const size_t index = static_cast<size_t>(dtype) - 1;
-  require(index < kTypeCodes.size(), ErrorCode::kUnsupported, "DLPack cannot carry ", dtype, " here; cast it to a wider dtype");
+  require(index < kTypeCodes.size(), ErrorCode::kUnsupported, "DLPack cannot carry ", dtype,
+          " here; cast it to a wider dtype");
   return {kTypeCodes[index], static_cast<uint8_t>(element_bits(dtype)), 1};
 }
 
 DType from_dlpack_dtype(Managed::DataType dtype) {
   for (size_t index = 0; index < kTypeCodes.size(); ++index) {
     const auto candidate = static_cast<DType>(index + 1);
-    if (kTypeCodes[index] == dtype.code && element_bits(candidate) == dtype.bits && dtype.lanes == 1) return candidate;
+    if (kTypeCodes[index] == dtype.code && element_bits(candidate) == dtype.bits && dtype.lanes == 1)
+      return candidate;
   }
-  fail(ErrorCode::kUnsupported, "Weft has no dtype for DLPack's code ", dtype.code, " with ", dtype.bits, " bits and ", dtype.lanes, " lanes");
+  fail(ErrorCode::kUnsupported, "Weft has no dtype for DLPack's code ", dtype.code, " with ", dtype.bits,
+       " bits and ", dtype.lanes, " lanes");
 }
 
 Tensor from_dlpack(Managed* managed) {
-  const auto owner = std::make_shared<Imported>(std::unique_ptr<Managed, CallDeleter>(non_null(managed, "tensor")));
-  require(managed->version.major == 1, ErrorCode::kUnsupported, "the tensor is of DLPack ", managed->version.major, ".x; expected 1.x");
+  const auto owner =
+      std::make_shared<Imported>(std::unique_ptr<Managed, CallDeleter>(non_null(managed, "tensor")));
+  require(managed->version.major == 1, ErrorCode::kUnsupported, "the tensor is of DLPack ",
+          managed->version.major, ".x; expected 1.x");
   const Managed::Elements& given = managed->tensor;
   const int32_t device = given.device.type;
   require(device == kDLCpu || device == kDLPinnedHost || device == kDLCuda, ErrorCode::kUnsupported,
           "the tensor is on DLPack's device type ", device, "; expected the CPU or CUDA");
-  return to_tensor({static_cast<std::byte*>(given.data) + given.byte_offset, static_cast<weft_dtype>(from_dlpack_dtype(given.dtype)),
-                    given.rank, given.shape, given.strides, device == kDLCuda ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, given.device.id},
+  return to_tensor({static_cast<std::byte*>(given.data) + given.byte_offset,
+                    static_cast<weft_dtype>(from_dlpack_dtype(given.dtype)), given.rank, given.shape,
+                    given.strides, device == kDLCuda ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, given.device.id},
                    owner);
 }
 
@@ -65,9 +72,12 @@ Managed* to_dlpack(const Tensor& tensor, bool read_only) {
   auto exported = std::make_unique<Exported>(Exported{tensor, {}});
   const weft_tensor view = from_tensor(exported->tensor);
   const Managed::Device device = {view.device_type == WEFT_DEVICE_CUDA ? kDLCuda : kDLCpu, view.device_index};
-  exported->managed = {{1, 1}, exported.get(), [](Managed* self) { delete static_cast<Exported*>(self->manager); },
-                       read_only ? kReadOnlyFlag : 0,
-                       {view.data, device, view.rank, to_dlpack_dtype(tensor.dtype()), view.shape, view.strides, 0}};
+  exported->managed = {
+      {1, 1},
+      exported.get(),
+      [](Managed* self) { delete static_cast<Exported*>(self->manager); },
+      read_only ? kReadOnlyFlag : 0,
+      {view.data, device, view.rank, to_dlpack_dtype(tensor.dtype()), view.shape, view.strides, 0}};
   return &exported.release()->managed;
 }
 

@@ -15,7 +15,8 @@ ValueId find_value(const weft_graph& graph, const char* name) {
   if (const auto found = graph.values.find(name); found != graph.values.end()) return found->second;
   std::vector<std::string_view> names;
   for (const Value& value : graph.graph.values) names.push_back(value.name);
-  fail("the graph has no value named ", quote(name), suggestion(name, names), "; a value must be added before it is read");
+  fail("the graph has no value named ", quote(name), suggestion(name, names),
+       "; a value must be added before it is read");
 }
 
 std::string new_name(const weft_graph& graph, const char* name) {
@@ -44,19 +45,21 @@ using namespace weft::capi;
 
 weft_status weft_graph_create(weft_graph** graph) {
   return guarded([&] {
- *non_null(graph, "graph") = nullptr;
- *graph = new weft_graph; });
+    *non_null(graph, "graph") = nullptr;
+    *graph = new weft_graph;
+  });
 }
 
 void weft_graph_free(weft_graph* graph) { delete graph; }
 
-weft_status weft_graph_add_input(weft_graph* graph, const char* name, weft_dtype dtype, int32_t rank, const int64_t* shape,
-                                 const char* const* dim_names) {
+weft_status weft_graph_add_input(weft_graph* graph, const char* name, weft_dtype dtype, int32_t rank,
+                                 const int64_t* shape, const char* const* dim_names) {
   return edit(graph, [&](GraphBuilder& builder) {
     GraphInput input{.name = new_name(*graph, name)};
     Dims dims;
     for (const int64_t size : capi::to_shape(rank, shape)) {
-      if (size < -1) fail("input ", quote(name), " has the size ", size, "; expected 0 or more, or -1 for any");
+      if (size < -1)
+        fail("input ", quote(name), " has the size ", size, "; expected 0 or more, or -1 for any");
       const char* dim_name = dim_names != nullptr ? dim_names[dims.size()] : nullptr;
       input.dim_names.emplace_back(dim_name != nullptr && size < 0 ? dim_name : "");
       dims.push_back(size < 0 ? Dim::unknown() : size);
@@ -74,8 +77,9 @@ weft_status weft_graph_add_constant(weft_graph* graph, const char* name, const w
   });
 }
 
-weft_status weft_graph_add_node(weft_graph* graph, const char* op, const char* const* inputs, size_t input_count,
-                                const char* const* outputs, size_t output_count, const char* attrs) {
+weft_status weft_graph_add_node(weft_graph* graph, const char* op, const char* const* inputs,
+                                size_t input_count, const char* const* outputs, size_t output_count,
+                                const char* attrs) {
   return edit(graph, [&](GraphBuilder& builder) {
     Node node;
     node.op = &get_public_op(non_null(op, "op"));
@@ -86,11 +90,13 @@ weft_status weft_graph_add_node(weft_graph* graph, const char* op, const char* c
     }
     std::unordered_set<std::string> names;
     for (size_t i = 0; i < output_count; ++i) {
-      if (!names.insert(new_name(*graph, non_null(outputs, "outputs")[i])).second) fail("the output ", quote(outputs[i]), " is named twice");
+      if (!names.insert(new_name(*graph, non_null(outputs, "outputs")[i])).second)
+        fail("the output ", quote(outputs[i]), " is named twice");
     }
     if (output_count > 0) node.name = outputs[0];
     const Node& added = builder.add_node(std::move(node), static_cast<int>(output_count));
-    for (size_t i = 0; i < output_count; ++i) builder.set_name(graph->values[outputs[i]] = added.outputs[i], outputs[i]);
+    for (size_t i = 0; i < output_count; ++i)
+      builder.set_name(graph->values[outputs[i]] = added.outputs[i], outputs[i]);
   });
 }
 
@@ -106,7 +112,8 @@ weft_status weft_graph_add_output(weft_graph* graph, const char* name) {
 
 weft_status weft_graph_save(const weft_graph* graph, const char* path) {
   return guarded([&] {
-    require(!non_null(graph, "graph")->graph.outputs.empty(), "the graph has no outputs; expected a call of weft_graph_add_output");
+    require(!non_null(graph, "graph")->graph.outputs.empty(),
+            "the graph has no outputs; expected a call of weft_graph_add_output");
     save_graph(graph->graph, non_null(path, "path"));
   });
 }

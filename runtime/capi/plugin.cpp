@@ -19,7 +19,9 @@ using capi::non_null;
 
 constexpr size_t kFirstOpSize = offsetof(weft_op, user_data) + sizeof(void*);
 
-TypeRule rule_of(const weft_port& port) { return port.dtype == 0 ? TypeRule(kT) : TypeRule(capi::to_dtype(port.dtype)); }
+TypeRule rule_of(const weft_port& port) {
+  return port.dtype == 0 ? TypeRule(kT) : TypeRule(capi::to_dtype(port.dtype));
+}
 
 void declare_ports(const weft_op& given, OpBuilder& op) {
   TypeSet allowed;
@@ -38,7 +40,8 @@ void declare_ports(const weft_op& given, OpBuilder& op) {
   for (size_t i = 0; i < given.output_count; ++i) {
     const weft_port& port = non_null(given.outputs, "outputs")[i];
     op.output(non_null(port.name, "outputs[i].name"), rule_of(port));
-    require(port.dtype != 0 || shared_dtype_is_bound, "output '", port.name, "' has no dtype, and no input shares one");
+    require(port.dtype != 0 || shared_dtype_is_bound, "output '", port.name,
+            "' has no dtype, and no input shares one");
   }
 }
 
@@ -46,14 +49,16 @@ OpDef declare(const weft_op& given) {
   OpDef def;
   def.name = given.name;
   def.family = "plugin";
-  def.user_data = std::make_shared<capi::PluginCallbacks>(
-      capi::PluginCallbacks{non_null(given.shape, "shape"), non_null(given.kernel, "kernel"), given.user_data});
+  def.user_data = std::make_shared<capi::PluginCallbacks>(capi::PluginCallbacks{
+      non_null(given.shape, "shape"), non_null(given.kernel, "kernel"), given.user_data});
   def.cpu.make = capi::make_plugin_kernel;
   OpBuilder op(def);
   op.doc(given.doc != nullptr ? given.doc : "").shape(capi::plugin_shapes);
   declare_ports(given, op);
-  for (const auto& [name, value] : parse_json_attributes(given.attrs != nullptr ? given.attrs : "{}")) op.attr(name, value);
-  require((given.flags & ~uint32_t{WEFT_OP_STATEFUL}) == 0, "`flags` is ", given.flags, "; expected a sum of WEFT_OP_* flags");
+  for (const auto& [name, value] : parse_json_attributes(given.attrs != nullptr ? given.attrs : "{}"))
+    op.attr(name, value);
+  require((given.flags & ~uint32_t{WEFT_OP_STATEFUL}) == 0, "`flags` is ", given.flags,
+          "; expected a sum of WEFT_OP_* flags");
   if (given.flags != 0) op.stateful();
   return def;
 }
@@ -67,8 +72,10 @@ struct Declarations : weft_registry {
     try {
       const weft_op given = capi::read_tagged(*non_null(op, "op"), kFirstOpSize, "weft_op");
       const std::string name = non_null(given.name, "weft_op.name");
-      if (find_op(name) != nullptr || !self.names.insert(name).second) fail("an op named ", quote(name), " is already registered");
-      self.ops.push_back(with_context([&] { return str("op ", quote(name)); }, [&] { return declare(given); }));
+      if (find_op(name) != nullptr || !self.names.insert(name).second)
+        fail("an op named ", quote(name), " is already registered");
+      self.ops.push_back(
+          with_context([&] { return str("op ", quote(name)); }, [&] { return declare(given); }));
     } catch (...) {
       if (!self.failure) self.failure = std::current_exception();
     }
@@ -86,7 +93,9 @@ void load(const std::string& path) {
   // A bare name would be searched for among the system's libraries.
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
   std::unique_ptr<void, int (*)(void*)> library(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose);
-  if (!library) fail(ErrorCode::kIo, "cannot load it: ", printable(dlerror()));  // NOLINT(concurrency-mt-unsafe): per thread
+  if (!library)
+    fail(ErrorCode::kIo,
+         "cannot load it: ", printable(dlerror()));  // NOLINT(concurrency-mt-unsafe): per thread
   if (loaded.contains(library.get())) return;
   const auto init = reinterpret_cast<decltype(&weft_plugin_init)>(dlsym(library.get(), "weft_plugin_init"));
   require(init != nullptr, "it is not a Weft plug-in; expected it to export weft_plugin_init");

@@ -8,29 +8,40 @@
 namespace weft::capi {
 namespace {
 
-// For sizes that vary, when only ranks are asked. It has many divisors, so that few shape functions refuse it.
+// For sizes that vary, when only ranks are asked. It has many divisors, so that few shape functions refuse
+// it.
 constexpr int64_t kStandInSize = 5040;
 
-const PluginCallbacks& callbacks_of(const OpDef& op) { return *static_cast<const PluginCallbacks*>(op.user_data.get()); }
+const PluginCallbacks& callbacks_of(const OpDef& op) {
+  return *static_cast<const PluginCallbacks*>(op.user_data.get());
+}
 
-// A weft_call and what its functions need. No exception may cross the plug-in's frames: one waits until it returns.
+// A weft_call and what its functions need. No exception may cross the plug-in's frames: one waits until it
+// returns.
 class Call : weft_call {
  public:
   Call(const OpDef& op, const Attributes& attrs)
-      : weft_call{sizeof(weft_call), callbacks_of(op).user_data, nullptr, nullptr, read_ints, read_floats, read_string, give_shape, take_scratch} {
+      : weft_call{sizeof(weft_call), callbacks_of(op).user_data,
+                  nullptr,           nullptr,
+                  read_ints,         read_floats,
+                  read_string,       give_shape,
+                  take_scratch} {
     for (const auto& [name, value] : attrs) {
       const AttrType type = value.type();
       if (value.fed()) throw NotYetKnown();
       if (type == AttrType::kBool) {
         lists_.set(name, Ints{value.as_bool() ? 1 : 0});
       } else {
-        lists_.set(name, value.converted_to(type == AttrType::kInt ? AttrType::kInts : type == AttrType::kFloat ? AttrType::kFloats : type));
+        lists_.set(name, value.converted_to(type == AttrType::kInt     ? AttrType::kInts
+                                            : type == AttrType::kFloat ? AttrType::kFloats
+                                                                       : type));
       }
     }
   }
 
   /// Returns the callback's message.
-  const char* invoke(weft_op_callback callback, std::span<const Tensor> input_tensors, std::span<const Tensor> output_tensors) {
+  const char* invoke(weft_op_callback callback, std::span<const Tensor> input_tensors,
+                     std::span<const Tensor> output_tensors) {
     tensors_.clear();
     for (const Tensor& tensor : input_tensors) tensors_.push_back(from_tensor(tensor));
     for (const Tensor& tensor : output_tensors) tensors_.push_back(from_tensor(tensor));
@@ -78,7 +89,8 @@ class Call : weft_call {
     try {
       const ShapeContext* c = self(call).shapes;
       require(c != nullptr, "the plug-in called set_shape from its kernel");
-      require(output < c->op().outputs.size(), "the plug-in set the shape of output ", output, ", which it did not declare");
+      require(output < c->op().outputs.size(), "the plug-in set the shape of output ", output,
+              ", which it did not declare");
       c->set_shape(static_cast<int>(output), to_dims(to_shape(rank, shape)));
     } catch (...) {
       self(call).failure_ = std::current_exception();
@@ -106,7 +118,8 @@ class PluginKernel final : public Kernel {
 
   void run(KernelContext& c) override {
     call_.kernel = &c;
-    const char* message = call_.invoke(callbacks_of(c.op()).kernel, c.inputs(), {&c.output(), static_cast<size_t>(c.output_count())});
+    const char* message = call_.invoke(callbacks_of(c.op()).kernel, c.inputs(),
+                                       {&c.output(), static_cast<size_t>(c.output_count())});
     if (message != nullptr) fail(printable(message));
   }
 
@@ -132,7 +145,8 @@ void plugin_shapes(ShapeContext& c) {
     ValueType& output = c.output(index);
     if (stand_ins) {
       const bool ranked = message == nullptr && output.ranked;
-      output = ranked ? ValueType(output.dtype, Dims::filled(output.rank(), Dim::unknown())) : ValueType(output.dtype);
+      output = ranked ? ValueType(output.dtype, Dims::filled(output.rank(), Dim::unknown()))
+                      : ValueType(output.dtype);
     } else if (message != nullptr) {
       fail(printable(message));
     } else if (!output.ranked) {

@@ -1,5 +1,6 @@
-// Counts at malloc itself, by standing in front of the C library's. The sanitizers do the same, so they go without.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !defined(WEFT_SANITIZED)
+// Counts at malloc itself, by standing in front of the C library's. The sanitizers do the same, so they go
+// without.
+#ifndef WEFT_SANITIZED
 
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,9 +20,13 @@ void* __libc_realloc(void*, size_t);
 void* __libc_memalign(size_t, size_t);
 
 WEFT_API void* malloc(size_t size) noexcept { return ++allocations, __libc_malloc(size); }
-WEFT_API void* calloc(size_t count, size_t size) noexcept { return ++allocations, __libc_calloc(count, size); }
+WEFT_API void* calloc(size_t count, size_t size) noexcept {
+  return ++allocations, __libc_calloc(count, size);
+}
 WEFT_API void* realloc(void* old, size_t size) noexcept { return ++allocations, __libc_realloc(old, size); }
-WEFT_API void* aligned_alloc(size_t alignment, size_t size) noexcept { return ++allocations, __libc_memalign(alignment, size); }
+WEFT_API void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return ++allocations, __libc_memalign(alignment, size);
+}
 WEFT_API void* mmap(void* at, size_t size, int protection, int flags, int file, off_t offset) noexcept {
   return ++allocations, reinterpret_cast<void*>(syscall(SYS_mmap, at, size, protection, flags, file, offset));
 }

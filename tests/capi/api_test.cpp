@@ -40,7 +40,8 @@ TEST(CApi, SavesAndLoadsFromPathsAndMemory) {
 }
 
 TEST(CApi, ReadsMetadataAndFetchesIntermediates) {
-  const std::string json = R"({"metadata": {"rate": "16000"}, "constants": [{"name": "a", "dtype": "float32", "value": [4]}],
+  const std::string json =
+      R"({"metadata": {"rate": "16000"}, "constants": [{"name": "a", "dtype": "float32", "value": [4]}],
     "nodes": [{"op": "neg", "inputs": ["a"], "outputs": ["b"]}, {"op": "exp", "inputs": ["b"], "outputs": ["c"]}], "outputs": ["c"]})";
   weft::LoadOptions options;
   const char* fetch = "b";
@@ -86,19 +87,25 @@ TEST(CApi, NamesTheWrongInput) {
   Floats x(8);
   const int64_t shape[] = {2, 4};
   const int64_t good[] = {2, 3};
-  const auto bind = [&](const char* name, const weft_tensor& tensor) { return weft_context_bind_input(context.get(), name, &tensor); };
-  EXPECT_TRUE(failed(weft_context_run(context.get()), WEFT_ERROR_ARGUMENT, "input 'x' is missing; expected float32[rows, 3]"));
-  EXPECT_TRUE(failed(bind("x", {x.data(), WEFT_FLOAT32, 2, shape}), WEFT_ERROR_ARGUMENT, "is float32[2, 4]; expected float32[rows, 3]"));
+  const auto bind = [&](const char* name, const weft_tensor& tensor) {
+    return weft_context_bind_input(context.get(), name, &tensor);
+  };
+  EXPECT_TRUE(failed(weft_context_run(context.get()), WEFT_ERROR_ARGUMENT,
+                     "input 'x' is missing; expected float32[rows, 3]"));
+  EXPECT_TRUE(failed(bind("x", {x.data(), WEFT_FLOAT32, 2, shape}), WEFT_ERROR_ARGUMENT,
+                     "is float32[2, 4]; expected float32[rows, 3]"));
   EXPECT_TRUE(failed(bind("x", {x.data(), WEFT_INT32, 2, good}), WEFT_ERROR_ARGUMENT, "is int32[2, 3]"));
   EXPECT_TRUE(failed(bind("xs", {x.data(), WEFT_FLOAT32, 2, good}), WEFT_ERROR_ARGUMENT, "did you mean 'x'"));
   EXPECT_TRUE(failed(bind("x", {nullptr, WEFT_FLOAT32, 2, good}), WEFT_ERROR_ARGUMENT, "data is null"));
   EXPECT_TRUE(failed(bind("x", {x.data(), 99, 2, good}), WEFT_ERROR_ARGUMENT, "dtype is 99"));
   EXPECT_TRUE(failed(bind("x", {x.data(), WEFT_FLOAT32, 99, good}), WEFT_ERROR_ARGUMENT, "rank is 99"));
-  EXPECT_TRUE(failed(bind("x", {reinterpret_cast<char*>(x.data()) + 1, WEFT_FLOAT32, 2, good}), WEFT_ERROR_ARGUMENT, "misaligned"));
+  EXPECT_TRUE(failed(bind("x", {reinterpret_cast<char*>(x.data()) + 1, WEFT_FLOAT32, 2, good}),
+                     WEFT_ERROR_ARGUMENT, "misaligned"));
   context.bind_input("x", x.data(), {2, 3});
   Floats y(3);
   context.bind_output("y", y.data(), {1, 3});
-  EXPECT_TRUE(failed(weft_context_run(context.get()), WEFT_ERROR_ARGUMENT, "the memory bound to it is float32[1, 3]"));
+  EXPECT_TRUE(failed(weft_context_run(context.get()), WEFT_ERROR_ARGUMENT,
+                     "the memory bound to it is float32[1, 3]"));
 }
 
 TEST(CApi, NullArgumentsAreErrors) {
@@ -109,20 +116,26 @@ TEST(CApi, NullArgumentsAreErrors) {
   weft_tensor tensor{};
   for (weft_context* c : {static_cast<weft_context*>(nullptr), context.get()}) {
     for (const weft_status status :
-         {weft_context_bind_input(c, nullptr, &tensor), weft_context_bind_output(c, nullptr, &tensor), weft_context_output(c, nullptr, &tensor),
-          weft_context_link_state(c, nullptr, nullptr), weft_context_bind_dlpack(c, "x", nullptr),
-          weft_context_output_dlpack(c, "y", nullptr), weft_context_wait(c), weft_context_set_timeout(c, -1), weft_context_set_memory_cap(c, -1)}) {
+         {weft_context_bind_input(c, nullptr, &tensor), weft_context_bind_output(c, nullptr, &tensor),
+          weft_context_output(c, nullptr, &tensor), weft_context_link_state(c, nullptr, nullptr),
+          weft_context_bind_dlpack(c, "x", nullptr), weft_context_output_dlpack(c, "y", nullptr),
+          weft_context_wait(c), weft_context_set_timeout(c, -1), weft_context_set_memory_cap(c, -1)}) {
       EXPECT_EQ(status, WEFT_ERROR_ARGUMENT);
     }
   }
   for (const weft_status status :
-       {weft_model_load(nullptr, nullptr, &model), weft_model_load("a", nullptr, nullptr), weft_model_load_memory(nullptr, 1, nullptr, &model),
-        weft_model_create(nullptr, nullptr, &model), weft_context_create(nullptr, &made), weft_context_run(nullptr),
-        weft_context_run_async(nullptr, nullptr), weft_context_cancel(nullptr), weft_context_reset_state(nullptr),
-        weft_context_set_seed(nullptr, 0), weft_context_memory(nullptr, nullptr, nullptr), weft_context_trim(nullptr),
-        weft_graph_create(nullptr), weft_graph_add_input(graph.get(), nullptr, WEFT_BOOL, 0, nullptr, nullptr),
-        weft_graph_add_constant(graph.get(), "c", nullptr), weft_graph_add_node(graph.get(), "neg", nullptr, 1, nullptr, 1, nullptr),
-        weft_graph_add_output(nullptr, "y"), weft_graph_save(graph.get(), nullptr), weft_plugin_load(nullptr)}) {
+       {weft_model_load(nullptr, nullptr, &model), weft_model_load("a", nullptr, nullptr),
+        weft_model_load_memory(nullptr, 1, nullptr, &model), weft_model_create(nullptr, nullptr, &model),
+        weft_context_create(nullptr, &made), weft_context_run(nullptr),
+        weft_context_run_async(nullptr, nullptr), weft_context_cancel(nullptr),
+        weft_context_reset_state(nullptr), weft_context_set_seed(nullptr, 0),
+        weft_context_memory(nullptr, nullptr, nullptr), weft_context_trim(nullptr),
+        weft_graph_create(nullptr),
+        weft_graph_add_input(graph.get(), nullptr, WEFT_BOOL, 0, nullptr, nullptr),
+        weft_graph_add_constant(graph.get(), "c", nullptr),
+        weft_graph_add_node(graph.get(), "neg", nullptr, 1, nullptr, 1, nullptr),
+        weft_graph_add_output(nullptr, "y"), weft_graph_save(graph.get(), nullptr),
+        weft_plugin_load(nullptr)}) {
     EXPECT_EQ(status, WEFT_ERROR_ARGUMENT);
   }
   weft_model_free(nullptr);
@@ -137,12 +150,14 @@ TEST(CApi, OptionsMayComeFromANewerHeader) {
     int64_t added_later;
   } options{};
   weft_model* model = nullptr;
-  EXPECT_TRUE(failed(weft_model_create(graph.get(), &options.known, &model), WEFT_ERROR_ARGUMENT, "struct_size is 0"));
+  EXPECT_TRUE(failed(weft_model_create(graph.get(), &options.known, &model), WEFT_ERROR_ARGUMENT,
+                     "struct_size is 0"));
   options.known.struct_size = sizeof(options);
   ASSERT_EQ(weft_model_create(graph.get(), &options.known, &model), WEFT_OK);
   weft_model_free(model);
   options.added_later = 1;
-  EXPECT_TRUE(failed(weft_model_create(graph.get(), &options.known, &model), WEFT_ERROR_UNSUPPORTED, "does not have"));
+  EXPECT_TRUE(failed(weft_model_create(graph.get(), &options.known, &model), WEFT_ERROR_UNSUPPORTED,
+                     "does not have"));
 }
 
 TEST(CApi, ARefusedNodeLeavesTheGraphUsable) {
@@ -151,7 +166,8 @@ TEST(CApi, ARefusedNodeLeavesTheGraphUsable) {
     return weft_graph_add_node(graph.get(), op, &input, 1, &output, 1, attrs);
   };
   EXPECT_TRUE(failed(add("flaten", "y", "z", nullptr), WEFT_ERROR_UNSUPPORTED, "did you mean 'flatten'"));
-  EXPECT_TRUE(failed(add("flatten", "y", "z", R"({"ordre": "f"})"), WEFT_ERROR_ARGUMENT, "did you mean 'order'"));
+  EXPECT_TRUE(
+      failed(add("flatten", "y", "z", R"({"ordre": "f"})"), WEFT_ERROR_ARGUMENT, "did you mean 'order'"));
   EXPECT_TRUE(failed(add("flatten", "double", "z", nullptr), WEFT_ERROR_ARGUMENT, "did you mean 'doubled'"));
   EXPECT_TRUE(failed(add("flatten", "y", "x", nullptr), WEFT_ERROR_ARGUMENT, "already has"));
   ASSERT_EQ(add("flatten", "y", "z", R"({"order": "f"})"), WEFT_OK);
@@ -181,7 +197,11 @@ TEST(CApi, SharesTensorsThroughDlpack) {
   Floats x = {-1, 1, 2, 3};
   int64_t shape[] = {1, 3};
   int deleted = 0;
-  DlpackTensor input = {1, 0, &deleted, [](DlpackTensor* self) { ++*static_cast<int*>(self->manager); }, 0, x.data(), 1, 0, 2, 2, 32, 1, shape, nullptr, 4};
+  DlpackTensor input = {
+      1,     0,        &deleted, [](DlpackTensor* self) { ++*static_cast<int*>(self->manager); },
+      0,     x.data(), 1,        0,
+      2,     2,        32,       1,
+      shape, nullptr,  4};
   auto* managed = reinterpret_cast<DLManagedTensorVersioned*>(&input);
   DLManagedTensorVersioned* exported = nullptr;
   {
@@ -199,7 +219,8 @@ TEST(CApi, SharesTensorsThroughDlpack) {
   }
   EXPECT_EQ(deleted, 2);
   auto* y = reinterpret_cast<DlpackTensor*>(exported);
-  EXPECT_EQ((std::vector<int64_t>{y->major, y->device_type, y->code, y->bits, y->rank, y->shape[1]}), (std::vector<int64_t>{1, 1, 2, 32, 2, 3}));
+  EXPECT_EQ((std::vector<int64_t>{y->major, y->device_type, y->code, y->bits, y->rank, y->shape[1]}),
+            (std::vector<int64_t>{1, 1, 2, 32, 2, 3}));
   EXPECT_EQ(Floats(static_cast<float*>(y->data), static_cast<float*>(y->data) + 3), (Floats{3, 5, 7}));
   y->deleter(y);
 }

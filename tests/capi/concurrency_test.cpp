@@ -25,7 +25,8 @@ TEST(Concurrency, EightThreadsOnOneModelGiveTheSerialResults) {
   for (int thread = 0; thread < 8; ++thread) {
     threads.emplace_back([&, thread] {
       weft::Context context(model);
-      for (int run = thread; run < thread + 12; ++run) EXPECT_EQ(classify(context, 1 + run % 3), expected[run % 3]);
+      for (int run = thread; run < thread + 12; ++run)
+        EXPECT_EQ(classify(context, 1 + run % 3), expected[run % 3]);
     });
   }
 }
@@ -75,8 +76,8 @@ TEST(Concurrency, CancellingOrADeadlineEndsAnEndlessRun) {
 }
 
 TEST(Concurrency, AForkedChildGoesOnRunning) {
-#ifdef __SANITIZE_THREAD__
-  GTEST_SKIP() << "ThreadSanitizer cannot start threads after a fork";
+#ifdef WEFT_SANITIZED
+  GTEST_SKIP() << "the sanitizers do not support new threads after a fork";
 #endif
   auto context = std::make_unique<weft::Context>(weft::Model(network_graph(), with_threads(2)));
   const std::vector<float> expected = classify(*context, 2);

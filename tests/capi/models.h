@@ -53,7 +53,8 @@ inline weft::LoadOptions with_threads(int threads) {
   return options;
 }
 
-inline testing::AssertionResult failed(weft_status status, weft_status expected, const std::string& fragment) {
+inline testing::AssertionResult failed(weft_status status, weft_status expected,
+                                       const std::string& fragment) {
   const std::string message = weft_last_error();
   if (status == expected && message.find(fragment) != std::string::npos) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "status " << status << ", message \"" << message << '"';

@@ -26,8 +26,9 @@ TEST(Plugin, RunsOnlyOnceItIsAskedFor) {
   graph.add_constant("c", x.data(), {4});
   const char* input = "c";
   const char* output = "z";
-  EXPECT_TRUE(failed(weft_graph_add_node(graph.get(), "example.SoftClip", &input, 1, &output, 1, R"({"limit": -1})"),
-                     WEFT_ERROR_ARGUMENT, "node 'z' (example.SoftClip of float32[4]): 'limit' must be positive"));
+  EXPECT_TRUE(
+      failed(weft_graph_add_node(graph.get(), "example.SoftClip", &input, 1, &output, 1, R"({"limit": -1})"),
+             WEFT_ERROR_ARGUMENT, "node 'z' (example.SoftClip of float32[4]): 'limit' must be positive"));
 }
 
 TEST(Plugin, SaysWhyALibraryIsNone) {

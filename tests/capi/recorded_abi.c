@@ -1,12 +1,14 @@
-/* The ABI as released, on 64-bit Linux. This file stops compiling if a signature, a field or a constant changes, and
- * check-symbols fails if the library exports anything else. Add to it; never edit a line. */
+/* The ABI as released, on 64-bit Linux. This file stops compiling if a signature, a field or a constant
+ * changes, and check-symbols fails if the library exports anything else. Add to it; never edit a line. */
 #include <weft/plugin.h>
 
 #define JOIN(a, b) a##b
 #define NAMED(a, b) JOIN(a, b)
 #define HOLDS(condition) typedef char NAMED(line_, __LINE__)[(condition) ? 1 : -1]
-#define FUNCTION(name, result, parameters) HOLDS(__builtin_types_compatible_p(__typeof__(name), result parameters))
-#define FIELD(type, name, offset, size) HOLDS(offsetof(type, name) == (offset) && sizeof(((type*)0)->name) == (size))
+#define FUNCTION(name, result, parameters) \
+  HOLDS(__builtin_types_compatible_p(__typeof__(name), result parameters))
+#define FIELD(type, name, offset, size) \
+  HOLDS(offsetof(type, name) == (offset) && sizeof(((type*)0)->name) == (size))
 
 /* clang-format off */
 FUNCTION(weft_version, int32_t, (void));

@@ -9,7 +9,6 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-
 import weft
 
 
@@ -60,7 +59,8 @@ def test_loads_a_path_and_describes_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "dtype", ["bool", "int8", "uint16", "int64", "uint64", "float16", "float64", "complex64", "complex128", ml_dtypes.bfloat16]
+    "dtype",
+    ["bool", "int8", "uint16", "int64", "uint64", "float16", "float64", "complex64", "complex128", ml_dtypes.bfloat16],
 )
 def test_takes_any_dtype_and_strides(dtype):
     model = weft.load(one_node("flatten", np.dtype(dtype).name, order="f"))

@@ -22,8 +22,12 @@ TEST(Context, RunsViewsWithComputedShapes) {
 
 class Running : public ::testing::Test {
  protected:
-  ValueId vector_input(std::string_view name, DType dtype = DType::kFloat32) { return b.input(name, {dtype, {Dim::unknown()}}); }
-  std::shared_ptr<const Model> plain_model() const { return Model::create(graph, {.threads = 1, .optimize = false}); }
+  ValueId vector_input(std::string_view name, DType dtype = DType::kFloat32) {
+    return b.input(name, {dtype, {Dim::unknown()}});
+  }
+  std::shared_ptr<const Model> plain_model() const {
+    return Model::create(graph, {.threads = 1, .optimize = false});
+  }
 
   Graph graph;
   GraphBuilder b{graph};
@@ -76,7 +80,8 @@ TEST_F(Running, ShapesMayDependOnData) {
   const ValueId where = b.add("nonZero", {b.add("greater", {x, b.scalar(DType::kFloat32, 0)})});
   b.output("sum", b.add("reduceSum", {b.add("gather", {x, where})}));
   Context context(plain_model());
-  for (const auto& [values, sum] : std::vector<std::pair<Floats, double>>{{{1, -2, 3}, 4}, {{-1, -1, -1}, 0}, {{1, 2, 3}, 6}}) {
+  for (const auto& [values, sum] :
+       std::vector<std::pair<Floats, double>>{{{1, -2, 3}, 4}, {{-1, -1, -1}, 0}, {{1, 2, 3}, 6}}) {
     context.set_input("x", f32({3}, values));
     context.run();
     EXPECT_TRUE(identical(context.output("sum"), f32({}, {sum})));
@@ -132,15 +137,18 @@ TEST_F(Running, AFailureNamesTheNodeAndItsShapes) {
   const ValueId x = vector_input("x");
   b.set_origin("sum");
   b.output("y", b.add("add", {x, vector_input("z")}));
-  EXPECT_ERROR(run_graph(graph, {iota({2}), iota({3})}), "node 'sum' (add of float32[2], float32[3])", "do not broadcast");
+  EXPECT_ERROR(run_graph(graph, {iota({2}), iota({3})}), "node 'sum' (add of float32[2], float32[3])",
+               "do not broadcast");
 }
 
 // Fails each allocation of a load and of a run in turn.
 TEST_F(Running, AnyAllocationMayFail) {
   Random random(3);
   const ValueId x = b.input("x", {DType::kFloat32, {Dim::unknown(), 4, 9, 9}});
-  const ValueId features = b.add("relu", {b.add("conv", {x, b.add("neg", {b.constant(random.floats({16, 4, 3, 3}))})})});
-  const ValueId scores = b.add("matmul", {b.add("collapse", {features}), b.constant(random.floats({16 * 49, 12}))});
+  const ValueId features =
+      b.add("relu", {b.add("conv", {x, b.add("neg", {b.constant(random.floats({16, 4, 3, 3}))})})});
+  const ValueId scores =
+      b.add("matmul", {b.add("collapse", {features}), b.constant(random.floats({16 * 49, 12}))});
   b.output("spectrum", b.add("rfft", {scores}));
   b.output("positive", b.add("nonZero", {b.add("greater", {scores, b.scalar(DType::kFloat32, 0)})}));
   const Tensor input = random.floats({2, 4, 9, 9});
@@ -152,7 +160,8 @@ TEST_F(Running, AnyAllocationMayFail) {
   for (; !model; ++failures) {
     const Allocator::Scope scope(*allocator);
     allocator->fail_after(failures);
-    if (fails_with([&] { model = Model::create(graph, {.threads = 2}); }, {"injected"})) ASSERT_EQ(allocator->bytes_in_use(), 0);
+    if (fails_with([&] { model = Model::create(graph, {.threads = 2}); }, {"injected"}))
+      ASSERT_EQ(allocator->bytes_in_use(), 0);
     ASSERT_LT(failures, 1000);
   }
   EXPECT_GT(failures, 2);

@@ -39,7 +39,8 @@ TEST(ThreadPool, WakesFromSleepAndReallyRunsInParallel) {
 
 TEST(ThreadPool, SurvivesNestingAndFailures) {
   ThreadPool pool(3);
-  EXPECT_ERROR(pool.parallel_for(50, [](int64_t task, int) { require(task != 40, "task ", task); }), "task 40");
+  EXPECT_ERROR(pool.parallel_for(50, [](int64_t task, int) { require(task != 40, "task ", task); }),
+               "task 40");
   std::atomic<int> count = 0;
   pool.parallel_for(5, [&](int64_t, int) { pool.parallel_for(7, [&](int64_t, int) { ++count; }); });
   EXPECT_EQ(count, 35);

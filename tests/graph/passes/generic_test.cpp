@@ -46,7 +46,8 @@ TEST_F(GenericPasses, MergeDuplicatesButNotRandomNodes) {
 
 TEST_F(GenericPasses, MergeTransposesAndKeepLossyCasts) {
   const ValueId x = b.input("x", {DType::kFloat32, {2, 3, 4}});
-  const ValueId turned = b.add("transpose", {b.add("transpose", {x}, {{"perm", Ints{1, 2, 0}}})}, {{"perm", Ints{0, 2, 1}}});
+  const ValueId turned =
+      b.add("transpose", {b.add("transpose", {x}, {{"perm", Ints{1, 2, 0}}})}, {{"perm", Ints{0, 2, 1}}});
   b.output("y", b.cast(b.cast(turned, DType::kInt32), DType::kFloat32));
   EXPECT_EQ(count_ops(optimized(graph), "transpose"), 1);
   EXPECT_TRUE(passes_keep_meaning(graph, {Random(1).floats({2, 3, 4}, -9, 9)}));
@@ -55,7 +56,8 @@ TEST_F(GenericPasses, MergeTransposesAndKeepLossyCasts) {
 TEST_F(GenericPasses, ComputedShapesKeepTheirNamesAndLeaveNoArithmetic) {
   const ValueId x = free_input({"batch", "length"}, 6);
   const ValueId leading = b.add("gather", {b.add("shapeOf", {x}), b.ints({0, 1})});
-  const ValueId y = b.add("reshape", {x}, {{"shape", Fed{b.add("concat", {leading, b.ints({-1, 3})}, {{"axis", 0}})}}});
+  const ValueId y =
+      b.add("reshape", {x}, {{"shape", Fed{b.add("concat", {leading, b.ints({-1, 3})}, {{"axis", 0}})}}});
   b.output("y", y);
   EXPECT_TRUE(b.shape(y) == (Dims{Dim::named("batch"), Dim::named("length"), 2, 3}));
   EXPECT_EQ(optimized(graph).nodes.size(), 1U);
@@ -81,7 +83,8 @@ TEST_F(GenericPasses, FusedNodesRememberTheOriginalNames) {
     names.insert(names.end(), node.fused_from.begin(), node.fused_from.end());
   }
   EXPECT_EQ(count_ops(optimized(graph), "relu"), 0);
-  for (const char* name : {"first", "second"}) EXPECT_NE(std::find(names.begin(), names.end(), name), names.end()) << name;
+  for (const char* name : {"first", "second"})
+    EXPECT_NE(std::find(names.begin(), names.end(), name), names.end()) << name;
 }
 
 TEST_F(GenericPasses, FetchingDropsWhatIsNotNeeded) {
