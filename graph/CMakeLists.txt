@@ -7,6 +7,7 @@ list(JOIN lowerings "\n" lowerings)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/onnx_lowerings.inc CONTENT "${lowerings}\n")
 target_include_directories(weft_graph_import_onnx SYSTEM PRIVATE ${WEFT_PROTOZERO_INCLUDE_DIR})
 
+target_link_libraries(weft_graph_import_samediff PRIVATE weft_schemas)
 target_link_libraries(weft_graph_format PRIVATE weft_schemas)
 target_include_directories(weft_graph_format SYSTEM PRIVATE ${WEFT_JSON_INCLUDE_DIR} ${WEFT_XXHASH_INCLUDE_DIR})
 

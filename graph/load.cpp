@@ -6,6 +6,7 @@
 #include "graph/format/json_value.h"
 #include "graph/format/weft_file.h"
 #include "graph/import/onnx/onnx.h"
+#include "graph/import/samediff/samediff.h"
 #include "graph/io/lookalikes.h"
 #include "graph/io/paths.h"
 
@@ -29,6 +30,10 @@ constexpr auto kFormats = std::to_array<Format>({
     {"weft", is_weft,
      [](const Bytes& bytes, const std::string& /*folder*/, const ReadOptions& options) {
        return read_weft(bytes, options);
+     }},
+    {"SameDiff", is_samediff,
+     [](const Bytes& bytes, const std::string& /*folder*/, const ReadOptions& options) {
+       return read_samediff(bytes, options);
      }},
     {"JSON", [](const Bytes& bytes) { return looks_like_json(bytes.text()); }, read_json_graph},
     {"ONNX", is_onnx, read_onnx},

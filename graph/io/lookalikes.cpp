@@ -26,8 +26,10 @@ constexpr auto kLookalikes = std::to_array<Lookalike>({
     {0, "<", "an HTML page",
      "Download the raw file, not the page about it, and check that you are signed in"},
     {0, "\x93NUMPY", "a NumPy array", "Arrays are inputs, given with -i"},
-    {0, "PK\x03\x04", "a zip archive, such as a .npz file or a PyTorch checkpoint",
-     "Unpack it, or export the checkpoint with torch.onnx.export"},
+    {0, "PK\x03\x04", "a zip archive, such as a .npz file, a PyTorch checkpoint or a SameDiff .sdz model",
+     "Unpack it, export the checkpoint with torch.onnx.export, or write the model with SameDiff.asFlatFile"},
+    {0, "SDNB", "a SameDiff SDNB container, which keeps large arrays outside its graph",
+     "Load it in Deeplearning4j and write a plain graph with SameDiff.asFlatFile"},
     {0, "\x1f\x8b", "compressed with gzip", "Unpack it first"},
     {0,
      "\xfd"
