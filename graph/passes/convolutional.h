@@ -20,7 +20,7 @@ void fold_into_conv(Graph& graph, const PassOptions& options);
 void use_channels_last(Graph& graph, const PassOptions& options);
 
 /// On the CPU: channels-last ops take in the residual and activation after them, and a depthwise convolution
-/// the 1×1 convolution before it.
+/// the 1×1 convolutions around it.
 void fuse_convolutions(Graph& graph, const PassOptions& options);
 
 /// A map of each channel's values to x · scale + shift. Either is kNoValue or a vector.

@@ -15,16 +15,18 @@ struct Convolution {
   float* output;
 };
 
-/// A 1×1 convolution that is computed a few rows at a time, just ahead of the depthwise one that reads it.
-struct Expansion {
+/// A 1×1 convolution next to a depthwise one.
+struct Pointwise {
   const float* packed;  ///< For ConvMethod::kDirect.
+  int64_t outputs;
   simd::Epilogue epilogue;
 };
 
 void convolve_direct(KernelContext& c, const Convolution& conv);
 void convolve_winograd(KernelContext& c, const Convolution& conv);
-/// Takes no residual. With an expansion, `conv.input` is the input of that.
-void convolve_depthwise(KernelContext& c, const Convolution& conv, const Expansion* expansion = nullptr);
+/// Only the projection can add a residual. `conv.input` and `conv.output` are those of the whole chain.
+void convolve_depthwise(KernelContext& c, Convolution conv, const Pointwise* expansion = nullptr,
+                        const Pointwise* projection = nullptr);
 
 /// Runs the method that the filters were packed for. The input must not overlap the output.
 inline void convolve(KernelContext& c, const Convolution& conv) {

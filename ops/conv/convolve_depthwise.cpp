@@ -1,9 +1,10 @@
-// Depthwise convolution does so little arithmetic that moving the data is the cost. So when its input comes
-// from a 1×1 convolution, that is computed for a slice of channels and a few rows at a time, and never stored
-// whole.
+// Depthwise convolution does so little arithmetic that moving the data is the cost. So the 1×1 convolutions
+// on either side of it are computed with it, a few rows at a time, and what passes between them stays in the
+// cache.
 
 #include <algorithm>
 
+#include "ops/blas/sgemm.h"
 #include "ops/conv/convolve.h"
 #include "ops/simd/depthwise.h"
 
@@ -11,6 +12,7 @@ namespace weft {
 namespace {
 
 constexpr int64_t kBufferFloats = 40 * 1024;
+constexpr int64_t kWidestVector = 16;
 
 /// Some output rows and channels of one image.
 struct Part {
@@ -26,8 +28,10 @@ class PartSplit {
   /// Slices of channels are `slice` wide, but the last one takes in a remainder that is narrower than a
   /// vector.
   PartSplit(const Convolution& conv, int64_t slice, int threads)
-      : rows_(conv.window.axes[1].output), channels_(conv.filters.outputs()), slice_(slice) {
-    slices_ = std::max<int64_t>(1, (channels_ + slice - kWidestVector) / slice);
+      : rows_(conv.window.axes[1].output),
+        channels_(conv.filters.outputs()),
+        slice_(slice),
+        slices_(std::max<int64_t>(1, (channels_ + slice - kWidestVector) / slice)) {
     const int64_t parts = conv.input.batch * slices_;
     // Bands share their edge rows, so there are only as many as it takes to occupy the threads evenly.
     if (parts < int64_t{6} * threads && parts % threads != 0) bands_ = std::min<int64_t>(rows_, threads);
@@ -47,107 +51,175 @@ class PartSplit {
   }
 
  private:
-  static constexpr int64_t kWidestVector = 16;
-
   int64_t rows_;
   int64_t channels_;
   int64_t slice_;
-  int64_t slices_ = 1;
+  int64_t slices_;
   int64_t bands_ = 1;
   int64_t tasks_ = 0;
 };
 
-/// Convolves the part's rows from `first_row` to `end_row`. `input` starts at the input row `input_row`.
-void convolve_rows(const Convolution& conv, const Part& part, int64_t first_row, int64_t end_row,
-                   const float* input, int64_t input_row, int64_t pixel_stride) {
-  const WindowAxis& vertical = conv.window.axes[1];
-  const WindowAxis& horizontal = conv.window.axes[2];
-  const int64_t channels = conv.filters.outputs();
-  const int64_t first_pixel = (part.image * vertical.output + first_row) * horizontal.output;
-  simd::convolve_depthwise(
-      {.vertical = vertical,
-       .horizontal = horizontal,
-       .channels = part.channels,
-       .group = conv.filters.group_inputs,
-       .input = input,
-       .input_row = input_row,
-       .input_pixel_stride = pixel_stride,
-       .weights = conv.packed + part.first_channel * conv.filters.group_inputs * conv.window.taps(),
-       .bias = conv.epilogue.from(0, part.first_channel).bias,
-       .activation = conv.epilogue.activation,
-       .output = conv.output + first_pixel * channels + part.first_channel,
-       .first_row = first_row,
-       .end_row = end_row,
-       .output_pixel_stride = channels});
+/// Pixels that are a large power of two apart evict each other from the cache, unless a slice is copied out.
+bool pixels_collide(const Convolution& conv) {
+  return conv.filters.outputs() % 128 == 0 && conv.window.axes[1].kernel > 1;
 }
 
-/// Writes the part's channels of the input rows from `first_row` to `end_row`, expanding or copying them.
-void fill_rows(const Images& input, const Expansion* expansion, const Part& part, int64_t first_row,
-               int64_t end_row, float* target) {
-  const float* source = input.data + input.offset(part.image, {0, first_row, 0});
-  const int64_t pixels = (end_row - first_row) * input.sizes[2];
-  if (expansion == nullptr) {
-    simd::copy_matrix({source + part.first_channel, input.channels, 1}, pixels, part.channels, target,
-                      part.channels);
-    return;
+/// Some rows of the depthwise convolution's input.
+struct Rows {
+  const float* data;
+  int64_t first;
+  int64_t pixel_stride;
+};
+
+class BlockRun {
+ public:
+  /// The input must be dense. A projection takes all the channels at once.
+  BlockRun(KernelContext& c, const Convolution& conv, const Pointwise* expansion, const Pointwise* projection)
+      : conv_(conv),
+        expansion_(expansion),
+        projection_(projection),
+        buffered_(expansion != nullptr || pixels_collide(conv)),
+        split_(conv, slice_width(c.threads()), c.threads()),
+        step_(height().output) {
+    if (!buffered_ && projection == nullptr) return;
+    const int64_t row_floats = std::max<int64_t>(1, width().input * split_.widest_slice());
+    step_ = std::max<int64_t>(2, (kBufferFloats / row_floats - height().extent()) / height().stride + 1);
+    step_ = std::min(step_, height().output);
+    const int64_t rows = std::min(height().input, (step_ - 1) * height().stride + height().extent());
+    if (buffered_) input_floats_ = round_up(rows * row_floats, kWidestVector);
+    if (projection != nullptr)
+      filtered_floats_ = round_up(element_count({step_, width().output, channels()}), kWidestVector);
+    scratch_ = c.scratch<float>(checked_mul(c.threads(), input_floats_ + filtered_floats_));
   }
-  simd::multiply({pixels, part.channels, input.channels, source, input.channels,
-                  expansion->packed + part.first_channel * input.channels, target, part.channels,
-                  expansion->epilogue.from(0, part.first_channel)});
-}
 
-/// Slides a buffer down the image, `step` output rows at a time.
-void convolve_buffered(const Convolution& conv, const Images& input, const Expansion* expansion,
-                       const Part& part, int64_t step, float* buffer) {
-  const WindowAxis& vertical = conv.window.axes[1];
-  const int64_t row_floats = input.sizes[2] * part.channels;
-  int64_t held_first = 0;
-  int64_t held_end = 0;
-  for (int64_t row = part.first_row; row < part.end_row; row += step) {
-    const int64_t end_row = std::min(row + step, part.end_row);
-    const int64_t first = std::clamp<int64_t>(vertical.source(row), 0, vertical.input);
-    const int64_t end = std::clamp(vertical.source(end_row - 1) + vertical.extent(), first, vertical.input);
+  int64_t tasks() const { return split_.tasks(); }
+
+  void run(int64_t task, int worker) const {
+    const Part part = split_.part(task);
+    float* buffer = scratch_ + worker * (input_floats_ + filtered_floats_);
+    float* filtered = buffer + input_floats_;
+    Rows rows{conv_.input.data + part.image * conv_.input.batch_stride + part.first_channel, 0, channels()};
+    if (buffered_) rows = {buffer, 0, part.channels};
+    int64_t held_end = 0;
+    for (int64_t row = part.first_row; row < part.end_row; row += step_) {
+      const int64_t end_row = std::min(row + step_, part.end_row);
+      if (buffered_) {
+        const int64_t first = std::clamp<int64_t>(height().source(row), 0, height().input);
+        const int64_t end =
+            std::clamp(height().source(end_row - 1) + height().extent(), first, height().input);
+        slide(part, rows.first, held_end, first, end, buffer);
+        rows.first = first;
+        held_end = end;
+      }
+      const int64_t pixel = (part.image * height().output + row) * width().output;
+      if (projection_ == nullptr) {
+        filter(part, row, end_row, rows, conv_.output + pixel * channels() + part.first_channel);
+        continue;
+      }
+      filter(part, row, end_row, rows, filtered);
+      const int64_t outputs = projection_->outputs;
+      simd::multiply({(end_row - row) * width().output, outputs, channels(), filtered, channels(),
+                      projection_->packed, conv_.output + pixel * outputs, outputs,
+                      projection_->epilogue.from(pixel, 0)});
+    }
+  }
+
+ private:
+  const WindowAxis& height() const { return conv_.window.axes[1]; }
+  const WindowAxis& width() const { return conv_.window.axes[2]; }
+  int64_t channels() const { return conv_.filters.outputs(); }
+
+  int64_t slice_width(int threads) const {
+    if (projection_ != nullptr) return channels();
+    if (buffered_) return round_up(48, simd::panel_width());
+    return height().output > 1 ? channels() : round_up(ceil_div(channels(), threads), kWidestVector);
+  }
+
+  /// Moves the buffer down the input, keeping the rows that it already holds and expanding or copying the
+  /// rest.
+  void slide(const Part& part, int64_t held_first, int64_t held_end, int64_t first, int64_t end,
+             float* buffer) const {
+    const int64_t row_floats = width().input * part.channels;
     const int64_t kept = std::max<int64_t>(0, held_end - first);
     if (kept > 0 && first > held_first) {
       const float* from = buffer + (first - held_first) * row_floats;
       std::copy(from, from + kept * row_floats, buffer);
     }
-    fill_rows(input, expansion, part, first + kept, end, buffer + kept * row_floats);
-    convolve_rows(conv, part, row, end_row, buffer, first, part.channels);
-    held_first = first;
-    held_end = end;
+    const Images& input = conv_.input;
+    const float* source = input.data + input.offset(part.image, {0, first + kept, 0});
+    const int64_t pixels = (end - first - kept) * width().input;
+    float* target = buffer + kept * row_floats;
+    if (expansion_ == nullptr) {
+      simd::copy_matrix({source + part.first_channel, input.channels, 1}, pixels, part.channels, target,
+                        part.channels);
+    } else {
+      simd::multiply({pixels, part.channels, input.channels, source, input.channels,
+                      expansion_->packed + part.first_channel * input.channels, target, part.channels,
+                      expansion_->epilogue.from(0, part.first_channel)});
+    }
   }
+
+  void filter(const Part& part, int64_t first_row, int64_t end_row, const Rows& rows, float* output) const {
+    const int64_t group = conv_.filters.group_inputs;
+    simd::convolve_depthwise({.vertical = height(),
+                              .horizontal = width(),
+                              .channels = part.channels,
+                              .group = group,
+                              .input = rows.data,
+                              .input_row = rows.first,
+                              .input_pixel_stride = rows.pixel_stride,
+                              .weights = conv_.packed + part.first_channel * group * conv_.window.taps(),
+                              .bias = conv_.epilogue.from(0, part.first_channel).bias,
+                              .activation = conv_.epilogue.activation,
+                              .output = output,
+                              .first_row = first_row,
+                              .end_row = end_row,
+                              .output_pixel_stride = channels()});
+  }
+
+  const Convolution& conv_;
+  const Pointwise* expansion_;
+  const Pointwise* projection_;
+  bool buffered_;
+  PartSplit split_;
+  int64_t step_;  // The output rows that are computed at a time.
+  int64_t input_floats_ = 0;
+  int64_t filtered_floats_ = 0;
+  float* scratch_ = nullptr;
+};
+
+/// Whether bands of rows can go through the whole block. Each reads all the weights and redoes its edge rows.
+bool projects_in_bands(const Convolution& conv, const Pointwise* expansion, const Pointwise& projection,
+                       int threads) {
+  const int64_t weights =
+      conv.filters.outputs() * (projection.outputs + (expansion != nullptr ? conv.input.channels : 0));
+  return weights <= 32 * 1024 && !pixels_collide(conv) &&
+         conv.input.batch * conv.window.axes[1].output >= int64_t{12} * threads;
 }
 
 }  // namespace
 
-void convolve_depthwise(KernelContext& c, const Convolution& conv, const Expansion* expansion) {
-  const Images input = densely(c, conv.input);
-  const WindowAxis& vertical = conv.window.axes[1];
+void convolve_depthwise(KernelContext& c, Convolution conv, const Pointwise* expansion,
+                        const Pointwise* projection) {
+  conv.input = densely(c, conv.input);
+  const bool projects_later =
+      projection != nullptr && !projects_in_bands(conv, expansion, *projection, c.threads());
+  float* output = conv.output;
+  const int64_t pixels = conv.input.batch * conv.window.output_pixels();
   const int64_t channels = conv.filters.outputs();
-  // Pixels that are a large power of two apart evict each other from the cache, so a slice is copied out
-  // first.
-  const bool pixels_collide = channels % 128 == 0 && vertical.kernel > 1;
-  if (expansion == nullptr && !pixels_collide) {
-    const int64_t slice = vertical.output > 1 ? channels : round_up(ceil_div(channels, c.threads()), 16);
-    const PartSplit split(conv, slice, c.threads());
-    c.parallel_for(split.tasks(), [&](int64_t task, int) {
-      const Part part = split.part(task);
-      const float* image = input.data + part.image * input.batch_stride + part.first_channel;
-      convolve_rows(conv, part, part.first_row, part.end_row, image, 0, channels);
-    });
-    return;
-  }
-  const PartSplit split(conv, round_up(48, simd::panel_width()), c.threads());
-  const int64_t row_floats = std::max<int64_t>(1, input.sizes[2] * split.widest_slice());
-  const int64_t step =
-      std::max<int64_t>(2, (kBufferFloats / row_floats - vertical.extent()) / vertical.stride + 1);
-  const int64_t buffer_rows = std::min(vertical.input, (step - 1) * vertical.stride + vertical.extent());
-  const int64_t buffer_floats = round_up(buffer_rows * row_floats, 16);
-  auto* buffers = c.scratch<float>(c.threads() * buffer_floats);
-  c.parallel_for(split.tasks(), [&](int64_t task, int worker) {
-    convolve_buffered(conv, input, expansion, split.part(task), step, buffers + worker * buffer_floats);
-  });
+  if (projects_later) conv.output = c.scratch<float>(checked_mul(pixels, channels));
+  const BlockRun block(c, conv, expansion, projects_later ? nullptr : projection);
+  c.parallel_for(block.tasks(), [&](int64_t task, int worker) { block.run(task, worker); });
+  if (!projects_later) return;
+  sgemm(c, {pixels,
+            projection->outputs,
+            channels,
+            {conv.output, channels},
+            {},
+            projection->packed,
+            output,
+            projection->outputs,
+            projection->epilogue});
 }
 
 }  // namespace weft

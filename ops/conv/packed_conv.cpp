@@ -34,37 +34,71 @@ void check_packed(const ShapeContext& c, int input, const Filters& filters) {
   unify(c.shape(input), {filters.packed_floats()}, "the shape of the packed weights");
 }
 
-Dims packed_conv_shape(ShapeContext& c) {
+/// Checks the convolution in the middle of either op, and gives its output.
+ImageDims filtered_dims(const ShapeContext& c, const ImageDims& x) {
   const Shape weights(c.attrs().get_ints("weightShape"));
-  const Filters filters = checked_filters(c.attrs(), weights);
-  check_packed(c, kPacked, filters);
+  check_packed(c, kPacked, checked_filters(c.attrs(), weights));
   activation_of(c.attrs());
-  activation_of(c.attrs(), "expansionActivation");
-  const bool depthwise = filters.method == ConvMethod::kDepthwise;
-  require(!c.has_input(depthwise ? kResidual : kExpansion),
-          "only a depthwise method expands, and it adds no residual");
-  ImageDims x = ImageDims::of(c, kX, kLayout);
-  if (c.has_input(kExpansion)) {
-    const int64_t channels = c.attrs().get_int("expansionInputs");
-    require(channels >= 1, "expansionInputs is ", channels, " but should be at least 1");
-    unify(x.channels, channels, "the number of input channels");
-    x.channels = filters.inputs();
-    check_packed(c, kExpansion, Filters(Shape{filters.inputs(), channels, 1}, 1));
-    check_per_channel(c, kExpansionBias, x.channels);
-  }
   const ImageDims y = convolved_dims(c.attrs(), x, to_dims(weights));
   check_per_channel(c, kBias, y.channels);
-  return c.has_input(kResidual) ? unify(c.shape(kResidual), y.joined(kLayout), "the residual's shape")
-                                : y.joined(kLayout);
+  return y;
 }
 
-double packed_conv_flops(const ShapeContext& c) {
-  const Dims weights = to_dims(c.attrs().get_ints("weightShape"));
-  const double expansion = c.has_input(kExpansion) ? count_of(c.shape()) * count_of({weights[0]}) : 0;
-  return 2 * (expansion + count_of(c.output().dims) * count_of(weights.slice(1, weights.size())));
+Dims with_residual(const ShapeContext& c, const ImageDims& y) {
+  const Dims dims = y.joined(kLayout);
+  return c.has_input(kResidual) ? unify(c.shape(kResidual), dims, "the residual's shape") : dims;
 }
 
-/// The op is strided for the sake of its images; its other inputs are nearly always dense constants.
+bool is_depthwise(const Attributes& attrs) {
+  return parse_method(attrs.get_string("method")) == ConvMethod::kDepthwise;
+}
+
+Dims packed_conv_shape(ShapeContext& c) {
+  require(!c.has_input(kResidual) || !is_depthwise(c.attrs()), "the depthwise method adds no residual");
+  return with_residual(c, filtered_dims(c, ImageDims::of(c, kX, kLayout)));
+}
+
+/// The inputs and attributes of one of a block's 1×1 convolutions.
+struct PointwiseNames {
+  Input packed;
+  Input bias;
+  std::string_view shape;
+  std::string_view activation;
+};
+constexpr PointwiseNames kExpanding{kExpansion, kExpansionBias, "expansionShape", "expansionActivation"};
+constexpr PointwiseNames kProjecting{kProjection, kProjectionBias, "projectionShape", "projectionActivation"};
+
+ImageDims pointwise_dims(const ShapeContext& c, const PointwiseNames& names, const ImageDims& x) {
+  if (!c.has_input(names.packed)) return x;
+  const Shape weights(c.attrs().get_ints(names.shape));
+  require(weights.size() >= 3 && weights[0] > 0 && weights[1] > 0 &&
+              element_count(weights) == weights[0] * weights[1],
+          names.shape, " is ", weights, " but should be that of a 1×1 convolution");
+  unify(x.channels, weights[1], "the number of channels");
+  check_packed(c, names.packed, Filters(weights, 1));
+  check_per_channel(c, names.bias, weights[0]);
+  activation_of(c.attrs(), names.activation);
+  return {x.batch, weights[0], x.spatial};
+}
+
+Dims block_shape(ShapeContext& c) {
+  require(is_depthwise(c.attrs()), "the method should be 'depthwise'");
+  require(!c.has_input(kResidual) || c.has_input(kProjection), "only a projection adds a residual");
+  const ImageDims expanded = pointwise_dims(c, kExpanding, ImageDims::of(c, kX, kLayout));
+  return with_residual(c, pointwise_dims(c, kProjecting, filtered_dims(c, expanded)));
+}
+
+/// Those of the direct method, whichever is used.
+double conv_flops(const ShapeContext& c) {
+  const auto flops = [&](std::string_view weights, const Dims& images) {
+    const double pixels = count_of(images.slice(0, images.size() - 1));
+    return c.attrs().has(weights) ? 2 * pixels * count_of(to_dims(c.attrs().get_ints(weights))) : 0;
+  };
+  return flops(kExpanding.shape, c.shape()) + flops("weightShape", c.output().dims) +
+         flops(kProjecting.shape, c.output().dims);
+}
+
+/// The ops are strided for the sake of their images; the other inputs are nearly always dense constants.
 const float* dense_data(KernelContext& c, int input) {
   if (!c.has_input(input) || c.input(input).dense()) return c.optional_data<float>(input);
   const Tensor copy = c.scratch_tensor(kFloat, c.input(input).shape());
@@ -72,22 +106,53 @@ const float* dense_data(KernelContext& c, int input) {
   return copy.data<float>();
 }
 
-void packed_conv_kernel(KernelContext& c) {
-  const Filters filters = filters_of(c.attrs(), c.attrs().get_ints("weightShape"));
-  auto* output = c.output().data<float>();
-  const Images input = Images::of(c.input(), kLayout);
-  simd::Epilogue epilogue{.bias = dense_data(c, kBias), .activation = activation_of(c.attrs())};
-  if (c.has_input(kResidual)) {
+simd::Epilogue epilogue_of(KernelContext& c, Input bias, std::string_view activation, bool last) {
+  simd::Epilogue epilogue{.bias = dense_data(c, bias), .activation = activation_of(c.attrs(), activation)};
+  if (last && c.has_input(kResidual)) {
     epilogue.residual = densely(c, Images::of(c.input(kResidual), kLayout)).data;
-    epilogue.residual_stride = filters.outputs();
+    epilogue.residual_stride = c.output().dim(-1);
   }
-  const Convolution conv{
-      make_window(c, kLayout, filters.kernel), filters, input, dense_data(c, kPacked), epilogue, output};
-  if (!c.has_input(kExpansion)) return convolve(c, conv);
-  const Expansion expansion{
-      dense_data(c, kExpansion),
-      {.bias = dense_data(c, kExpansionBias), .activation = activation_of(c.attrs(), "expansionActivation")}};
-  convolve_depthwise(c, conv, &expansion);
+  return epilogue;
+}
+
+Convolution convolution_of(KernelContext& c) {
+  const Filters filters = filters_of(c.attrs(), c.attrs().get_ints("weightShape"));
+  return {make_window(c, kLayout, filters.kernel),
+          filters,
+          Images::of(c.input(), kLayout),
+          dense_data(c, kPacked),
+          epilogue_of(c, kBias, "activation", !c.has_input(kProjection)),
+          c.output().data<float>()};
+}
+
+void block_kernel(KernelContext& c) {
+  const auto pointwise = [&](const PointwiseNames& names, Pointwise& result) -> const Pointwise* {
+    if (!c.has_input(names.packed)) return nullptr;
+    result = {dense_data(c, names.packed), c.attrs().get_ints(names.shape)[0],
+              epilogue_of(c, names.bias, names.activation, names.packed == kProjection)};
+    return &result;
+  };
+  Pointwise expansion{};
+  Pointwise projection{};
+  convolve_depthwise(c, convolution_of(c), pointwise(kExpanding, expansion),
+                     pointwise(kProjecting, projection));
+}
+
+OpBuilder& declare_convolution(OpBuilder& op) {
+  return window_attrs(op)
+      .input("x", kFloat)
+      .input("packed", kFloat)
+      .optional_input("bias", kFloat)
+      .optional_input("residual", kFloat)
+      .output("y", kFloat)
+      .required_attr("weightShape", AttrType::kInts)
+      .attr("groups", 1)
+      .attr("method", "direct")
+      .optional_attr("activation", AttrType::kFloats)
+      .flops(conv_flops)
+      .internal()
+      .strided()
+      .in_place(kResidual);
 }
 
 }  // namespace
@@ -108,30 +173,27 @@ WEFT_DECLARE_OP(packFilters) {
 }
 
 WEFT_DECLARE_OP(packedConv) {
-  window_attrs(op)
+  declare_convolution(op)
+      .doc("activation(conv(x) + bias + residual) on channels-last images.")
+      .shape(packed_conv_shape)
+      .cpu([](KernelContext& c) { convolve(c, convolution_of(c)); });
+}
+
+WEFT_DECLARE_OP(depthwiseBlock) {
+  declare_convolution(op)
       .doc(
-          "activation(conv(x) + bias + residual) on channels-last images. A depthwise convolution may first "
-          "expand x "
-          "by a 1×1 one, which has its own bias and activation.")
-      .input("x", kFloat)
-      .input("packed", kFloat)
-      .optional_input("bias", kFloat)
-      .optional_input("residual", kFloat)
+          "A depthwise `packedConv` with a 1×1 expansion before it, a 1×1 projection after it, or both. The "
+          "projection adds the residual.")
       .optional_input("expansion", kFloat)
       .optional_input("expansionBias", kFloat)
-      .output("y", kFloat)
-      .required_attr("weightShape", AttrType::kInts)
-      .attr("groups", 1)
-      .attr("method", "direct")
-      .optional_attr("activation", AttrType::kFloats)
-      .optional_attr("expansionInputs", AttrType::kInt)
-      .optional_attr("expansionActivation", AttrType::kFloats)
-      .shape(packed_conv_shape)
-      .flops(packed_conv_flops)
-      .internal()
-      .strided()
-      .in_place(kResidual)
-      .cpu(packed_conv_kernel);
+      .optional_input("projection", kFloat)
+      .optional_input("projectionBias", kFloat)
+      .optional_attr(kExpanding.shape, AttrType::kInts)
+      .optional_attr(kExpanding.activation, AttrType::kFloats)
+      .optional_attr(kProjecting.shape, AttrType::kInts)
+      .optional_attr(kProjecting.activation, AttrType::kFloats)
+      .shape(block_shape)
+      .cpu(block_kernel);
 }
 
 }  // namespace weft

@@ -84,11 +84,12 @@ TEST_F(ConvolutionalPasses, LeaveABroadcastSumAndASharedValueAlone) {
   EXPECT_EQ(count("relu"), 1);
 }
 
-TEST_F(ConvolutionalPasses, FuseAnExpansionIntoItsDepthwiseConvolution) {
+TEST_F(ConvolutionalPasses, FuseAnInvertedResidualBlock) {
   const ValueId x = conv(input({2, 3, 15, 13}), 12, 3);
   const ValueId filtered = relu6(conv(relu6(conv(x, 72, 1)), 72, 3, 72));
   finish(add("add", {conv(filtered, 12, 1), x}));
-  EXPECT_EQ(count("packedConv"), 3);
+  EXPECT_EQ(count("packedConv"), 1);
+  EXPECT_EQ(count("depthwiseBlock"), 1);
   EXPECT_EQ(count("clip") + count("add"), 0);
 }
 

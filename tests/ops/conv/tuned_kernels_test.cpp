@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "ops/conv/activation_attr.h"
+#include "ops/conv/packed_conv.h"
 #include "ops/simd/dispatch.h"
 #include "tests/support/tensors.h"
 
@@ -165,30 +166,45 @@ TEST(PackedConv, Winograd) {
   }
 }
 
-TEST(PackedConv, ExpandsBeforeADepthwiseConvolution) {
+void check_block(Random& random, Case c, int64_t channels, bool expands, bool projects) {
+  c.attrs.set("groups", channels);
+  SCOPED_TRACE(str(expands, projects, ", ", c.text()));
+  const Attribute relu = activation_attr(simd::Activation::relu());
+  const Tensor x = random.floats(c.images(random.integer(1, 2), expands ? random.integer(1, 9) : channels));
+  const Tensor w = random.floats(c.weights(channels, 1));
+  Attributes attrs = packed_attrs(c.attrs, w, "depthwise");
+  std::vector<Tensor> inputs{channels_last(x), packed(w, channels, "depthwise")};
+  inputs.resize(packed_conv::kProjectionBias + 1);
+  Tensor expected = x;
+  if (expands) {
+    const Tensor expansion = random.floats({channels, x.dim(1), 1, 1});
+    const Tensor bias = inputs[packed_conv::kExpansionBias] = random.floats({channels});
+    inputs[packed_conv::kExpansion] = packed(expansion, 1, "direct");
+    attrs.set("expansionShape", expansion.shape()).set("expansionActivation", relu);
+    expected = relu_of_sum(plain("conv", {x, expansion, bias}, {}), {});
+  }
+  expected = relu_of_sum(plain("conv", {expected, w}, c.attrs), {});
+  if (projects) {
+    const Tensor projection = random.floats({random.integer(1, 26), channels, 1, 1});
+    const Tensor bias = inputs[packed_conv::kProjectionBias] = random.floats({projection.dim(0)});
+    inputs[packed_conv::kProjection] = packed(projection, 1, "direct");
+    attrs.set("projectionShape", projection.shape()).set("projectionActivation", relu);
+    expected = plain("conv", {expected, projection, bias}, {});
+    const Tensor residual = random.floats(expected.shape());
+    inputs[packed_conv::kResidual] = channels_last(residual);
+    expected = relu_of_sum(expected, residual);
+  }
+  EXPECT_TRUE(close(tuned("depthwiseBlock", inputs, attrs), channels_last(expected)));
+}
+
+TEST(DepthwiseBlock, MatchesItsConvolutionsOneAfterAnother) {
   Random random(5);
-  for (int i = 0; i < 24; ++i) {
+  for (int i = 0; i < 36; ++i) {
     Case c = random_case(random, 2, 5);
     // Wide and tall images make the buffer slide.
-    if (i % 4 == 0) c.spatial = {random.integer(20, 30), random.integer(100, 200)};
-    const int64_t inputs = random.integer(1, 9);
-    const int64_t channels = random.integer(16, i % 4 == 0 ? 50 : 150);
-    c.attrs.set("groups", channels);
-    SCOPED_TRACE(str(inputs, " inputs, ", c.text()));
-    const Tensor x = random.floats(c.images(i % 2 + 1, inputs));
-    const Tensor expansion = random.floats({channels, inputs, 1, 1});
-    const Tensor w = random.floats(c.weights(channels, 1));
-    const Tensor bias = random.floats({channels});
-    const Tensor expected =
-        plain("conv", {relu_of_sum(plain("conv", {x, expansion, bias}, {}), {}), w}, c.attrs);
-    Attributes attrs = packed_attrs(c.attrs, w, "depthwise");
-    attrs.set("expansionInputs", inputs)
-        .set("expansionActivation", activation_attr(simd::Activation::relu()));
-    const Tensor y = tuned(
-        "packedConv",
-        {channels_last(x), packed(w, channels, "depthwise"), {}, {}, packed(expansion, 1, "direct"), bias},
-        attrs);
-    EXPECT_TRUE(close(y, relu_of_sum(channels_last(expected), {})));
+    const bool large = i % 4 == 0;
+    if (large) c.spatial = {random.integer(20, 40), random.integer(100, 150)};
+    check_block(random, c, i % 7 == 6 ? 128 : random.integer(16, large ? 50 : 150), i % 3 != 0, i % 3 != 1);
   }
 }
 

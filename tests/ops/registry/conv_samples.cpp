@@ -17,6 +17,11 @@ void add_internal_samples(Samples& s) {
     const Tensor packed = evaluate("packFilters", {w}, attrs);
     attrs.set("weightShape", w.shape()).set("pads", Ints{1, 1, 1, 1}).set("activation", relu);
     s.add("packedConv", {x, packed, each, depthwise ? Tensor() : s.floats(x.shape())}, attrs);
+    if (!depthwise) continue;
+    const Shape pointwise{16, 16, 1, 1};
+    const Tensor mixing = evaluate("packFilters", {s.floats(pointwise)});
+    s.add("depthwiseBlock", {x, packed, each, s.floats(x.shape()), mixing, each, mixing, each},
+          attrs.set("expansionShape", pointwise).set("projectionShape", pointwise));
   }
   s.add("overlapAdd", {x, s.floats({4})},
         {{"kernel", Ints{2, 2}}, {"strides", Ints{1, 3}}, {"activation", relu}});
