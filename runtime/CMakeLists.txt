@@ -15,3 +15,7 @@ target_link_options(weft_shared PRIVATE LINKER:--version-script=${exports} LINKE
 set_target_properties(weft_shared PROPERTIES EXPORT_NAME weft VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${exports})
 add_library(Weft::weft ALIAS weft_shared)
 add_library(Weft::weft_static ALIAS weft_static)
+
+include(GNUInstallDirs)
+set_source_files_properties(device/open_gpu.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                           WEFT_LIBRARY_FOLDER="${CMAKE_INSTALL_LIBDIR}")

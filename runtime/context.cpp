@@ -5,24 +5,14 @@
 #include "graph/inference.h"
 #include "ops/core/copy.h"
 #include "runtime/execute/frame.h"
+#include "runtime/plan/extent.h"
 
 namespace weft {
 namespace {
 
 bool may_overlap(const Tensor& a, const Tensor& b) {
-  const auto extent = [](const Tensor& tensor) {
-    auto low = reinterpret_cast<intptr_t>(tensor.bytes());
-    if (tensor.dense()) return std::pair{low, low + tensor.byte_size()};
-    intptr_t high = low + element_size(tensor.dtype());
-    for (int axis = 0; axis < tensor.rank(); ++axis) {
-      (tensor.stride(axis) < 0 ? low : high) +=
-          (tensor.dim(axis) - 1) * tensor.stride(axis) * element_size(tensor.dtype());
-    }
-    return std::pair{low, high};
-  };
-  const auto [a_low, a_high] = extent(a);
-  const auto [b_low, b_high] = extent(b);
-  return a_low < b_high && b_low < a_high;
+  const auto extent = [](const Tensor& tensor) { return extent_of(tensor, reinterpret_cast<intptr_t>(tensor.bytes())); };
+  return extent(a).overlaps(extent(b));
 }
 
 bool follows_advice(const Shape& shape, const Shape& advised) {
@@ -39,17 +29,29 @@ void check_index(size_t index, size_t count, std::string_view what) {
 Context::Context(std::shared_ptr<const Model> model)
     : model_(std::move(model)),
       allocator_(std::make_shared<Allocator>()),
-      workspace_(std::make_unique<Workspace>(model_->cpu(), allocator_)),
+      workspace_(std::make_unique<Workspace>(model_->workers(), model_->gpu(), allocator_)),
       frame_(std::make_unique<Frame>(model_->program(), *workspace_)),
       inputs_(model_->graph().inputs.size()),
       outputs_(model_->graph().outputs.size()) {
   frame_->reseed();
 }
 
-Context::~Context() = default;
+Context::~Context() {
+  if (GpuWorkspace* gpu = workspace_->gpu()) gpu->settle_quietly();
+}
 
-void Context::set_input(size_t index, const Tensor& tensor) {
+void Context::check_device_tensor(const Tensor& tensor, Memory memory) const {
+  if (memory == Memory::kHost) return;
+  require(model_->gpu() != nullptr, "device memory was named, but the model runs on the CPU alone; expected host memory");
+  require(tensor.kind() == ValueKind::kTensor, "a sequence or an empty optional cannot lie in device memory");
+  const int64_t size = tensor.defined() ? std::max<int64_t>(element_size(tensor.dtype()), 1) : 1;
+  require(reinterpret_cast<intptr_t>(tensor.bytes()) % size == 0, "the device address of ", tensor,
+          " is misaligned; expected a multiple of ", size);
+}
+
+void Context::set_input(size_t index, const Tensor& tensor, Memory memory) {
   check_index(index, inputs_.size(), "input");
+  check_device_tensor(tensor, memory);
   const GraphInput& declared = model_->graph().inputs[index];
   const ValueType& type = model_->input_type(index);
   if (!conforms(tensor, type))
@@ -61,6 +63,7 @@ void Context::set_input(size_t index, const Tensor& tensor) {
                             ", but the file declares ", *declared.advised_shape));
   }
   input.bound = tensor;
+  input.bound_memory = memory;
   input.carried = {};
   bindings_changed_ = true;
 }
@@ -72,17 +75,30 @@ void Context::clear_input(size_t index) {
   bindings_changed_ = true;
 }
 
-void Context::bind_output(size_t index, const Tensor& tensor) {
+void Context::bind_output(size_t index, const Tensor& tensor, Memory memory) {
   check_index(index, outputs_.size(), "output");
+  check_device_tensor(tensor, memory);
   const ValueType& type = model_->output_type(index);
   if (tensor.defined() && (!type.plain() || !conforms(tensor, type))) {
     fail("the memory for output ", quote(model_->graph().outputs[index].name), " is ", tensor, "; expected ",
          model_->describe(type));
   }
   outputs_[index].bound = tensor;
+  outputs_[index].memory = memory;
   frame_->offer_memory(index, nullptr);
   bindings_changed_ = true;
   has_outputs_ = false;
+}
+
+void Context::leave_output_in(size_t index, Memory memory) {
+  check_index(index, outputs_.size(), "output");
+  require(memory == Memory::kHost || model_->output_type(index).plain(), "a sequence or an optional cannot lie in device memory");
+  bind_output(index, {}, memory);
+}
+
+Memory Context::output_memory(size_t index) const {
+  check_index(index, outputs_.size(), "output");
+  return outputs_[index].memory;
 }
 
 void Context::link_state(size_t output, size_t input) {
@@ -146,8 +162,22 @@ void Context::ready_inputs() {
       fail("input ", quote(declared.name), " is missing; expected ", model_->describe(type));
     if (!conforms(value, type))
       fail("input ", quote(declared.name), " is ", value, "; expected ", model_->describe(type));
+    if (workspace_->gpu() != nullptr) place_input(i);
   }
   check_named_dims();
+}
+
+// An input that the host itself must read is fetched for every run, since its elements may have changed.
+void Context::place_input(size_t index) {
+  const Input& input = inputs_[index];
+  Memory memory = input.carried.defined() ? input.carried_memory
+                  : input.bound.defined() ? input.bound_memory
+                                          : Memory::kHost;
+  if (memory == Memory::kDevice && !frame_->input_may_be_on_gpu(index)) {
+    memory = Memory::kHost;
+    frame_->input(index) = workspace_->gpu()->moved(frame_->input(index), memory);
+  }
+  frame_->set_input_memory(index, memory);
 }
 
 // The passes took axes of one name to be equal.
@@ -170,7 +200,9 @@ void Context::check_named_dims() const {
 void Context::offer_bound_outputs() {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Output& output = outputs_[i];
-    if (!output.bound.defined() || !output.bound.dense() || output.linked) continue;
+    const bool stays_on_gpu = output.linked && frame_->output_made_on_gpu(i);
+    frame_->want_output_in(i, stays_on_gpu ? Memory::kDevice : output.memory);
+    if (!output.bound.defined() || !output.bound.dense() || output.linked || frame_->output_memory(i) != output.memory) continue;
     const auto overlaps = [&](const Input& input) { return may_overlap(input.bound, output.bound); };
     frame_->offer_memory(i, std::any_of(inputs_.begin(), inputs_.end(), overlaps) ? nullptr : &output.bound);
   }
@@ -180,41 +212,74 @@ void Context::finish_outputs() {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const Tensor& bound = outputs_[i].bound;
     const Tensor& result = frame_->output(i);
+    if (outputs_[i].moved.defined()) outputs_[i].moved = {};
     if (!bound.defined() || bound.bytes() == result.bytes()) continue;
     if (bound.shape() != result.shape()) {
+      workspace_->settle();
       fail("output ", quote(model_->graph().outputs[i].name), " is ", result,
            ", but the memory bound to it is ", bound);
     }
-    copy_elements(result, bound);
-  }
-  for (Input& input : inputs_) {
-    if (input.fed_by == kNotLinked) continue;
-    input.carried = frame_->output(input.fed_by);
-    bindings_changed_ = true;
+    if (GpuWorkspace* gpu = workspace_->gpu()) {
+      gpu->copy(result, frame_->output_memory(i), bound, outputs_[i].memory);
+    } else {
+      copy_elements(result, bound);
+    }
   }
 }
 
-void Context::run() {
+void Context::commit() {
+  for (Input& input : inputs_) {
+    if (input.fed_by == kNotLinked) continue;
+    input.carried = frame_->output(input.fed_by);
+    input.carried_memory = frame_->output_memory(input.fed_by);
+    bindings_changed_ = true;
+  }
+  has_outputs_ = true;
+}
+
+void Context::submit() {
   const Allocator::Scope scope(*allocator_);
   const auto forget_cancellation = [](Interrupt* interrupt) { interrupt->clear(); };
   const std::unique_ptr<Interrupt, decltype(forget_cancellation)> interrupt(&workspace_->interrupt,
                                                                             forget_cancellation);
   interrupt->begin_run();
   has_outputs_ = false;
-  if (bindings_changed_) {
+  workspace_->settle();
+  if (bindings_changed_ || workspace_->gpu() != nullptr) {
     ready_inputs();
     offer_bound_outputs();
     bindings_changed_ = false;
   }
   frame_->run();
   finish_outputs();
-  has_outputs_ = true;
 }
+
+void Context::run() {
+  submit();
+  workspace_->settle();
+  commit();
+}
+
+void Context::run_on(void* cuda_stream) {
+  GpuWorkspace* gpu = workspace_->gpu();
+  require(gpu != nullptr, "a CUDA stream was given, but the model runs on the CPU alone");
+  gpu->follow(cuda_stream);
+  submit();
+  gpu->lead(cuda_stream);
+  commit();
+}
+
+void Context::synchronize() { workspace_->settle(); }
 
 const Tensor& Context::output(size_t index) const {
   check_index(index, outputs_.size(), "output");
   require(has_outputs_, "there are no outputs to read; expected a successful run first");
-  return outputs_[index].bound.defined() ? outputs_[index].bound : frame_->output(index);
+  const Output& output = outputs_[index];
+  if (output.bound.defined()) return output.bound;
+  if (frame_->output_memory(index) == output.memory) return frame_->output(index);
+  const Allocator::Scope scope(*allocator_);
+  if (!output.moved.defined()) output.moved = workspace_->gpu()->moved(frame_->output(index), output.memory);
+  return output.moved;
 }
 
 void Context::set_seed(uint64_t seed) {
@@ -226,7 +291,13 @@ Interrupt& Context::interrupt() { return workspace_->interrupt; }
 
 void Context::set_observer(RunObserver* observer) { workspace_->observer = observer; }
 
+Allocator* Context::device_allocator() {
+  return workspace_->gpu() != nullptr ? &workspace_->gpu()->allocator() : nullptr;
+}
+
 void Context::trim() {
+  workspace_->settle();
+  for (Output& output : outputs_) output.moved = {};
   for (size_t i = 0; i < inputs_.size(); ++i) frame_->input(i) = {};
   frame_->trim();
   workspace_->trim();
@@ -236,7 +307,9 @@ void Context::trim() {
 
 std::vector<const Plan*> Context::plans() {
   const Allocator::Scope scope(*allocator_);
+  workspace_->settle();
   ready_inputs();
+  offer_bound_outputs();
   return frame_->plans();
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ops/core/allocator.h"
+#include "runtime/device/memory.h"
 #include "runtime/execute/interrupt.h"
 #include "runtime/execute/observer.h"
 #include "runtime/model.h"
@@ -29,22 +30,31 @@ class Context {
   const Model& model() const { return *model_; }
 
   /// Binds an input of any strides, without copying it, until it is bound again.
-  void set_input(size_t index, const Tensor& tensor);
-  void set_input(std::string_view name, const Tensor& tensor) {
-    set_input(model_->input_index(name), tensor);
+  void set_input(size_t index, const Tensor& tensor, Memory memory = Memory::kHost);
+  void set_input(std::string_view name, const Tensor& tensor, Memory memory = Memory::kHost) {
+    set_input(model_->input_index(name), tensor, memory);
   }
   /// Leaves an input unbound, or at its default.
   void clear_input(size_t index);
   /// Has runs write an output to the caller's memory, of any strides. An undefined tensor undoes that.
-  void bind_output(size_t index, const Tensor& tensor);
+  void bind_output(size_t index, const Tensor& tensor, Memory memory = Memory::kHost);
+  /// Says where output() is to give an output that is not bound. At first that is the host.
+  void leave_output_in(size_t index, Memory memory);
+  Memory output_memory(size_t index) const;
 
   /// After each run, the output becomes the input. Until then the input is what set_input gave it, or else
-  /// zeros.
+  /// zeros. State that the GPU computes stays there, and is copied only if output() asks for it.
   void link_state(size_t output, size_t input);
   /// Returns every linked input to that first value.
   void reset_state();
 
+  /// Inputs in device memory must be ready. Outputs are, on return.
   void run();
+  /// Runs after what `cuda_stream`, a cudaStream_t, has been given so far, and before what it is given next.
+  /// If no output has to reach the host, this returns while the GPU is at work; a failure there is then
+  /// thrown by synchronize() or the next run, and leaves the state undefined.
+  void run_on(void* cuda_stream);
+  void synchronize();
 
   /// A dense tensor, unless it is bound. It shares ownership, so a copy of the handle stays valid and
   /// unchanged through later runs; those reuse its memory only once no copy is left.
@@ -58,6 +68,8 @@ class Context {
   void set_observer(RunObserver* observer);
   /// Serves all of this Context's memory: cap it and query it there.
   Allocator& allocator() { return *allocator_; }
+  /// The same for its memory on the GPU, or null if the model uses none.
+  Allocator* device_allocator();
   /// Gives back all memory but that of state. Outputs are gone, and the next run plans again.
   void trim();
   /// The warnings since the last call, such as for an input that differs from its advised shape.
@@ -72,20 +84,28 @@ class Context {
 
   struct Input {
     Tensor bound;
+    Memory bound_memory = Memory::kHost;
     size_t fed_by = kNotLinked;
     Tensor carried;  // From the last run, if linked.
+    Memory carried_memory = Memory::kHost;
     bool warned = false;
   };
   struct Output {
     Tensor bound;
+    Memory memory = Memory::kHost;  // Of `bound`, or as asked for.
     bool linked = false;
+    mutable Tensor moved;  // The result, if it was computed in the other memory and has been asked for.
   };
 
+  void check_device_tensor(const Tensor& tensor, Memory memory) const;
   void ready_inputs();
+  void place_input(size_t index);
   Tensor first_state(size_t index) const;
   void check_named_dims() const;
   void offer_bound_outputs();
   void finish_outputs();
+  void submit();
+  void commit();
 
   std::shared_ptr<const Model> model_;
   std::shared_ptr<Allocator> allocator_;

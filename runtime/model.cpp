@@ -3,21 +3,59 @@
 #include <unordered_map>
 
 #include "graph/passes/pipeline.h"
-#include "runtime/device/cpu_device.h"
+#include "runtime/device/open_gpu.h"
+#include "runtime/execute/gpu_workspace.h"
 #include "runtime/plan/program.h"
 
 namespace weft {
 namespace {
 
-Graph prepare(Graph graph, const ModelOptions& options, Workers& workers) {
-  require(options.device == "cpu" || options.device == "auto", ErrorCode::kDevice, "the device ",
-          quote(options.device), " is not available; expected 'cpu'");
-  if (graph.prepared) return graph;
+// Under "auto", a node's wish for a GPU counts only if there is one.
+std::shared_ptr<Gpu> choose_gpu(const Graph& graph, const ModelOptions& options) {
+  const bool automatic = options.device == "auto";
+  const std::string by_nodes = gpu_wanted_by(graph);
+  if (options.device == "cpu" && by_nodes.empty()) return nullptr;
+  const bool any_will_do = automatic || options.device == "cpu" || options.device == "cuda";
+  const std::string name = !any_will_do ? options.device : by_nodes.empty() ? "cuda" : by_nodes;
+  const int ordinal = parse_gpu_name(name);
+  if (!by_nodes.empty() && by_nodes != "cuda" && parse_gpu_name(by_nodes) != ordinal) {
+    fail(ErrorCode::kUnsupported, "the device is ", quote(name), ", but a node asks for ", quote(by_nodes),
+         "; a model runs on one GPU");
+  }
+  if (options.gpu) return options.gpu;
+  try {
+    return open_gpu(ordinal, {.tf32 = options.tf32});
+  } catch (Error& error) {
+    if (automatic) return nullptr;
+    error.add_context(str(options.device == "cpu" ? "a node asks for " : "the device is ", quote(name), ", which cannot be used"));
+    throw;
+  }
+}
+
+Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const Gpu* gpu, Placement& placement) {
+  if (graph.prepared) {
+    require(gpu == nullptr, "the graph is packed for the CPU, so it cannot run on a GPU; expected it unpacked");
+    return graph;
+  }
   const PassOptions pass_options{&workers, options.limits};
   if (options.optimize) simplify(graph, pass_options);
+  if (gpu != nullptr || options.device == "auto") {
+    const auto refusal = [&](const Graph& part, const Node& node) { return gpu->refusal(part, node); };
+    placement = Placement(graph, {gpu != nullptr ? gpu->name() : "", options.device != "cpu", refusal});
+  }
   specialize_for_cpu(graph, pass_options, options.optimize);
   graph.prepared = true;
   return graph;
+}
+
+std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph, int threads, Gpu* gpu) {
+  const auto allocator = gpu != nullptr ? std::make_shared<Allocator>(gpu->device_memory()) : nullptr;
+  const auto stream = gpu != nullptr ? gpu->make_stream(allocator) : nullptr;
+  return make_program(std::move(graph), threads, [&](const Tensor& weight) {
+    Tensor copy = upload(weight, *allocator, *stream);
+    weight.release_pages();
+    return copy;
+  });
 }
 
 template <class Named>
@@ -35,7 +73,9 @@ size_t index_of(const std::vector<Named>& items, std::string_view name, std::str
 
 Graph prepare_graph(Graph graph, const ModelOptions& options) {
   ThreadPool pool(options.threads);
-  return prepare(std::move(graph), options, pool);
+  const std::shared_ptr<Gpu> gpu = choose_gpu(graph, options);
+  Placement placement;
+  return prepare(std::move(graph), options, pool, gpu.get(), placement);
 }
 
 std::shared_ptr<const Model> Model::create(Graph graph, const ModelOptions& options) {
@@ -43,9 +83,10 @@ std::shared_ptr<const Model> Model::create(Graph graph, const ModelOptions& opti
 }
 
 Model::Model(Graph graph, const ModelOptions& options)
-    : cpu_(std::make_unique<CpuDevice>(options.threads)),
-      graph_(std::make_shared<const Graph>(prepare(std::move(graph), options, cpu_->workers()))),
-      program_(make_program(graph_)) {
+    : pool_(options.threads),
+      gpu_(choose_gpu(graph, options)),
+      graph_(std::make_shared<const Graph>(prepare(std::move(graph), options, pool_, gpu_.get(), placement_))),
+      program_(make_program(graph_, pool_.threads(), gpu_.get())) {
   std::unordered_map<std::string_view, InputAxis> first_by_name;
   for (size_t input = 0; input < graph_->inputs.size(); ++input) {
     const std::vector<std::string>& names = graph_->inputs[input].dim_names;

@@ -6,10 +6,12 @@
 
 #include "graph/graph.h"
 #include "graph/limits.h"
+#include "runtime/device/thread_pool.h"
+#include "runtime/plan/placement.h"
 
 namespace weft {
 
-class CpuDevice;
+class Gpu;
 struct Program;
 
 struct ModelOptions {
@@ -20,6 +22,10 @@ struct ModelOptions {
   /// Without it (-O0), no pass runs but those that make the graph runnable.
   bool optimize = true;
   Limits limits;
+  /// Lets float32 products and convolutions on a GPU use tensor cores, which keep 10 bits of each mantissa.
+  bool tf32 = false;
+  /// Stands in for the CUDA device that would be opened: for tests.
+  std::shared_ptr<Gpu> gpu;
 };
 
 /// The graph after every pass, as a Model with these options would run it.
@@ -39,7 +45,11 @@ class Model {
   /// After the passes. Its inputs and outputs are those of the graph that was given.
   const Graph& graph() const { return *graph_; }
   const Program& program() const { return *program_; }
-  CpuDevice& cpu() const { return *cpu_; }
+  Workers& workers() const { return pool_; }
+  /// Null unless the options or a node ask for a GPU and there is one.
+  Gpu* gpu() const { return gpu_.get(); }
+  /// Why a node of graph(), or of a subgraph, runs where it does.
+  std::string placement_reason(const Node& node) const { return placement_.reason(node); }
 
   /// An unknown name fails with a suggestion.
   size_t input_index(std::string_view name) const;
@@ -61,7 +71,9 @@ class Model {
   const std::vector<std::pair<InputAxis, InputAxis>>& tied_axes() const { return tied_axes_; }
 
  private:
-  std::unique_ptr<CpuDevice> cpu_;
+  mutable ThreadPool pool_;
+  std::shared_ptr<Gpu> gpu_;
+  Placement placement_;
   std::shared_ptr<const Graph> graph_;
   std::shared_ptr<const Program> program_;
   std::vector<std::pair<InputAxis, InputAxis>> tied_axes_;

@@ -16,6 +16,7 @@ foreach(folder IN LISTS folders)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE weft_objects weft_test_support GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT WEFT_VERIFY_PLANS=1)
   if(EXISTS ${folder}/extra.cmake)
     include(${folder}/extra.cmake)  # What this program needs beyond the rest.
   endif()

@@ -1,67 +1,46 @@
 #include "runtime/execute/bound_plan.h"
 
+#include <atomic>
 #include <cstring>
 
 #include "ops/core/copy.h"
+#include "runtime/execute/gpu_submitter.h"
 
 namespace weft {
 
-class BoundPlan::Call final : public Launch {
- public:
-  Call(BoundPlan& owner, const Step& step, const KernelDef* kernel, NodeState* state)
-      : owner_(owner), step_(step), kernel_(kernel), state_(state) {}
-
-  void run(Stream& stream) override {
-    const std::span<const Tensor> inputs = owner_.plan_.inputs_of(step_);
-    with_context([&] { return describe_call(node(), inputs); },
-                 [&] {
-                   KernelContext c(*step_.op, *step_.attrs, inputs, owner_.plan_.outputs_of(step_), stream,
-                                   *state_);
-                   kernel_->run(c, instance_);
-                 });
-  }
-
-  NodeRun describe_run() const {
-    return {owner_.graph_, node(), *step_.op,   owner_.plan_.inputs_of(step_), owner_.plan_.outputs_of(step_),
-            step_.flops,   "cpu",  step_.stream};
-  }
-
- private:
-  const Node& node() const { return owner_.graph_.nodes[step_.node]; }
-
-  BoundPlan& owner_;
-  const Step& step_;
-  const KernelDef* kernel_;
-  NodeState* state_;
-  std::unique_ptr<Kernel> instance_;
-};
-
-BoundPlan::BoundPlan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
+BoundPlan::BoundPlan(const Program& program, const Stage& stage, const StageOperands& operands,
                      Workspace& workspace, FunctionRef<NodeState&(NodeId)> state_of)
-    : graph_(*program.graph), workspace_(workspace), plan_(make_plan(program, stage, inputs)) {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Tensor& input = *inputs[i];
+    : workspace_(workspace),
+      plan_(make_plan(program, stage, operands.inputs, operands.memories)),
+      memories_(operands.memories) {
+  for (size_t i = 0; i < operands.inputs.size(); ++i) {
+    const Tensor& input = *operands.inputs[i];
     keys_.push_back(stage.inputs[i].keyed ? clone(input)
                                           : Tensor(input.dtype(), input.shape(), input.strides(), nullptr));
   }
   calls_.reserve(plan_.steps.size());
   for (const Step& step : plan_.steps) {
-    const bool launches = step.kind == Step::Kind::kLaunch;
-    calls_.emplace_back(*this, step, launches ? &workspace.cpu().kernel(*step.op) : nullptr,
-                        launches ? &state_of(step.node) : nullptr);
+    if (step.kind != Step::Kind::kLaunch) {
+      calls_.emplace_back(*program.graph, plan_, step, nullptr, nullptr);
+      continue;
+    }
+    const KernelDef& kernel = step.memory == Memory::kHost ? step.op->cpu : workspace.gpu()->gpu().kernel(*step.op);
+    calls_.emplace_back(*program.graph, plan_, step, &kernel, &state_of(step.node));
   }
   for (int i = 0; i < static_cast<int>(plan_.locations.size()); ++i) {
     const BufferId buffer = plan_.locations[i].buffer;
     if (buffer != kNoBuffer)
       (plan_.buffers[buffer].kind == PlanBuffer::Kind::kArena ? in_arena_ : outside_arena_).push_back(i);
   }
+  workspace.make_streams(plan_.uses_gpu ? 1 : plan_.stream_count);
+  if (plan_.uses_gpu) submitter_ = std::make_unique<GpuSubmitter>(plan_, calls_, workspace);
 }
 
 BoundPlan::~BoundPlan() = default;
 
-bool BoundPlan::suits(std::span<const Tensor* const> inputs) const {
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    const Tensor& input = *inputs[i];
+bool BoundPlan::suits(const StageOperands& operands) const {
+  for (size_t i = 0; i < keys_.size(); ++i) {
+    const Tensor& input = *operands.inputs[i];
     const Tensor& key = keys_[i];
     if (input.shape() != key.shape()) return false;
     if (key.bytes() == nullptr) {
@@ -70,47 +49,82 @@ bool BoundPlan::suits(std::span<const Tensor* const> inputs) const {
       return false;
     }
   }
-  return true;
+  return operands.memories == memories_;
 }
 
-void BoundPlan::bind(std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs) {
-  if (std::byte* arena = workspace_.arena(plan_.arena_bytes); arena != arena_) {
-    arena_ = arena;
+void BoundPlan::bind(const StageOperands& operands) {
+  PerMemory<std::byte*> arenas;
+  if (plan_.uses_gpu) {
+    arenas = {workspace_.gpu()->arena(Memory::kHost, plan_.arena_bytes),
+              workspace_.gpu()->arena(Memory::kDevice, plan_.device_arena_bytes)};
+  } else {
+    arenas.host = workspace_.arena(plan_.arena_bytes);
+  }
+  if (arenas.host != arenas_.host || arenas.device != arenas_.device) {
+    arenas_ = arenas;
     for (const int i : in_arena_) {
       const Location location = plan_.locations[i];
-      plan_.tensors[i].rebind(arena + plan_.buffers[location.buffer].offset + location.offset);
+      const PlanBuffer& buffer = plan_.buffers[location.buffer];
+      plan_.tensors[i].rebind(arenas[buffer.memory] + buffer.offset + location.offset);
     }
   }
   for (const int i : outside_arena_) {
     const Location location = plan_.locations[i];
     const PlanBuffer& buffer = plan_.buffers[location.buffer];
-    const Tensor* base = (buffer.kind == PlanBuffer::Kind::kInput ? inputs : outputs)[buffer.index];
+    const Tensor* base = (buffer.kind == PlanBuffer::Kind::kInput ? operands.inputs : operands.outputs)[buffer.index];
     plan_.tensors[i].rebind(base->bytes() + location.offset);
   }
 }
 
-void BoundPlan::submit(const Step& step, Call& call) {
-  Stream& stream = workspace_.stream(step.stream);
-  if (step.kind == Step::Kind::kSignal) {
-    stream.signal(workspace_.event(step.event));
-  } else if (step.kind == Step::Kind::kWait) {
-    stream.wait(workspace_.event(step.event));
-  } else if (RunObserver* observer = workspace_.observer) {
-    observer->before(call.describe_run());
-    stream.launch(call);
-    stream.synchronize();
-    observer->after(call.describe_run());
-  } else {
-    stream.launch(call);
+// The order of submission is one in which the steps can run, and joining a fork orders more than its events do.
+void BoundPlan::run_in_turn(size_t begin, size_t end) {
+  for (Call& call : std::span(calls_).subspan(begin, end - begin)) {
+    if (!call.step().does_work()) continue;
+    workspace_.interrupt.check();
+    CpuStream& stream = workspace_.stream(call.step().stream);
+    if (RunObserver* observer = workspace_.observer) {
+      observer->before(call.describe_run("cpu"));
+      stream.launch(call);
+      observer->after(call.describe_run("cpu"));
+    } else {
+      stream.launch(call);
+    }
   }
 }
 
-void BoundPlan::run(std::span<const Tensor* const> inputs, std::span<const Tensor* const> outputs) {
-  bind(inputs, outputs);
-  for (size_t i = 0; i < calls_.size(); ++i) {
-    workspace_.interrupt.check();
-    submit(plan_.steps[i], calls_[i]);
+// The pool is busy with the branches, so each kernel's own loops stay on its thread.
+void BoundPlan::run_side_by_side(const Fork& fork) {
+  std::atomic<bool> failed = false;
+  workspace_.workers().parallel_for(fork.streams, [&](int64_t stream, int worker) {
+    const Allocator::Scope scope(workspace_.allocator(Memory::kHost));
+    try {
+      for (int i = fork.begin; i < fork.end && !failed.load(std::memory_order_relaxed); ++i) {
+        const Step& step = plan_.steps[i];
+        if (step.stream != stream || !step.does_work()) continue;
+        workspace_.interrupt.check(/*on_callers_thread=*/worker == 0);
+        workspace_.stream(step.stream).launch(calls_[i]);
+      }
+    } catch (...) {
+      failed = true;
+      throw;
+    }
+  });
+}
+
+void BoundPlan::run(const StageOperands& operands) {
+  bind(operands);
+  if (submitter_) {
+    submitter_->run();
+    return;
   }
+  size_t done = 0;
+  for (const Fork& fork : plan_.forks) {
+    if (workspace_.observer != nullptr) break;
+    run_in_turn(done, fork.begin);
+    run_side_by_side(fork);
+    done = fork.end;
+  }
+  run_in_turn(done, calls_.size());
   for (int index = 0; index < plan_.stream_count; ++index) workspace_.stream(index).synchronize();
 }
 

@@ -51,7 +51,7 @@ class Frame::Caller final : public NodeState {
 class Frame::EagerServices final : public HostServices {
  public:
   explicit EagerServices(Workspace& workspace)
-      : HostServices(&workspace.cpu().workers()), interrupt_(workspace.interrupt) {}
+      : HostServices(&workspace.workers()), interrupt_(workspace.interrupt) {}
 
   void check_cancelled() override { interrupt_.check(); }
 
@@ -61,10 +61,11 @@ class Frame::EagerServices final : public HostServices {
 
 Frame::Frame(const Program& program, Workspace& workspace)
     : program_(program), graph_(*program.graph), workspace_(workspace), slots_(program.slot_count) {
+  for (size_t id = 0; id < slots_.size(); ++id) slots_[id].memory = program.homes[id].memory;
   for (const Stage& stage : program.stages) {
-    StageState& state = stages_.emplace_back();
-    for (const StageInput& input : stage.inputs) state.inputs.push_back(&slot(input.value).value);
-    for (const ValueId output : stage.outputs) state.outputs.push_back(&slot(output).value);
+    StageOperands& operands = stages_.emplace_back().operands;
+    for (const StageInput& input : stage.inputs) operands.inputs.push_back(&slot(input.value).value);
+    for (const ValueId output : stage.outputs) operands.outputs.push_back(&slot(output).value);
   }
   for (const GraphOutput& output : graph_.outputs)
     slot(output.value).value = graph_.values[output.value].constant;
@@ -78,6 +79,13 @@ Frame::Frame(const Program& program, Workspace& workspace)
 
 Frame::~Frame() = default;
 
+void Frame::want_output_in(size_t index, Memory memory) {
+  const ValueId value = graph_.outputs[index].value;
+  Slot& output = slot(value);
+  if (output.memory == memory || home(value).host_only) return;
+  output = {.memory = memory};
+}
+
 const Tensor& Frame::value_of(ValueId value) {
   const Tensor& constant = graph_.values[value].constant;
   return constant.defined() ? constant : slot(value).value;
@@ -89,14 +97,20 @@ NodeState& Frame::state_of(NodeId node) {
 }
 
 BoundPlan& Frame::plan_for(const Stage& stage, StageState& state) {
+  if (workspace_.gpu() != nullptr) {
+    std::vector<Memory>& memories = state.operands.memories;
+    memories.clear();
+    for (const StageInput& input : stage.inputs) memories.push_back(slot(input.value).memory);
+    for (const ValueId output : stage.outputs) memories.push_back(slot(output).memory);
+  }
   auto& plans = state.plans;
   auto found =
-      std::find_if(plans.begin(), plans.end(), [&](const auto& plan) { return plan->suits(state.inputs); });
+      std::find_if(plans.begin(), plans.end(), [&](const auto& plan) { return plan->suits(state.operands); });
   if (found == plans.end()) {
     if (plans.size() == kPlansPerStage) plans.pop_back();
     const auto node_state = [this](NodeId node) -> NodeState& { return state_of(node); };
     found = plans.insert(plans.end(),
-                         std::make_unique<BoundPlan>(program_, stage, state.inputs, workspace_, node_state));
+                         std::make_unique<BoundPlan>(program_, stage, state.operands, workspace_, node_state));
   }
   std::rotate(plans.begin(), found, found + 1);
   return *plans.front();
@@ -111,7 +125,7 @@ void Frame::provide_memory(Slot& slot, const Tensor& layout) {
   auto& [buffer, other] = slot.buffers;
   if (buffer.use_count() > 1) buffer.swap(other);
   if (buffer.use_count() > 1) buffer.reset();
-  reserve(buffer, layout.byte_size(), workspace_.allocator());
+  reserve(buffer, layout.byte_size(), workspace_.allocator(slot.memory));
   slot.value.rebind(buffer->data());
   slot.value.set_owner(buffer);
 }
@@ -120,7 +134,7 @@ void Frame::run_planned(const Stage& stage, StageState& state) {
   BoundPlan& plan = plan_for(stage, state);
   for (size_t i = 0; i < stage.outputs.size(); ++i)
     provide_memory(slot(stage.outputs[i]), plan.plan().outputs[i]);
-  plan.run(state.inputs, state.outputs);
+  plan.run(state.operands);
 }
 
 void Frame::run_eagerly(NodeId id) {
@@ -160,6 +174,7 @@ void Frame::run_eagerly(NodeId id) {
 void Frame::run() {
   for (size_t i = 0; i < stages_.size(); ++i) {
     const Stage& stage = program_.stages[i];
+    workspace_.settle();
     if (stage.eager) {
       run_eagerly(stage.first);
     } else {
@@ -177,6 +192,7 @@ void Frame::call(std::span<const Tensor> arguments, std::span<Tensor> results) {
     input(i) = arguments[i];
   }
   run();
+  workspace_.settle();
   for (size_t i = 0; i < results.size(); ++i) results[i] = output(i);
   // Holding on to these would keep the buffers that they came from out of use.
   for (size_t i = 0; i < arguments.size(); ++i) input(i) = {};

@@ -22,12 +22,20 @@ class Frame {
   /// The graph's inputs, to be set before a run, and its outputs, after one.
   Tensor& input(size_t index) { return slot(graph_.inputs[index].value).value; }
   const Tensor& output(size_t index) { return slot(graph_.outputs[index].value).value; }
+  /// Says where an input lies, which must be the host unless input_may_be_on_gpu(index).
+  void set_input_memory(size_t index, Memory memory) { slot(graph_.inputs[index].value).memory = memory; }
+  bool input_may_be_on_gpu(size_t index) const { return !home(graph_.inputs[index].value).host_only; }
+  /// Asks for an output to be computed there. One that the host itself must read stays on the host.
+  void want_output_in(size_t index, Memory memory);
+  Memory output_memory(size_t index) { return slot(graph_.outputs[index].value).memory; }
+  bool output_made_on_gpu(size_t index) const { return home(graph_.outputs[index].value).made_on_gpu; }
   /// Dense memory in which to compute an output, whenever it has that output's shape. Null withdraws the
   /// offer.
   void offer_memory(size_t output, const Tensor* memory) {
     slot(graph_.outputs[output].value).offered = memory;
   }
 
+  /// The GPU may still be at work on the last stage: see Workspace::settle.
   void run();
   /// The latest plan of each stage that has one. The first stage is planned now, for the present inputs.
   std::vector<const Plan*> plans();
@@ -46,15 +54,16 @@ class Frame {
     /// alone.
     std::array<std::shared_ptr<Buffer>, 2> buffers;
     const Tensor* offered = nullptr;
+    Memory memory = Memory::kHost;
   };
 
   struct StageState {
-    std::vector<const Tensor*> inputs;
-    std::vector<const Tensor*> outputs;
+    StageOperands operands;
     std::vector<std::unique_ptr<BoundPlan>> plans;  // The most recently used first.
   };
 
   Slot& slot(ValueId value) { return slots_[program_.slot_of[value]]; }
+  const SlotHome& home(ValueId value) const { return program_.homes[program_.slot_of[value]]; }
   const Tensor& value_of(ValueId value);
   NodeState& state_of(NodeId node);
   BoundPlan& plan_for(const Stage& stage, StageState& state);

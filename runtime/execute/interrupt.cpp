@@ -18,8 +18,8 @@ void Interrupt::set_timeout(double seconds) {
   timeout_ns_ = static_cast<int64_t>(std::ceil(std::min(seconds, kLongest) * 1e9));
 }
 
-void Interrupt::check_closely() const {
-  if (cancelled_.load(std::memory_order_relaxed) || (poll_ != nullptr && poll_(poll_argument_))) {
+void Interrupt::check_closely(bool on_callers_thread) const {
+  if (cancelled_.load(std::memory_order_relaxed) || (on_callers_thread && poll_ != nullptr && poll_(poll_argument_))) {
     fail(ErrorCode::kCancelled, "the run was cancelled");
   }
   if (timeout_ns_ > 0 && now_ns() > deadline_ns_) {

@@ -19,19 +19,19 @@ class Interrupt {
   void cancel() { cancelled_.store(true, std::memory_order_relaxed); }
   /// For each run; 0 for none.
   void set_timeout(double seconds);
-  /// `poll` is called between steps, on the thread that submits them, and returns true to cancel.
+  /// `poll` is called between steps, on the thread that called run(), and returns true to cancel.
   void set_poll(bool (*poll)(void*), void* argument) {
     poll_ = poll;
     poll_argument_ = argument;
   }
 
-  void check() const {
-    if (cancelled_.load(std::memory_order_relaxed) || timeout_ns_ > 0 || poll_ != nullptr) check_closely();
+  void check(bool on_callers_thread = true) const {
+    if (cancelled_.load(std::memory_order_relaxed) || timeout_ns_ > 0 || poll_ != nullptr) check_closely(on_callers_thread);
   }
 
  private:
   static int64_t now_ns();
-  void check_closely() const;
+  void check_closely(bool on_callers_thread) const;
 
   std::atomic<bool> cancelled_ = false;
   int64_t timeout_ns_ = 0;

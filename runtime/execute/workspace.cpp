@@ -16,14 +16,8 @@ void reserve(std::shared_ptr<Buffer>& buffer, int64_t bytes, Allocator& allocato
   buffer = allocator.allocate(bytes);
 }
 
-Stream& Workspace::stream(int index) {
-  while (static_cast<int>(streams_.size()) <= index) streams_.push_back(cpu_.make_stream(allocator_));
-  return *streams_[index];
-}
-
-Event& Workspace::event(int index) {
-  while (static_cast<int>(events_.size()) <= index) events_.push_back(cpu_.make_event());
-  return *events_[index];
+void Workspace::make_streams(int count) {
+  while (static_cast<int>(streams_.size()) < count) streams_.push_back(std::make_unique<CpuStream>(workers_, allocator_));
 }
 
 std::byte* Workspace::arena(int64_t bytes) {
@@ -34,6 +28,7 @@ std::byte* Workspace::arena(int64_t bytes) {
 void Workspace::trim() {
   arena_.reset();
   for (const auto& stream : streams_) stream->trim();
+  if (gpu_) gpu_->trim();
 }
 
 }  // namespace weft

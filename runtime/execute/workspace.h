@@ -3,27 +3,36 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/device/cpu_device.h"
+#include "runtime/device/cpu_stream.h"
+#include "runtime/execute/gpu_workspace.h"
 #include "runtime/execute/interrupt.h"
 #include "runtime/execute/observer.h"
 
 namespace weft {
 
 /// What all the stages of one Context share, those of subgraphs included. Stages never overlap in time, and
-/// nothing in the arena outlives its stage, so one arena serves them all.
+/// nothing in an arena outlives its stage, so one arena serves them all.
 class Workspace {
  public:
-  Workspace(CpuDevice& cpu, std::shared_ptr<Allocator> allocator)
-      : cpu_(cpu), allocator_(std::move(allocator)) {}
+  /// `gpu` is null if the model uses none.
+  Workspace(Workers& workers, Gpu* gpu, std::shared_ptr<Allocator> allocator)
+      : workers_(workers),
+        allocator_(std::move(allocator)),
+        gpu_(gpu != nullptr ? std::make_unique<GpuWorkspace>(*gpu) : nullptr) {}
 
-  CpuDevice& cpu() { return cpu_; }
-  Allocator& allocator() { return *allocator_; }
-  /// Made on first use.
-  Stream& stream(int index);
-  Event& event(int index);
+  Workers& workers() { return workers_; }
+  GpuWorkspace* gpu() { return gpu_.get(); }
+  Allocator& allocator(Memory memory) { return memory == Memory::kHost ? *allocator_ : gpu_->allocator(); }
+
+  void make_streams(int count);
+  CpuStream& stream(int index) { return *streams_[index]; }
   /// At least `bytes` long. Growing it moves it and loses its contents.
   std::byte* arena(int64_t bytes);
-  /// Gives back the arena and the streams' scratch memory.
+  /// Waits for whatever the GPU is still doing, and throws its failure.
+  void settle() {
+    if (gpu_) gpu_->settle();
+  }
+  /// Gives back the arenas and the streams' scratch memory.
   void trim();
 
   Interrupt interrupt;
@@ -31,11 +40,11 @@ class Workspace {
   uint64_t seed = 0;
 
  private:
-  CpuDevice& cpu_;
+  Workers& workers_;
   std::shared_ptr<Allocator> allocator_;
   std::shared_ptr<Buffer> arena_;
-  std::vector<std::unique_ptr<Stream>> streams_;
-  std::vector<std::unique_ptr<Event>> events_;
+  std::vector<std::unique_ptr<CpuStream>> streams_;
+  std::unique_ptr<GpuWorkspace> gpu_;
 };
 
 /// Makes `buffer` at least `bytes` long, losing its contents. One that has had to grow gets room to spare,

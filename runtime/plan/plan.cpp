@@ -8,7 +8,10 @@
 #include "ops/core/evaluate.h"
 #include "ops/core/registry.h"
 #include "ops/core/validate.h"
-#include "runtime/plan/memory.h"
+#include "runtime/plan/arena.h"
+#include "runtime/plan/forks.h"
+#include "runtime/plan/streams.h"
+#include "runtime/plan/verify.h"
 
 namespace weft {
 namespace {
@@ -20,23 +23,25 @@ struct Operand {
   /// Its layout; and, unless it is in a buffer, its elements.
   Tensor tensor;
   Location location;
+  Memory memory = Memory::kHost;
+  ValueId constant = kNoValue;  ///< The constant of the graph in which it lies, if any.
 
   bool known() const { return location.buffer == kNoBuffer; }
 };
 
 // Turns nodes into steps: infers each node's shapes, resolves views into aliases, and adds copies where a
-// kernel needs a dense operand.
+// kernel needs an operand dense, or in the other memory.
 class StepMaker {
  public:
   StepMaker(const Program& program, Plan& plan) : program_(program), graph_(*program.graph), plan_(plan) {}
 
-  void add_input(int index, const StageInput& input, const Tensor& tensor) {
+  void add_input(int index, const StageInput& input, const Tensor& tensor, Memory memory) {
     if (input.keyed) {
       operands_[input.value] = {clone(tensor), {}};
       return;
     }
     operands_[input.value] = {Tensor(tensor.dtype(), tensor.shape(), tensor.strides(), nullptr),
-                              {add_buffer({.kind = PlanBuffer::Kind::kInput, .index = index})}};
+                              {add_buffer({.kind = PlanBuffer::Kind::kInput, .memory = memory, .index = index})}, memory};
   }
 
   void add_node(NodeId id) {
@@ -46,9 +51,9 @@ class StepMaker {
   }
 
   // An output takes over the buffer that it fills. Anything else, such as a slice or an input, is copied.
-  void add_output(int index, ValueId value) {
+  void add_output(int index, ValueId value, Memory memory) {
     node_id_ = graph_.values[value].producer;
-    Operand output = operand(value);
+    Operand output = operand_in(memory, value);
     if (!fills_arena_buffer(output)) output = dense_copy(output);
     PlanBuffer& buffer = plan_.buffers[output.location.buffer];
     buffer.kind = PlanBuffer::Kind::kOutput;
@@ -59,7 +64,10 @@ class StepMaker {
  private:
   Operand& operand(ValueId value) {
     const auto [entry, added] = operands_.try_emplace(value);
-    if (added && value != kNoValue) entry->second.tensor = graph_.values[value].constant;
+    if (added && value != kNoValue) {
+      entry->second.tensor = graph_.values[value].constant;
+      entry->second.constant = value;
+    }
     return entry->second;
   }
 
@@ -75,17 +83,17 @@ class StepMaker {
     return static_cast<BufferId>(plan_.buffers.size()) - 1;
   }
 
-  Operand allocate(DType dtype, const Shape& shape) {
+  Operand allocate(DType dtype, const Shape& shape, Memory memory) {
     Tensor layout(dtype, shape, nullptr);
     const BufferId buffer =
-        add_buffer({.bytes = layout.byte_size(), .first_step = static_cast<int>(plan_.steps.size())});
-    return {std::move(layout), {buffer}};
+        add_buffer({.memory = memory, .bytes = layout.byte_size(), .first_step = static_cast<int>(plan_.steps.size())});
+    return {std::move(layout), {buffer}, memory};
   }
 
   bool fills_arena_buffer(const Operand& operand) const {
     if (operand.known() || !operand.tensor.dense() || operand.location.offset != 0) return false;
     const PlanBuffer& buffer = plan_.buffers[operand.location.buffer];
-    return buffer.kind == PlanBuffer::Kind::kArena && buffer.bytes == operand.tensor.byte_size();
+    return buffer.kind == PlanBuffer::Kind::kArena && !buffer.staging && buffer.bytes == operand.tensor.byte_size();
   }
 
   void add_step(const OpDef& op, const Attributes& attrs, std::span<const Operand* const> operands,
@@ -101,7 +109,12 @@ class StepMaker {
       if (!operand->known())
         plan_.buffers[operand->location.buffer].last_step = static_cast<int>(plan_.steps.size());
     }
-    plan_.steps.push_back({.node = node_id_,
+    const bool transfers = operands.front()->memory != operands.back()->memory && &op == &copy_;
+    const Memory memory = transfers ? Memory::kDevice : operands.back()->memory;
+    if (memory == Memory::kDevice) plan_.uses_gpu = true;
+    plan_.steps.push_back({.kind = transfers ? Step::Kind::kTransfer : Step::Kind::kLaunch,
+                           .memory = memory,
+                           .node = node_id_,
                            .op = &op,
                            .attrs = &attrs,
                            .first_tensor = first_tensor,
@@ -110,18 +123,45 @@ class StepMaker {
                            .flops = flops});
   }
 
-  Operand dense_copy(const Operand& source) {
+  Operand copy_to(Memory memory, const Operand& source) {
     static const Attributes no_attributes;
-    Operand copy = allocate(source.tensor.dtype(), source.tensor.shape());
+    Operand copy = allocate(source.tensor.dtype(), source.tensor.shape(), memory);
     add_step(copy_, no_attributes, std::array<const Operand*, 2>{&source, &copy}, 1, 0);
     return copy;
   }
 
-  // Later readers share the copy.
-  const Operand& make_dense(ValueId value) {
-    Operand& source = operand(value);
+  Operand dense_copy(const Operand& source) { return copy_to(source.memory, source); }
+
+  // The host's end of a transfer is always in its arena, which is pinned and keeps its address between runs.
+  Operand transfer(Operand source, Memory memory) {
+    const bool pinned = !source.known() && plan_.buffers[source.location.buffer].kind == PlanBuffer::Kind::kArena;
+    if (!source.tensor.dense() || (source.memory == Memory::kHost && !pinned)) source = dense_copy(source);
+    Operand moved = copy_to(memory, source);
+    plan_.buffers[(memory == Memory::kHost ? moved : source).location.buffer].staging = true;
+    return moved;
+  }
+
+  Operand move_to(Memory memory, const Operand& source) {
+    const auto weight = program_.device_weights.find(source.constant);
+    if (weight == program_.device_weights.end()) return transfer(source, memory);
+    Tensor view = source.tensor;
+    view.rebind(weight->second.bytes() + (view.bytes() - graph_.values[source.constant].constant.bytes()));
+    return {std::move(view), {}, memory};
+  }
+
+  // Later readers share the copies that these two make.
+  const Operand& operand_in(Memory memory, ValueId value) {
+    const Operand& source = operand(value);
+    if (source.memory == memory || value == kNoValue) return source;
+    const auto [entry, added] = moved_.try_emplace(value);
+    if (added) entry->second = move_to(memory, source);
+    return entry->second;
+  }
+
+  const Operand& dense_in(Memory memory, ValueId value) {
+    const Operand& source = operand_in(memory, value);
     if (source.tensor.dense()) return source;
-    const auto [entry, added] = dense_copies_.try_emplace(value);
+    const auto [entry, added] = dense_copies_[memory].try_emplace(value);
     if (added) entry->second = dense_copy(source);
     return entry->second;
   }
@@ -174,28 +214,31 @@ class StepMaker {
     const Shape shape = to_shape(output_types_[index].dims);
     const Operand* source = &operand(node.input(0));
     if (element_count(shape) == 0) return {Tensor::allocate(source->tensor.dtype(), shape), {}};
+    if (!node.on_cpu() && !source->known()) source = &operand_in(Memory::kDevice, node.input(0));
     const auto ask = [&] {
       return node.op->view({attrs, source->tensor.shape(), source->tensor.strides(), shape, index,
                             static_cast<int>(node.outputs.size())});
     };
     std::optional<View> view = ask();
     if (!view) {
-      source = &make_dense(node.input(0));
+      source = &dense_in(source->memory, node.input(0));
       view = ask();
     }
     if (!view) fail(ErrorCode::kInternal, "no view of a dense tensor");
-    if (source->known()) return {source->tensor.view(shape, view->strides, view->offset), {}};
+    if (source->known())
+      return {source->tensor.view(shape, view->strides, view->offset), {}, Memory::kHost, source->constant};
     const int64_t offset = source->location.offset + view->offset * element_size(source->tensor.dtype());
-    return {source->tensor.view(shape, view->strides), {source->location.buffer, offset}};
+    return {source->tensor.view(shape, view->strides), {source->location.buffer, offset}, source->memory};
   }
 
   void launch(const Node& node, const Attributes& attrs, double flops) {
+    const Memory memory = node.on_cpu() ? Memory::kHost : Memory::kDevice;
     step_operands_.clear();
     for (const ValueId input : node.inputs)
-      step_operands_.push_back(node.op->strided ? &operand(input) : &make_dense(input));
+      step_operands_.push_back(node.op->strided ? &operand_in(memory, input) : &dense_in(memory, input));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       step_operands_.push_back(
-          &(operands_[node.outputs[i]] = allocate(output_types_[i].dtype, to_shape(output_types_[i].dims))));
+          &(operands_[node.outputs[i]] = allocate(output_types_[i].dtype, to_shape(output_types_[i].dims), memory)));
     }
     add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()), flops);
   }
@@ -220,7 +263,8 @@ class StepMaker {
   HostServices services_;
   NodeId node_id_ = kNoNode;
   std::unordered_map<ValueId, Operand> operands_;
-  std::unordered_map<ValueId, Operand> dense_copies_;
+  std::unordered_map<ValueId, Operand> moved_;  // To the memory that they were not made in.
+  PerMemory<std::unordered_map<ValueId, Operand>> dense_copies_;
   // Kept from node to node for their capacity.
   std::vector<ValueType> input_types_;
   std::vector<const ValueType*> present_types_;
@@ -239,15 +283,29 @@ std::string describe_call(const Node& node, std::span<const Tensor> inputs) {
   return text + (inputs.size() > kMostShown ? ", ...)" : ")");
 }
 
-Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs) {
+Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
+ std::span<const Memory> memories) {
+  const auto memory_of = [&](size_t i) { return memories.empty() ? Memory::kHost : memories[i]; };
   Plan plan;
   StepMaker maker(program, plan);
   for (size_t i = 0; i < inputs.size(); ++i)
-    maker.add_input(static_cast<int>(i), stage.inputs[i], *inputs[i]);
+    maker.add_input(static_cast<int>(i), stage.inputs[i], *inputs[i], memory_of(i));
   for (NodeId id = stage.first; id < stage.end; ++id) maker.add_node(id);
-  for (size_t i = 0; i < stage.outputs.size(); ++i) maker.add_output(static_cast<int>(i), stage.outputs[i]);
-  share_buffers_in_place(plan);
-  lay_out_arena(plan);
+  for (size_t i = 0; i < stage.outputs.size(); ++i) maker.add_output(static_cast<int>(i), stage.outputs[i], memory_of(inputs.size() + i));
+
+  if (plan.uses_gpu) {
+    assign_gpu_streams(plan);
+  } else if (program.cpu_threads > 1) {
+    fork_branches(plan, program.cpu_threads);
+  }
+  if (plan.stream_count == 1) {
+    lay_out_arena(plan);
+  } else {
+    const Ordering ordering(plan);
+    lay_out_arenas(plan, ordering);
+    insert_events(plan, ordering);
+  }
+  if (verifies_every_plan()) verify_plan(plan);
   return plan;
 }
 

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/device/memory.h"
 #include "runtime/plan/program.h"
 
 namespace weft {
@@ -23,10 +24,12 @@ struct PlanBuffer {
   };
 
   Kind kind = Kind::kArena;
+  Memory memory = Memory::kHost;
+  bool staging = false;  ///< A transfer touches it, so it has to stay in the host's arena, which is pinned.
   int index = 0;  ///< Among the stage's inputs or outputs.
   int64_t bytes = 0;
-  int64_t offset = 0;  ///< In the arena.
-  int first_step = 0;
+  int64_t offset = 0;  ///< In the arena of its memory.
+  int first_step = 0;  ///< The one that writes it.
   int last_step = 0;
 };
 
@@ -36,17 +39,22 @@ struct Location {
   int64_t offset = 0;  ///< In bytes.
 };
 
+/// Stream 0 is the calling thread. The others are on the GPU if the plan uses one, and else in the pool.
+constexpr int kMostStreams = 8;
+
 struct Step {
   enum class Kind : uint8_t {
     kLaunch,  ///< Runs a kernel.
+    kTransfer,  ///< Copies its dense input to the other memory.
     kSignal,  ///< Marks `event` once all earlier steps of the stream are done.
     kWait,    ///< Holds the stream's later steps until `event` is marked.
   };
 
   Kind kind = Kind::kLaunch;
+  Memory memory = Memory::kHost;  ///< That of the processor which does it. The GPU does all transfers.
   int stream = 0;
   int event = 0;
-  /// The node that the step serves. Its op is `op`, unless this is a copy that makes an operand dense.
+  /// The node that the step serves. Its op is `op`, unless this is a copy that moves an operand or makes it dense.
   NodeId node = kNoNode;
   const OpDef* op = nullptr;
   const Attributes* attrs = nullptr;
@@ -55,6 +63,15 @@ struct Step {
   int input_count = 0;
   int output_count = 0;
   double flops = 0;
+
+  bool does_work() const { return kind == Kind::kLaunch || kind == Kind::kTransfer; }
+};
+
+/// Steps [begin, end) of a CPU plan, whose streams need nothing from each other and so run side by side.
+struct Fork {
+  int begin;
+  int end;
+  int streams;
 };
 
 struct Plan {
@@ -68,9 +85,13 @@ struct Plan {
   std::vector<Tensor> outputs;
   /// The attributes of nodes that have fed ones.
   std::vector<std::unique_ptr<const Attributes>> resolved_attrs;
-  int64_t arena_bytes = 0;
+  std::vector<Fork> forks;
+  /// For each event, the stream that signals it.
+  std::vector<int> signallers;
+  int64_t arena_bytes = 0;  ///< On the host.
+  int64_t device_arena_bytes = 0;
   int stream_count = 1;
-  int event_count = 0;
+  bool uses_gpu = false;
 
   std::span<Tensor> inputs_of(const Step& step) {
     return {tensors.data() + step.first_tensor, static_cast<size_t>(step.input_count)};
@@ -81,7 +102,9 @@ struct Plan {
 };
 
 /// Plans a stage that is not eager. Only the layouts of `inputs` matter, and the elements of the keyed ones.
-Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs);
+/// `memories` says where the inputs lie and then where the outputs are wanted; if it is empty, on the host.
+Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
+               std::span<const Memory> memories = {});
 
 /// "node 'name' (op of float32[2, 3], float32[3])", with the shapes of this run.
 std::string describe_call(const Node& node, std::span<const Tensor> inputs);

@@ -8,12 +8,6 @@ namespace {
 // A plan is keyed on nothing larger, unless an attribute is fed from it directly.
 constexpr int64_t kMostKeyedElements = 64;
 
-bool is_eager(const Graph& graph, const Node& node) {
-  const auto odd = [&](ValueId value) { return value != kNoValue && !graph.values[value].type.plain(); };
-  return node.op->dynamic || std::any_of(node.inputs.begin(), node.inputs.end(), odd) ||
-         std::any_of(node.outputs.begin(), node.outputs.end(), odd);
-}
-
 class Cutter {
  public:
   explicit Cutter(Program& program)
@@ -116,6 +110,23 @@ void assign_slots(Program& program) {
   }
 }
 
+// What the GPU makes stays there from stage to stage, unless the host must see it.
+void choose_homes(Program& program) {
+  const Graph& graph = *program.graph;
+  program.homes.resize(program.slot_count);
+  const auto home = [&](ValueId value) -> SlotHome& { return program.homes[program.slot_of[value]]; };
+  for (const Stage& stage : program.stages) {
+    for (const ValueId output : stage.outputs) {
+      const bool on_gpu = !graph.nodes[graph.values[output].producer].on_cpu();
+      home(output) = {on_gpu ? Memory::kDevice : Memory::kHost, stage.eager, on_gpu};
+    }
+    for (const StageInput& input : stage.inputs) {
+      if (stage.eager || input.keyed) home(input.value) = {.host_only = true};
+    }
+  }
+  for (const GraphOutput& output : graph.outputs) home(output.value).memory = Memory::kHost;
+}
+
 // FNV-1a, which unlike std::hash is the same everywhere.
 uint64_t hash_of(std::string_view text) {
   uint64_t hash = 0xcbf29ce484222325ULL;
@@ -123,28 +134,53 @@ uint64_t hash_of(std::string_view text) {
   return hash;
 }
 
-using NameCounts = std::unordered_map<std::string_view, int64_t>;
+class ProgramMaker {
+ public:
+  ProgramMaker(int cpu_threads, FunctionRef<Tensor(const Tensor&)> upload)
+      : cpu_threads_(cpu_threads), upload_(upload) {}
 
-std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph, NameCounts& random_names) {
-  auto program = std::make_shared<Program>();
-  program->graph = std::move(graph);
-  Cutter(*program).cut();
-  assign_slots(*program);
-  NodeId id = 0;
-  for (const Node& node : program->graph->nodes) {
-    if (node.op->stateful) program->random_keys[id] = hash_of(str(node.name, '#', random_names[node.name]++));
-    for (const auto& subgraph : node.subgraphs)
-      program->subprograms[id].push_back(make_program(subgraph, random_names));
-    ++id;
+  std::shared_ptr<const Program> make(std::shared_ptr<const Graph> graph) {
+    auto program = std::make_shared<Program>();
+    program->graph = std::move(graph);
+    program->cpu_threads = cpu_threads_;
+    Cutter(*program).cut();
+    assign_slots(*program);
+    choose_homes(*program);
+    NodeId id = 0;
+    for (const Node& node : program->graph->nodes) {
+      if (node.op->stateful) program->random_keys[id] = hash_of(str(node.name, '#', random_names_[node.name]++));
+      if (!node.on_cpu()) upload_weights(*program, node);
+      for (const auto& subgraph : node.subgraphs) program->subprograms[id].push_back(make(subgraph));
+      ++id;
+    }
+    return program;
   }
-  return program;
-}
+
+ private:
+  void upload_weights(Program& program, const Node& node) const {
+    for (const ValueId input : node.inputs) {
+      if (input == kNoValue || program.device_weights.contains(input)) continue;
+      const Tensor& constant = program.graph->values[input].constant;
+      if (constant.defined()) program.device_weights[input] = upload_(constant);
+    }
+  }
+
+  int cpu_threads_;
+  FunctionRef<Tensor(const Tensor&)> upload_;
+  std::unordered_map<std::string_view, int64_t> random_names_;
+};
 
 }  // namespace
 
-std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph) {
-  NameCounts random_names;
-  return make_program(std::move(graph), random_names);
+bool is_eager(const Graph& graph, const Node& node) {
+  const auto odd = [&](ValueId value) { return value != kNoValue && !graph.values[value].type.plain(); };
+  return node.op->dynamic || std::any_of(node.inputs.begin(), node.inputs.end(), odd) ||
+         std::any_of(node.outputs.begin(), node.outputs.end(), odd);
+}
+
+std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph, int cpu_threads,
+                                            FunctionRef<Tensor(const Tensor&)> upload) {
+  return ProgramMaker(cpu_threads, upload).make(std::move(graph));
 }
 
 }  // namespace weft

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "runtime/device/memory.h"
 
 namespace weft {
 
@@ -30,11 +31,22 @@ struct Stage {
   std::vector<ValueId> outputs;
 };
 
+/// Where a slot's value is kept. For the inputs and outputs of a Model's graph, its Context may choose.
+struct SlotHome {
+  Memory memory = Memory::kHost;
+  bool host_only = false;  ///< An eager stage makes or reads it, or plans are keyed on its elements.
+  bool made_on_gpu = false;
+};
+
 struct Program {
   std::shared_ptr<const Graph> graph;
   std::vector<Stage> stages;
   std::vector<SlotId> slot_of;  ///< By value.
   SlotId slot_count = 0;
+  std::vector<SlotHome> homes;  ///< By slot.
+  /// The GPU's copy of each constant that it reads.
+  std::unordered_map<ValueId, Tensor> device_weights;
+  int cpu_threads = 1;
   /// By node: whether an attribute is fed from its result, so that it must be evaluated while planning.
   std::vector<bool> feeds_plan;
   /// For each stateful node, a number that tells it from the others and that passes do not change.
@@ -42,6 +54,11 @@ struct Program {
   std::unordered_map<NodeId, std::vector<std::shared_ptr<const Program>>> subprograms;
 };
 
-std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph);
+/// Whether the node makes a stage of its own.
+bool is_eager(const Graph& graph, const Node& node);
+
+/// `upload` copies a constant to the GPU. It is called only if nodes are placed there.
+std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph, int cpu_threads,
+                                            FunctionRef<Tensor(const Tensor&)> upload);
 
 }  // namespace weft

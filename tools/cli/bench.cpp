@@ -5,7 +5,6 @@
 #include "graph/format/json_text.h"
 #include "graph/io/bytes.h"
 #include "ops/simd/dispatch.h"
-#include "runtime/device/cpu_device.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/input_flags.h"
@@ -93,7 +92,7 @@ class Bench final : public Command {
       while (samples.count() < kFewestRuns || now() < end) samples.add(time_run(*context));
     }
 
-    const int threads = model.cpu().workers().threads();
+    const int threads = model.workers().threads();
     if (json_) {
       print_line(JsonObject()
                      .number("load_ms", load * 1e3)

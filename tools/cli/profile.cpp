@@ -3,7 +3,6 @@
 #include "graph/format/json_text.h"
 #include "graph/io/atomic_file.h"
 #include "ops/simd/dispatch.h"
-#include "runtime/device/cpu_device.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/input_flags.h"
@@ -176,7 +175,7 @@ class Profile final : public Command {
     context.set_observer(nullptr);
     report.nodes = profiler.results();
     for (const KernelProfile& node : report.nodes) add_to(report.total, node);
-    Workers& workers = context.model().cpu().workers();
+    Workers& workers = context.model().workers();
     report.threads = workers.threads();
     report.peaks = measure_peaks(workers);
     return report;

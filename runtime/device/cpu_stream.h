@@ -1,15 +1,14 @@
-#include "runtime/device/cpu_device.h"
+#pragma once
 
 #include "ops/core/scratch.h"
+#include "runtime/device/stream.h"
 
 namespace weft {
-namespace {
 
-// Work is done by the time it is submitted, and signals are submitted before their waits: nothing has to
-// wait.
-class InlineStream final : public Stream {
+/// Runs each kernel at once, on the calling thread and the pool.
+class CpuStream final : public Stream {
  public:
-  InlineStream(Workers& workers, std::shared_ptr<Allocator> allocator)
+  CpuStream(Workers& workers, std::shared_ptr<Allocator> allocator)
       : workers_(workers), scratch_(std::move(allocator)) {}
 
   Workers& workers() override { return workers_; }
@@ -19,8 +18,6 @@ class InlineStream final : public Stream {
     scratch_.reset();
     launch.run(*this);
   }
-  void signal(Event& /*event*/) override {}
-  void wait(Event& /*event*/) override {}
   // The last kernel may have outgrown the scratch block. Growing it now keeps that out of the next run.
   void synchronize() override { scratch_.reset(); }
   void trim() override {
@@ -32,11 +29,5 @@ class InlineStream final : public Stream {
   Workers& workers_;
   Scratch scratch_;
 };
-
-}  // namespace
-
-std::unique_ptr<Stream> CpuDevice::make_stream(std::shared_ptr<Allocator> allocator) {
-  return std::make_unique<InlineStream>(pool_, std::move(allocator));
-}
 
 }  // namespace weft

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+namespace weft {
+
+/// Where a tensor's elements lie. A Model uses at most one GPU, so there are two places.
+enum class Memory : uint8_t { kHost, kDevice };
+
+/// One T for each Memory.
+template <class T>
+struct PerMemory {
+  T host{};
+  T device{};
+
+  T& operator[](Memory memory) { return memory == Memory::kHost ? host : device; }
+  const T& operator[](Memory memory) const { return memory == Memory::kHost ? host : device; }
+};
+
+}  // namespace weft
