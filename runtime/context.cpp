@@ -11,7 +11,9 @@ namespace weft {
 namespace {
 
 bool may_overlap(const Tensor& a, const Tensor& b) {
-  const auto extent = [](const Tensor& tensor) { return extent_of(tensor, reinterpret_cast<intptr_t>(tensor.bytes())); };
+  const auto extent = [](const Tensor& tensor) {
+    return extent_of(tensor, reinterpret_cast<intptr_t>(tensor.bytes()));
+  };
   return extent(a).overlaps(extent(b));
 }
 
@@ -42,7 +44,8 @@ Context::~Context() {
 
 void Context::check_device_tensor(const Tensor& tensor, Memory memory) const {
   if (memory == Memory::kHost) return;
-  require(model_->gpu() != nullptr, "device memory was named, but the model runs on the CPU alone; expected host memory");
+  require(model_->gpu() != nullptr,
+          "device memory was named, but the model runs on the CPU alone; expected host memory");
   require(tensor.kind() == ValueKind::kTensor, "a sequence or an empty optional cannot lie in device memory");
   const int64_t size = tensor.defined() ? std::max<int64_t>(element_size(tensor.dtype()), 1) : 1;
   require(reinterpret_cast<intptr_t>(tensor.bytes()) % size == 0, "the device address of ", tensor,
@@ -92,7 +95,8 @@ void Context::bind_output(size_t index, const Tensor& tensor, Memory memory) {
 
 void Context::leave_output_in(size_t index, Memory memory) {
   check_index(index, outputs_.size(), "output");
-  require(memory == Memory::kHost || model_->output_type(index).plain(), "a sequence or an optional cannot lie in device memory");
+  require(memory == Memory::kHost || model_->output_type(index).plain(),
+          "a sequence or an optional cannot lie in device memory");
   bind_output(index, {}, memory);
 }
 
@@ -202,7 +206,9 @@ void Context::offer_bound_outputs() {
     const Output& output = outputs_[i];
     const bool stays_on_gpu = output.linked && frame_->output_made_on_gpu(i);
     frame_->want_output_in(i, stays_on_gpu ? Memory::kDevice : output.memory);
-    if (!output.bound.defined() || !output.bound.dense() || output.linked || frame_->output_memory(i) != output.memory) continue;
+    if (!output.bound.defined() || !output.bound.dense() || output.linked ||
+        frame_->output_memory(i) != output.memory)
+      continue;
     const auto overlaps = [&](const Input& input) { return may_overlap(input.bound, output.bound); };
     frame_->offer_memory(i, std::any_of(inputs_.begin(), inputs_.end(), overlaps) ? nullptr : &output.bound);
   }

@@ -27,14 +27,17 @@ std::shared_ptr<Gpu> choose_gpu(const Graph& graph, const ModelOptions& options)
     return open_gpu(ordinal, {.tf32 = options.tf32});
   } catch (Error& error) {
     if (automatic) return nullptr;
-    error.add_context(str(options.device == "cpu" ? "a node asks for " : "the device is ", quote(name), ", which cannot be used"));
+    error.add_context(str(options.device == "cpu" ? "a node asks for " : "the device is ", quote(name),
+                          ", which cannot be used"));
     throw;
   }
 }
 
-Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const Gpu* gpu, Placement& placement) {
+Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const Gpu* gpu,
+              Placement& placement) {
   if (graph.prepared) {
-    require(gpu == nullptr, "the graph is packed for the CPU, so it cannot run on a GPU; expected it unpacked");
+    require(gpu == nullptr,
+            "the graph is packed for the CPU, so it cannot run on a GPU; expected it unpacked");
     return graph;
   }
   const PassOptions pass_options{&workers, options.limits};
@@ -85,7 +88,8 @@ std::shared_ptr<const Model> Model::create(Graph graph, const ModelOptions& opti
 Model::Model(Graph graph, const ModelOptions& options)
     : pool_(options.threads),
       gpu_(choose_gpu(graph, options)),
-      graph_(std::make_shared<const Graph>(prepare(std::move(graph), options, pool_, gpu_.get(), placement_))),
+      graph_(
+          std::make_shared<const Graph>(prepare(std::move(graph), options, pool_, gpu_.get(), placement_))),
       program_(make_program(graph_, pool_.threads(), gpu_.get())) {
   std::unordered_map<std::string_view, InputAxis> first_by_name;
   for (size_t input = 0; input < graph_->inputs.size(); ++input) {

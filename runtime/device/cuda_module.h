@@ -27,8 +27,8 @@ struct GpuInfo {
 struct CudaModule {
   /// Raise it with any change to this table, or to the classes that it leads to.
   static constexpr uint32_t kVersion = 1;
-  static constexpr uint64_t kLayout = sizeof(Tensor) ^ sizeof(Node) << 12U ^ sizeof(Value) << 24U ^ sizeof(OpDef) << 36U ^
-                                      sizeof(Attribute) << 48U;
+  static constexpr uint64_t kLayout = sizeof(Tensor) ^ sizeof(Node) << 12U ^ sizeof(Value) << 24U ^
+                                      sizeof(OpDef) << 36U ^ sizeof(Attribute) << 48U;
 
   uint32_t version = kVersion;
   uint64_t layout = kLayout;

@@ -5,8 +5,8 @@
 #include <span>
 #include <string>
 
-#include "runtime/device/stream.h"
 #include "runtime/device/memory.h"
+#include "runtime/device/stream.h"
 
 namespace weft {
 
@@ -57,7 +57,8 @@ class Gpu {
   virtual std::unique_ptr<Event> make_event() = 0;
 
   /// Records what `submit` gives to `streams`, running none of it. Null if that cannot be recorded.
-  virtual std::unique_ptr<Recording> record(std::span<GpuStream* const> streams, FunctionRef<void()> submit) = 0;
+  virtual std::unique_ptr<Recording> record(std::span<GpuStream* const> streams,
+                                            FunctionRef<void()> submit) = 0;
 
   /// GpuStream::signal and wait, for a stream of the embedder's: a cudaStream_t.
   virtual void signal_from(void* foreign_stream, Event& event) = 0;

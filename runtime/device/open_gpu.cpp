@@ -16,14 +16,17 @@ constexpr std::string_view kModuleFile = "libweft_cuda.so";
 
 const char* chosen_module() { return secure_getenv("WEFT_CUDA_MODULE"); }
 
-std::string loader_error() { return printable(dlerror()); }  // NOLINT(concurrency-mt-unsafe): it is per thread
+std::string loader_error() {
+  return printable(dlerror());
+}  // NOLINT(concurrency-mt-unsafe): it is per thread
 
 // The folder of the library or executable that this code was linked into.
 std::string own_folder() {
   Dl_info info{};
   link_map* object = nullptr;
-  const bool in_library = dladdr1(kModuleFile.data(), &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) != 0 &&
-                          object->l_name[0] != '\0';
+  const bool in_library =
+      dladdr1(kModuleFile.data(), &info, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP) != 0 &&
+      object->l_name[0] != '\0';
   std::array<char, PATH_MAX> path{};
   if (realpath(in_library ? object->l_name : "/proc/self/exe", path.data()) == nullptr) return "/nonexistent";
   const std::string_view file = path.data();
@@ -56,7 +59,8 @@ int parse_gpu_name(std::string_view name) {
   if (name.starts_with(kPrefix)) {
     int ordinal = -1;
     const char* end = name.data() + name.size();
-    if (std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr == end && ordinal >= 0) return ordinal;
+    if (std::from_chars(name.data() + kPrefix.size(), end, ordinal).ptr == end && ordinal >= 0)
+      return ordinal;
   }
   fail("the device is ", quote(name), "; expected 'cpu', 'cuda', 'cuda:N' or 'auto'");
 }

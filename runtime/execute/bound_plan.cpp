@@ -24,7 +24,8 @@ BoundPlan::BoundPlan(const Program& program, const Stage& stage, const StageOper
       calls_.emplace_back(*program.graph, plan_, step, nullptr, nullptr);
       continue;
     }
-    const KernelDef& kernel = step.memory == Memory::kHost ? step.op->cpu : workspace.gpu()->gpu().kernel(*step.op);
+    const KernelDef& kernel =
+        step.memory == Memory::kHost ? step.op->cpu : workspace.gpu()->gpu().kernel(*step.op);
     calls_.emplace_back(*program.graph, plan_, step, &kernel, &state_of(step.node));
   }
   for (int i = 0; i < static_cast<int>(plan_.locations.size()); ++i) {
@@ -71,12 +72,14 @@ void BoundPlan::bind(const StageOperands& operands) {
   for (const int i : outside_arena_) {
     const Location location = plan_.locations[i];
     const PlanBuffer& buffer = plan_.buffers[location.buffer];
-    const Tensor* base = (buffer.kind == PlanBuffer::Kind::kInput ? operands.inputs : operands.outputs)[buffer.index];
+    const Tensor* base =
+        (buffer.kind == PlanBuffer::Kind::kInput ? operands.inputs : operands.outputs)[buffer.index];
     plan_.tensors[i].rebind(base->bytes() + location.offset);
   }
 }
 
-// The order of submission is one in which the steps can run, and joining a fork orders more than its events do.
+// The order of submission is one in which the steps can run, and joining a fork orders more than its events
+// do.
 void BoundPlan::run_in_turn(size_t begin, size_t end) {
   for (Call& call : std::span(calls_).subspan(begin, end - begin)) {
     if (!call.step().does_work()) continue;

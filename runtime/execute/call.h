@@ -12,7 +12,12 @@ namespace weft {
 class Call final : public Launch {
  public:
   Call(const Graph& graph, Plan& plan, const Step& step, const KernelDef* kernel, NodeState* state)
-      : graph_(graph), step_(step), inputs_(plan.inputs_of(step)), outputs_(plan.outputs_of(step)), kernel_(kernel), state_(state) {}
+      : graph_(graph),
+        step_(step),
+        inputs_(plan.inputs_of(step)),
+        outputs_(plan.outputs_of(step)),
+        kernel_(kernel),
+        state_(state) {}
 
   const Step& step() const { return step_; }
   std::span<const Tensor> inputs() const { return inputs_; }
@@ -29,7 +34,8 @@ class Call final : public Launch {
   std::string describe() const override { return describe_call(graph_.nodes[step_.node], inputs_); }
 
   NodeRun describe_run(std::string_view device) const {
-    return {graph_, graph_.nodes[step_.node], *step_.op, inputs_, outputs_, step_.flops, device, step_.stream};
+    return {graph_,      graph_.nodes[step_.node], *step_.op, inputs_, outputs_, step_.flops, device,
+            step_.stream};
   }
 
  private:

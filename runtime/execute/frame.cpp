@@ -109,8 +109,8 @@ BoundPlan& Frame::plan_for(const Stage& stage, StageState& state) {
   if (found == plans.end()) {
     if (plans.size() == kPlansPerStage) plans.pop_back();
     const auto node_state = [this](NodeId node) -> NodeState& { return state_of(node); };
-    found = plans.insert(plans.end(),
-                         std::make_unique<BoundPlan>(program_, stage, state.operands, workspace_, node_state));
+    found = plans.insert(
+        plans.end(), std::make_unique<BoundPlan>(program_, stage, state.operands, workspace_, node_state));
   }
   std::rotate(plans.begin(), found, found + 1);
   return *plans.front();

@@ -68,9 +68,11 @@ void GpuSubmitter::submit(Call& call) {
   switch (step.kind) {
     case Step::Kind::kLaunch: stream.launch(call); break;
     case Step::Kind::kTransfer:
-      with_context([&] { return call.describe(); }, [&] {
-        stream.copy(call.inputs()[0], memory_of(step.first_tensor), call.outputs()[0], memory_of(step.first_tensor + 1));
-      });
+      with_context([&] { return call.describe(); },
+                   [&] {
+                     stream.copy(call.inputs()[0], memory_of(step.first_tensor), call.outputs()[0],
+                                 memory_of(step.first_tensor + 1));
+                   });
       break;
     case Step::Kind::kSignal: stream.signal(gpu_.event(step.event)); break;
     case Step::Kind::kWait:
@@ -131,7 +133,8 @@ void GpuSubmitter::replay(Recording& recording) {
 void GpuSubmitter::note_addresses() {
   addresses_.clear();
   for (const int i : witnesses_) addresses_.push_back(reinterpret_cast<intptr_t>(plan_.tensors[i].bytes()));
-  for (int index = 1; index < plan_.stream_count; ++index) addresses_.push_back(gpu_.stream(index).scratch_generation());
+  for (int index = 1; index < plan_.stream_count; ++index)
+    addresses_.push_back(gpu_.stream(index).scratch_generation());
 }
 
 Recording* GpuSubmitter::recording_for_addresses() {
@@ -156,7 +159,8 @@ Recording* GpuSubmitter::recording_for_addresses() {
 
 void GpuSubmitter::run() {
   try {
-    Recording* recording = recordable_ && workspace_.observer == nullptr ? recording_for_addresses() : nullptr;
+    Recording* recording =
+        recordable_ && workspace_.observer == nullptr ? recording_for_addresses() : nullptr;
     if (recording != nullptr) {
       replay(*recording);
     } else {

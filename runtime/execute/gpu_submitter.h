@@ -38,7 +38,7 @@ class GpuSubmitter {
   Workspace& workspace_;
   GpuWorkspace& gpu_;
   bool recordable_;
-  size_t fed_at_ = 0;          // The host's steps before this one are all that the GPU needs of it.
+  size_t fed_at_ = 0;           // The host's steps before this one are all that the GPU needs of it.
   std::vector<int> witnesses_;  // A tensor in each block of memory that the GPU touches.
   std::vector<intptr_t> addresses_;
   std::vector<Recorded> recorded_;  // The most recently used first.

@@ -16,7 +16,8 @@ Tensor upload(const Tensor& tensor, Allocator& allocator, GpuStream& stream) {
 
 GpuWorkspace::GpuWorkspace(Gpu& gpu)
     : gpu_(gpu),
-      allocators_{std::make_shared<Allocator>(gpu.pinned_memory()), std::make_shared<Allocator>(gpu.device_memory())} {}
+      allocators_{std::make_shared<Allocator>(gpu.pinned_memory()),
+                  std::make_shared<Allocator>(gpu.device_memory())} {}
 
 GpuStream& GpuWorkspace::stream(int index) {
   while (static_cast<int>(lanes_.size()) < index) {

@@ -19,7 +19,8 @@ void Interrupt::set_timeout(double seconds) {
 }
 
 void Interrupt::check_closely(bool on_callers_thread) const {
-  if (cancelled_.load(std::memory_order_relaxed) || (on_callers_thread && poll_ != nullptr && poll_(poll_argument_))) {
+  if (cancelled_.load(std::memory_order_relaxed) ||
+      (on_callers_thread && poll_ != nullptr && poll_(poll_argument_))) {
     fail(ErrorCode::kCancelled, "the run was cancelled");
   }
   if (timeout_ns_ > 0 && now_ns() > deadline_ns_) {

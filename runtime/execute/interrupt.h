@@ -26,7 +26,8 @@ class Interrupt {
   }
 
   void check(bool on_callers_thread = true) const {
-    if (cancelled_.load(std::memory_order_relaxed) || timeout_ns_ > 0 || poll_ != nullptr) check_closely(on_callers_thread);
+    if (cancelled_.load(std::memory_order_relaxed) || timeout_ns_ > 0 || poll_ != nullptr)
+      check_closely(on_callers_thread);
   }
 
  private:

@@ -11,7 +11,8 @@ namespace weft {
 struct NodeRun {
   const Graph& graph;  ///< The Model's graph or one of its subgraphs.
   const Node& node;
-  /// The node's op; or `copy`, when an operand or result of the node is being made dense, or moved to or from the GPU.
+  /// The node's op; or `copy`, when an operand or result of the node is being made dense, or moved to or from
+  /// the GPU.
   const OpDef& op;
   /// Readable on the host. In `before`, outputs hold nothing yet; in `after`, an input may have been
   /// overwritten.

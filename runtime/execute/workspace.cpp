@@ -17,7 +17,8 @@ void reserve(std::shared_ptr<Buffer>& buffer, int64_t bytes, Allocator& allocato
 }
 
 void Workspace::make_streams(int count) {
-  while (static_cast<int>(streams_.size()) < count) streams_.push_back(std::make_unique<CpuStream>(workers_, allocator_));
+  while (static_cast<int>(streams_.size()) < count)
+    streams_.push_back(std::make_unique<CpuStream>(workers_, allocator_));
 }
 
 std::byte* Workspace::arena(int64_t bytes) {

@@ -157,10 +157,13 @@ void share_buffers_in_place(Plan& plan, const TakeOver& take_over) {
     }
     Location& output = plan.locations[step.first_tensor + step.input_count];
     PlanBuffer& own = plan.buffers[output.buffer];
-    if (step.kind != Step::Kind::kLaunch || step.op->in_place_input == OpDef::kNoInput || own.kind != PlanBuffer::Kind::kArena) continue;
+    if (step.kind != Step::Kind::kLaunch || step.op->in_place_input == OpDef::kNoInput ||
+        own.kind != PlanBuffer::Kind::kArena)
+      continue;
     for (int index = 0; index < step.input_count; ++index) {
       const bool allowed = step.op->in_place_input == OpDef::kAnyInput || step.op->in_place_input == index;
-      if (!allowed || !can_overwrite(plan, s, index) || !take_over(s, inputs[index].buffer, output.buffer)) continue;
+      if (!allowed || !can_overwrite(plan, s, index) || !take_over(s, inputs[index].buffer, output.buffer))
+        continue;
       plan.buffers[inputs[index].buffer].last_step = own.last_step;
       own.kind = PlanBuffer::Kind::kUnused;
       merged_into[output.buffer] = inputs[index].buffer;
@@ -229,7 +232,8 @@ void lay_out_arenas(Plan& plan, const Ordering& ordering) {
         buffer.offset = arenas[buffer.memory].take(aligned_size(buffer), ordering.done[buffer.first_step]);
       },
       [&](const PlanBuffer& buffer) {
-        arenas[buffer.memory].give_back(buffer.offset, aligned_size(buffer), uses[&buffer - plan.buffers.data()]);
+        arenas[buffer.memory].give_back(buffer.offset, aligned_size(buffer),
+                                        uses[&buffer - plan.buffers.data()]);
       });
   plan.arena_bytes = arenas.host.end();
   plan.device_arena_bytes = arenas.device.end();

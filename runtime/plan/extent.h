@@ -18,7 +18,8 @@ inline Extent extent_of(const Tensor& tensor, int64_t origin) {
   const int64_t size = element_size(tensor.dtype());
   Extent extent{origin, origin + size};
   for (int axis = 0; axis < tensor.rank(); ++axis)
-    (tensor.stride(axis) < 0 ? extent.begin : extent.end) += (tensor.dim(axis) - 1) * tensor.stride(axis) * size;
+    (tensor.stride(axis) < 0 ? extent.begin : extent.end) +=
+        (tensor.dim(axis) - 1) * tensor.stride(axis) * size;
   return extent;
 }
 

@@ -40,7 +40,8 @@ std::vector<bool> find_bottlenecks(const Plan& plan) {
     });
   }
   std::vector<bool> bottleneck(count);
-  for (int i = 0, reach = 0; i < count; reach = std::max(reach, first_consumer[i++])) bottleneck[i] = reach <= i;
+  for (int i = 0, reach = 0; i < count; reach = std::max(reach, first_consumer[i++]))
+    bottleneck[i] = reach <= i;
   for (int i = count - 1, reach = i; i >= 0; reach = std::min(reach, last_producer[i--]))
     bottleneck[i] = bottleneck[i] && reach >= i;
   return bottleneck;
@@ -82,7 +83,8 @@ void fork_if_faster(Plan& plan, int begin, int end, int threads) {
     time_in_turn += time_shared(alone, threads);
   }
   // The longest branch first, each to the stream that has least to do.
-  std::stable_sort(branches.begin(), branches.end(), [&](int a, int b) { return branch_time[a] > branch_time[b]; });
+  std::stable_sort(branches.begin(), branches.end(),
+                   [&](int a, int b) { return branch_time[a] > branch_time[b]; });
   std::vector<double> load(std::min({threads, kMostStreams, static_cast<int>(branches.size())}));
   std::vector<int> stream_of(end - begin);
   for (const int branch : branches) {

@@ -38,7 +38,8 @@ void insert_events(Plan& plan, const Ordering& ordering) {
   for (const Step& step : plan.steps) {
     const int index = static_cast<int>(moved_to.size());
     const auto add = [&](Step::Kind kind, int event) {
-      steps.push_back({.kind = kind, .memory = step.memory, .stream = step.stream, .event = event, .node = step.node});
+      steps.push_back(
+          {.kind = kind, .memory = step.memory, .stream = step.stream, .event = event, .node = step.node});
     };
     for (; wait != ordering.waits.end() && wait->consumer == index; ++wait)
       add(Step::Kind::kWait, event_after[wait->producer]);

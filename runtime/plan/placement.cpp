@@ -47,7 +47,8 @@ void place_views(Graph& graph, const std::vector<Node*>& views, std::string_view
     if (view != views.rend() && *view == &*node) {
       ++view;
       const auto& outputs = node->outputs;
-      if (std::all_of(outputs.begin(), outputs.end(), only_gpu_reads) && std::any_of(outputs.begin(), outputs.end(), gpu_reads))
+      if (std::all_of(outputs.begin(), outputs.end(), only_gpu_reads) &&
+          std::any_of(outputs.begin(), outputs.end(), gpu_reads))
         node->device = gpu;
     }
     if (node->op->reads_only_shape) continue;
@@ -61,8 +62,8 @@ void find_wanted_gpu(const Graph& graph, std::string& wanted) {
       if (wanted.empty() || wanted == "cuda") {
         wanted = node.device;
       } else if (node.device != "cuda") {
-        fail(ErrorCode::kUnsupported, describe(node), " asks for ", quote(node.device), " and another node for ",
-             quote(wanted), "; a model runs on one GPU");
+        fail(ErrorCode::kUnsupported, describe(node), " asks for ", quote(node.device),
+             " and another node for ", quote(wanted), "; a model runs on one GPU");
       }
     }
     for (const auto& subgraph : node.subgraphs) find_wanted_gpu(*subgraph, wanted);

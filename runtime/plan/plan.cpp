@@ -40,8 +40,10 @@ class StepMaker {
       operands_[input.value] = {clone(tensor), {}};
       return;
     }
-    operands_[input.value] = {Tensor(tensor.dtype(), tensor.shape(), tensor.strides(), nullptr),
-                              {add_buffer({.kind = PlanBuffer::Kind::kInput, .memory = memory, .index = index})}, memory};
+    operands_[input.value] = {
+        Tensor(tensor.dtype(), tensor.shape(), tensor.strides(), nullptr),
+        {add_buffer({.kind = PlanBuffer::Kind::kInput, .memory = memory, .index = index})},
+        memory};
   }
 
   void add_node(NodeId id) {
@@ -85,15 +87,16 @@ class StepMaker {
 
   Operand allocate(DType dtype, const Shape& shape, Memory memory) {
     Tensor layout(dtype, shape, nullptr);
-    const BufferId buffer =
-        add_buffer({.memory = memory, .bytes = layout.byte_size(), .first_step = static_cast<int>(plan_.steps.size())});
+    const BufferId buffer = add_buffer(
+        {.memory = memory, .bytes = layout.byte_size(), .first_step = static_cast<int>(plan_.steps.size())});
     return {std::move(layout), {buffer}, memory};
   }
 
   bool fills_arena_buffer(const Operand& operand) const {
     if (operand.known() || !operand.tensor.dense() || operand.location.offset != 0) return false;
     const PlanBuffer& buffer = plan_.buffers[operand.location.buffer];
-    return buffer.kind == PlanBuffer::Kind::kArena && !buffer.staging && buffer.bytes == operand.tensor.byte_size();
+    return buffer.kind == PlanBuffer::Kind::kArena && !buffer.staging &&
+           buffer.bytes == operand.tensor.byte_size();
   }
 
   void add_step(const OpDef& op, const Attributes& attrs, std::span<const Operand* const> operands,
@@ -134,7 +137,8 @@ class StepMaker {
 
   // The host's end of a transfer is always in its arena, which is pinned and keeps its address between runs.
   Operand transfer(Operand source, Memory memory) {
-    const bool pinned = !source.known() && plan_.buffers[source.location.buffer].kind == PlanBuffer::Kind::kArena;
+    const bool pinned =
+        !source.known() && plan_.buffers[source.location.buffer].kind == PlanBuffer::Kind::kArena;
     if (!source.tensor.dense() || (source.memory == Memory::kHost && !pinned)) source = dense_copy(source);
     Operand moved = copy_to(memory, source);
     plan_.buffers[(memory == Memory::kHost ? moved : source).location.buffer].staging = true;
@@ -237,8 +241,8 @@ class StepMaker {
     for (const ValueId input : node.inputs)
       step_operands_.push_back(node.op->strided ? &operand_in(memory, input) : &dense_in(memory, input));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      step_operands_.push_back(
-          &(operands_[node.outputs[i]] = allocate(output_types_[i].dtype, to_shape(output_types_[i].dims), memory)));
+      step_operands_.push_back(&(operands_[node.outputs[i]] = allocate(
+                                     output_types_[i].dtype, to_shape(output_types_[i].dims), memory)));
     }
     add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()), flops);
   }
@@ -284,14 +288,15 @@ std::string describe_call(const Node& node, std::span<const Tensor> inputs) {
 }
 
 Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
- std::span<const Memory> memories) {
+               std::span<const Memory> memories) {
   const auto memory_of = [&](size_t i) { return memories.empty() ? Memory::kHost : memories[i]; };
   Plan plan;
   StepMaker maker(program, plan);
   for (size_t i = 0; i < inputs.size(); ++i)
     maker.add_input(static_cast<int>(i), stage.inputs[i], *inputs[i], memory_of(i));
   for (NodeId id = stage.first; id < stage.end; ++id) maker.add_node(id);
-  for (size_t i = 0; i < stage.outputs.size(); ++i) maker.add_output(static_cast<int>(i), stage.outputs[i], memory_of(inputs.size() + i));
+  for (size_t i = 0; i < stage.outputs.size(); ++i)
+    maker.add_output(static_cast<int>(i), stage.outputs[i], memory_of(inputs.size() + i));
 
   if (plan.uses_gpu) {
     assign_gpu_streams(plan);

@@ -26,7 +26,7 @@ struct PlanBuffer {
   Kind kind = Kind::kArena;
   Memory memory = Memory::kHost;
   bool staging = false;  ///< A transfer touches it, so it has to stay in the host's arena, which is pinned.
-  int index = 0;  ///< Among the stage's inputs or outputs.
+  int index = 0;         ///< Among the stage's inputs or outputs.
   int64_t bytes = 0;
   int64_t offset = 0;  ///< In the arena of its memory.
   int first_step = 0;  ///< The one that writes it.
@@ -44,17 +44,18 @@ constexpr int kMostStreams = 8;
 
 struct Step {
   enum class Kind : uint8_t {
-    kLaunch,  ///< Runs a kernel.
+    kLaunch,    ///< Runs a kernel.
     kTransfer,  ///< Copies its dense input to the other memory.
-    kSignal,  ///< Marks `event` once all earlier steps of the stream are done.
-    kWait,    ///< Holds the stream's later steps until `event` is marked.
+    kSignal,    ///< Marks `event` once all earlier steps of the stream are done.
+    kWait,      ///< Holds the stream's later steps until `event` is marked.
   };
 
   Kind kind = Kind::kLaunch;
   Memory memory = Memory::kHost;  ///< That of the processor which does it. The GPU does all transfers.
   int stream = 0;
   int event = 0;
-  /// The node that the step serves. Its op is `op`, unless this is a copy that moves an operand or makes it dense.
+  /// The node that the step serves. Its op is `op`, unless this is a copy that moves an operand or makes it
+  /// dense.
   NodeId node = kNoNode;
   const OpDef* op = nullptr;
   const Attributes* attrs = nullptr;

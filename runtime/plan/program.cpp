@@ -148,7 +148,8 @@ class ProgramMaker {
     choose_homes(*program);
     NodeId id = 0;
     for (const Node& node : program->graph->nodes) {
-      if (node.op->stateful) program->random_keys[id] = hash_of(str(node.name, '#', random_names_[node.name]++));
+      if (node.op->stateful)
+        program->random_keys[id] = hash_of(str(node.name, '#', random_names_[node.name]++));
       if (!node.on_cpu()) upload_weights(*program, node);
       for (const auto& subgraph : node.subgraphs) program->subprograms[id].push_back(make(subgraph));
       ++id;

@@ -59,15 +59,17 @@ class Verifier {
   void check(bool condition, std::string_view fault) const {
     if (condition) return;
     const Step& step = plan_.steps[index_];
-    fail(ErrorCode::kInternal, "the plan is unsound: step ", index_, " (", step.does_work() ? step.op->name : "an event",
-         ", stream ", step.stream, ") ", fault);
+    fail(ErrorCode::kInternal, "the plan is unsound: step ", index_, " (",
+         step.does_work() ? step.op->name : "an event", ", stream ", step.stream, ") ", fault);
   }
 
   void verify_step(const Step& step, const Fork* fork) {
     check(step.stream >= 0 && step.stream < std::min(plan_.stream_count, kMostStreams), "has no such stream");
-    check((step.memory == Memory::kDevice) == (plan_.uses_gpu && step.stream > 0), "is on another processor's stream");
+    check((step.memory == Memory::kDevice) == (plan_.uses_gpu && step.stream > 0),
+          "is on another processor's stream");
     if (step.does_work()) {
-      check(plan_.uses_gpu || step.stream < (fork != nullptr ? fork->streams : 1), "is on a stream that is not forked");
+      check(plan_.uses_gpu || step.stream < (fork != nullptr ? fork->streams : 1),
+            "is on a stream that is not forked");
       verify_work(step);
       return;
     }
@@ -116,9 +118,11 @@ class Verifier {
     const PlanBuffer& buffer = buffer_of(tensor);
     check(buffer.kind != PlanBuffer::Kind::kUnused, "uses a buffer that was merged away");
     if (step.kind == Step::Kind::kTransfer) {
-      check(plan_.tensors[tensor].dense() && buffer_of(step.first_tensor).memory != buffer_of(step.first_tensor + 1).memory,
+      check(plan_.tensors[tensor].dense() &&
+                buffer_of(step.first_tensor).memory != buffer_of(step.first_tensor + 1).memory,
             "does not copy dense elements to the other memory");
-      check(buffer.memory == Memory::kDevice || buffer.kind == PlanBuffer::Kind::kArena, "copies memory that is not pinned");
+      check(buffer.memory == Memory::kDevice || buffer.kind == PlanBuffer::Kind::kArena,
+            "copies memory that is not pinned");
     } else {
       check(buffer.memory == step.memory, "has an operand in the other memory");
     }
@@ -126,7 +130,8 @@ class Verifier {
     const Extent inside = extent_of(plan_.tensors[tensor], plan_.locations[tensor].offset);
     const int64_t arena = buffer.memory == Memory::kHost ? plan_.arena_bytes : plan_.device_arena_bytes;
     check(inside.begin >= 0 && inside.end <= buffer.bytes, "reaches outside a buffer");
-    check(buffer.kind != PlanBuffer::Kind::kArena || (buffer.offset >= 0 && buffer.offset + buffer.bytes <= arena),
+    check(buffer.kind != PlanBuffer::Kind::kArena ||
+              (buffer.offset >= 0 && buffer.offset + buffer.bytes <= arena),
           "reaches outside the arena");
   }
 
@@ -143,14 +148,16 @@ class Verifier {
   void verify_write(const Step& step, int tensor) {
     check(buffer_of(tensor).kind != PlanBuffer::Kind::kInput, "writes to an input of the stage");
     const BufferId buffer = plan_.locations[tensor].buffer;
-    const bool in_place = step.op->in_place_input != OpDef::kNoInput && tensor == step.first_tensor + step.input_count;
+    const bool in_place =
+        step.op->in_place_input != OpDef::kNoInput && tensor == step.first_tensor + step.input_count;
     const Extent bytes = bytes_of(tensor);
     History& history = history_of(buffer_of(tensor));
     history.for_each_run(bytes.begin, bytes.end, [&](const History::Run& run) {
       const Clock& now = clocks_[step.stream];
       check(now.covers(run.write) && now.covers(run.reads), "may overwrite bytes that are still in use");
       check(!run.write.covers(step.stream, index_), "has outputs that overlap");
-      check(!run.reads.covers(step.stream, index_) || (in_place && run.holds == buffer), "overwrites its own input");
+      check(!run.reads.covers(step.stream, index_) || (in_place && run.holds == buffer),
+            "overwrites its own input");
     });
     History::Run written{.holds = buffer};
     written.write.add(step.stream, index_);

@@ -13,8 +13,11 @@ class OnTestGpu : public ::testing::Test {
   std::shared_ptr<const Model> model(std::string_view device = "cuda") const {
     return Model::create(graph, {.threads = 1, .device = std::string(device), .gpu = gpu});
   }
-  ValueId input(std::string_view name, const Dims& dims) { return b.input(name, ValueType(DType::kFloat32, dims)); }
-  ValueId named(std::string_view op, const std::vector<ValueId>& inputs, const Attributes& attrs = {}, std::string_view device = "") {
+  ValueId input(std::string_view name, const Dims& dims) {
+    return b.input(name, ValueType(DType::kFloat32, dims));
+  }
+  ValueId named(std::string_view op, const std::vector<ValueId>& inputs, const Attributes& attrs = {},
+                std::string_view device = "") {
     b.set_origin(op, device);
     return b.add(op, inputs, attrs);
   }
@@ -26,7 +29,8 @@ class OnTestGpu : public ::testing::Test {
 
 std::string where(const Model& model, std::string_view name) {
   for (const Node& node : model.graph().nodes) {
-    if (node.name == name) return str(node.on_cpu() ? "cpu" : node.device, ": ", model.placement_reason(node));
+    if (node.name == name)
+      return str(node.on_cpu() ? "cpu" : node.device, ": ", model.placement_reason(node));
   }
   return "gone";
 }
@@ -208,7 +212,8 @@ TEST_F(OnTestGpu, ALoopsBodyRunsOnTheGpu) {
   inner.input("i", ValueType(DType::kInt64, {}));
   inner.output("go", inner.input("go", ValueType(DType::kBool, {})));
   inner.output("next", inner.add("square", {inner.input("value", ValueType(DType::kFloat32, {2}))}));
-  b.output("y", b.add_multi("loop", {b.scalar(DType::kInt64, 3), kNoValue, input("x", {2})}, {{"carried", 1}}, 1, {body})[0]);
+  b.output("y", b.add_multi("loop", {b.scalar(DType::kInt64, 3), kNoValue, input("x", {2})}, {{"carried", 1}},
+                            1, {body})[0]);
   Context context(model());
   context.set_input(0, f32({2}, {1, 2}));
   context.run();

@@ -13,7 +13,8 @@
 namespace weft::testing {
 namespace {
 
-std::shared_ptr<const Model> model_on(const std::shared_ptr<TestGpu>& gpu, const Graph& graph, bool optimize = false) {
+std::shared_ptr<const Model> model_on(const std::shared_ptr<TestGpu>& gpu, const Graph& graph,
+                                      bool optimize = false) {
   return Model::create(graph, {.threads = 1, .device = "cuda", .optimize = optimize, .gpu = gpu});
 }
 
@@ -38,12 +39,17 @@ void set_inputs(Context& context, const std::vector<Tensor>& inputs) {
 }
 
 int count_steps(const Plan& plan, Step::Kind kind) {
-  return static_cast<int>(std::count_if(plan.steps.begin(), plan.steps.end(), [&](const Step& step) { return step.kind == kind; }));
+  return static_cast<int>(std::count_if(plan.steps.begin(), plan.steps.end(),
+                                        [&](const Step& step) { return step.kind == kind; }));
 }
 
 Plan copy_of(const Plan& plan) {
-  return {plan.steps, plan.tensors, plan.locations, plan.buffers, plan.outputs, {}, plan.forks, plan.signallers,
-          plan.arena_bytes, plan.device_arena_bytes, plan.stream_count, plan.uses_gpu};
+  return {plan.steps,        plan.tensors,
+          plan.locations,    plan.buffers,
+          plan.outputs,      {},
+          plan.forks,        plan.signallers,
+          plan.arena_bytes,  plan.device_arena_bytes,
+          plan.stream_count, plan.uses_gpu};
 }
 
 // `branches` chains of `length` nodes from one input, each an output or else all joined.
@@ -69,7 +75,8 @@ TEST(Scheduler, AThousandRandomGraphsAreSoundAndGiveTheSerialResult) {
     const Graph graph = random_graph(random, {.gpu_share = seed % 3 == 0 ? 1 : 0.7});
     const auto gpu = test_gpu(seed, /*threads=*/seed % 4 == 1);
     Context context(model_on(gpu, graph, /*optimize=*/seed % 5 == 0));
-    for (int run = 0; run < 3; ++run) ASSERT_TRUE(gives_serial_result(context, graph, random)) << "seed " << seed << ", run " << run;
+    for (int run = 0; run < 3; ++run)
+      ASSERT_TRUE(gives_serial_result(context, graph, random)) << "seed " << seed << ", run " << run;
     for (const Plan* plan : context.plans()) {
       ASSERT_NO_THROW(verify_plan(*plan)) << "seed " << seed;
       with_waits += static_cast<int>(plan->stream_count > 2);
@@ -106,7 +113,8 @@ TEST(Scheduler, TheVerifierRejectsReuseThatOnlyPositionJustifies) {
   const Plan& plan = *context.plans()[0];
   std::vector<BufferId> results;
   for (const Step& step : plan.steps) {
-    if (step.does_work() && step.op->name == "addScalar") results.push_back(plan.locations[step.first_tensor + 1].buffer);
+    if (step.does_work() && step.op->name == "addScalar")
+      results.push_back(plan.locations[step.first_tensor + 1].buffer);
   }
   ASSERT_EQ(results.size(), 2);
   Plan overlapping = copy_of(plan);
@@ -167,8 +175,13 @@ void meet(KernelContext& c) {
 Graph meeting_graph(std::string_view first_device, std::string_view second_device) {
   if (find_op("testMeet") == nullptr) {
     OpDef op{.name = "testMeet"};
-    OpBuilder(op).doc("Waits for its twin.").input("x", DType::kFloat32).output("y", DType::kFloat32).shape(same_shape)
-        .flops([](const ShapeContext&) { return 1e8; }).cpu(meet);
+    OpBuilder(op)
+        .doc("Waits for its twin.")
+        .input("x", DType::kFloat32)
+        .output("y", DType::kFloat32)
+        .shape(same_shape)
+        .flops([](const ShapeContext&) { return 1e8; })
+        .cpu(meet);
     register_op(std::move(op));
   }
   Graph graph;
@@ -183,8 +196,10 @@ Graph meeting_graph(std::string_view first_device, std::string_view second_devic
 }
 
 TEST(Scheduler, TwoBranchesThatWaitForEachOtherComplete) {
-  for (const auto& [first, second] : {std::pair{"cuda", "cuda"}, {"cpu", "cuda"}, {"cuda", "cpu"}, {"cpu", "cpu"}}) {
-    Context context(Model::create(meeting_graph(first, second), {.threads = 2, .optimize = false, .gpu = test_gpu(0, true)}));
+  for (const auto& [first, second] :
+       {std::pair{"cuda", "cuda"}, {"cpu", "cuda"}, {"cuda", "cpu"}, {"cpu", "cpu"}}) {
+    Context context(Model::create(meeting_graph(first, second),
+                                  {.threads = 2, .optimize = false, .gpu = test_gpu(0, true)}));
     context.set_input(0, f32({3}, {1, 2, 3}));
     for (int run = 0; run < 3; ++run) {
       ASSERT_NO_THROW(context.run()) << first << " and " << second << ", run " << run;
@@ -246,16 +261,17 @@ TEST(CpuBranches, RandomGraphsAreSoundAndGiveTheSerialResult) {
 }
 
 int streams_on_cpu(int threads, int branches, int length, int64_t size) {
-  Context context(Model::create(branching_graph(branches, length, size, true), {.threads = threads, .optimize = false}));
+  Context context(
+      Model::create(branching_graph(branches, length, size, true), {.threads = threads, .optimize = false}));
   context.set_input(0, Tensor::zeros(DType::kFloat32, {size}));
   return context.plans()[0]->stream_count;
 }
 
 TEST(CpuBranches, ForkOnlyWhereThatIsAGain) {
-  EXPECT_EQ(streams_on_cpu(4, 4, 40, 8192), 4);     // Many kernels, each too small to share.
+  EXPECT_EQ(streams_on_cpu(4, 4, 40, 8192), 4);  // Many kernels, each too small to share.
   EXPECT_EQ(streams_on_cpu(2, 4, 40, 8192), 2);
   EXPECT_EQ(streams_on_cpu(1, 4, 40, 8192), 1);
-  EXPECT_EQ(streams_on_cpu(4, 4, 3, 16), 1);        // Over before a thread could wake.
+  EXPECT_EQ(streams_on_cpu(4, 4, 3, 16), 1);       // Over before a thread could wake.
   EXPECT_EQ(streams_on_cpu(4, 2, 3, 1 << 20), 1);  // Each kernel can use all four threads.
 }
 

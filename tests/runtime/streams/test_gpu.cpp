@@ -19,13 +19,15 @@ namespace {
 constexpr uintptr_t kDeviceBit = uintptr_t{1} << 54U;
 
 void* flipped(const void* address) {
-  return reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) ^ kDeviceBit);  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(address) ^
+                                 kDeviceBit);  // NOLINT(performance-no-int-to-ptr)
 }
 
 Tensor reachable(Tensor tensor, Memory memory) {
   if (tensor.size() == 0) return tensor;
   const bool on_device = (reinterpret_cast<uintptr_t>(tensor.bytes()) & kDeviceBit) != 0;
-  require(on_device == (memory == Memory::kDevice), ErrorCode::kInternal, tensor, " lies in the wrong memory");
+  require(on_device == (memory == Memory::kDevice), ErrorCode::kInternal, tensor,
+          " lies in the wrong memory");
   if (on_device) tensor.rebind(flipped(tensor.bytes()));
   tensor.set_owner(nullptr);  // Queued work keeps nothing alive.
   return tensor;
@@ -101,7 +103,9 @@ class TestGpu::QueueStream final : public GpuStream {
   }
 
   Workers& workers() override { return services.workers(); }
-  void* scratch(int64_t /*bytes*/) override { fail(ErrorCode::kInternal, "queued kernels have their own scratch"); }
+  void* scratch(int64_t /*bytes*/) override {
+    fail(ErrorCode::kInternal, "queued kernels have their own scratch");
+  }
   int64_t scratch_generation() const override { return 0; }
   void trim() override {}
 
@@ -112,16 +116,21 @@ class TestGpu::QueueStream final : public GpuStream {
   }
 
   void copy(const Tensor& from, Memory from_memory, const Tensor& to, Memory to_memory) override {
-    require(from_memory == to_memory || (from.dense() && to.dense()), ErrorCode::kInternal, "a strided transfer");
-    queue_work([this, from_memory, to_memory, from = reachable(from, from_memory), to = reachable(to, to_memory)] {
-      copy_elements(from, to);
-      if (from_memory != to_memory) (to_memory == Memory::kDevice ? gpu_.bytes_uploaded : gpu_.bytes_downloaded) += from.byte_size();
-      inject_failure();
-    });
+    require(from_memory == to_memory || (from.dense() && to.dense()), ErrorCode::kInternal,
+            "a strided transfer");
+    queue_work(
+        [this, from_memory, to_memory, from = reachable(from, from_memory), to = reachable(to, to_memory)] {
+          copy_elements(from, to);
+          if (from_memory != to_memory)
+            (to_memory == Memory::kDevice ? gpu_.bytes_uploaded : gpu_.bytes_downloaded) += from.byte_size();
+          inject_failure();
+        });
   }
 
   void signal(Event& event) override {
-    submit([this, &event] { push({.signal = dynamic_cast<MarkEvent&>(event).latest = std::make_shared<Mark>()}); });
+    submit([this, &event] {
+      push({.signal = dynamic_cast<MarkEvent&>(event).latest = std::make_shared<Mark>()});
+    });
   }
 
   void wait(Event& event) override {
@@ -185,7 +194,8 @@ class TestGpu::QueueStream final : public GpuStream {
   }
 
   void serve() {
-    for (Command command = pop(); command.work || command.wait || command.signal; command = pop()) execute(command);
+    for (Command command = pop(); command.work || command.wait || command.signal; command = pop())
+      execute(command);
   }
 
   // After a failure a stream does no more work, but its signals still go out.
@@ -221,14 +231,16 @@ class TestGpu::QueuedKernel final : public Kernel {
     auto& stream = dynamic_cast<QueueStream&>(c.services());
     const std::vector<Tensor> inputs = reachable(c.inputs());
     const std::vector<Tensor> results = reachable({&c.output(), static_cast<size_t>(c.output_count())});
-    stream.queue_work([this, &stream, inputs, results, &op = c.op(), &attrs = c.attrs(), &state = c.state(), launch = stream.launching] {
+    stream.queue_work([this, &stream, inputs, results, &op = c.op(), &attrs = c.attrs(), &state = c.state(),
+                       launch = stream.launching] {
       std::vector<Tensor> outputs = results;
       KernelContext host(op, attrs, inputs, outputs, stream.services, state);
       stream.services.scratch_memory().reset();
-      with_context([&] { return launch->describe(); }, [&] {
-        stream.inject_failure();
-        op.cpu.run(host, instance_);
-      });
+      with_context([&] { return launch->describe(); },
+                   [&] {
+                     stream.inject_failure();
+                     op.cpu.run(host, instance_);
+                   });
     });
   }
 
@@ -239,7 +251,8 @@ class TestGpu::QueuedKernel final : public Kernel {
 // Replayed on the streams that it was recorded from, forked from and joined to the first.
 class TestGpu::Tape final : public Recording {
  public:
-  Tape(TestGpu& gpu, std::span<GpuStream* const> streams) : gpu_(gpu), streams_(streams.begin(), streams.end()), edge_(gpu) {}
+  Tape(TestGpu& gpu, std::span<GpuStream* const> streams)
+      : gpu_(gpu), streams_(streams.begin(), streams.end()), edge_(gpu) {}
 
   void replay(GpuStream& stream) override {
     ++gpu_.replays;
@@ -264,25 +277,34 @@ class TestGpu::Tape final : public Recording {
 void TestGpu::wait_for(const Mark& mark) {
   while (!options_.threads && !mark.reached) {
     QueueStream* stream = lazy_streams_[random_.integer(0, std::ssize(lazy_streams_) - 1)];
-    for (int64_t steps = random_.integer(1, 12); steps > 0 && stream->ready() && !mark.reached; --steps) stream->step();
+    for (int64_t steps = random_.integer(1, 12); steps > 0 && stream->ready() && !mark.reached; --steps)
+      stream->step();
   }
   mark.reached.wait(false);
 }
 
 std::string TestGpu::refusal(const Graph& graph, const Node& node) const {
-  const auto half = [&](ValueId value) { return value != kNoValue && kHalfTypes.contains(graph.values[value].type.dtype); };
-  const bool refused = options_.refused_ops.contains(node.op->name) || std::any_of(node.inputs.begin(), node.inputs.end(), half);
+  const auto half = [&](ValueId value) {
+    return value != kNoValue && kHalfTypes.contains(graph.values[value].type.dtype);
+  };
+  const bool refused = options_.refused_ops.contains(node.op->name) ||
+                       std::any_of(node.inputs.begin(), node.inputs.end(), half);
   return refused ? "the test device has no kernel for it" : "";
 }
 
 const KernelDef& TestGpu::kernel(const OpDef& /*op*/) const {
-  static constexpr KernelDef kQueued{.make = [](KernelContext&) -> std::unique_ptr<Kernel> { return std::make_unique<QueuedKernel>(); }};
+  static constexpr KernelDef kQueued{
+      .make = [](KernelContext&) -> std::unique_ptr<Kernel> { return std::make_unique<QueuedKernel>(); }};
   return kQueued;
 }
 
-std::shared_ptr<MemorySource> TestGpu::device_memory() { return std::make_shared<PoisonedMemory>(Memory::kDevice); }
+std::shared_ptr<MemorySource> TestGpu::device_memory() {
+  return std::make_shared<PoisonedMemory>(Memory::kDevice);
+}
 
-std::shared_ptr<MemorySource> TestGpu::pinned_memory() { return std::make_shared<PoisonedMemory>(Memory::kHost); }
+std::shared_ptr<MemorySource> TestGpu::pinned_memory() {
+  return std::make_shared<PoisonedMemory>(Memory::kHost);
+}
 
 std::unique_ptr<GpuStream> TestGpu::make_stream(std::shared_ptr<Allocator> /*allocator*/) {
   return std::make_unique<QueueStream>(*this);
@@ -298,12 +320,17 @@ std::unique_ptr<Recording> TestGpu::record(std::span<GpuStream* const> streams, 
   return tape;
 }
 
-void TestGpu::signal_from(void* foreign_stream, Event& event) { static_cast<GpuStream*>(foreign_stream)->signal(event); }
+void TestGpu::signal_from(void* foreign_stream, Event& event) {
+  static_cast<GpuStream*>(foreign_stream)->signal(event);
+}
 
-void TestGpu::wait_in(void* foreign_stream, Event& event) { static_cast<GpuStream*>(foreign_stream)->wait(event); }
+void TestGpu::wait_in(void* foreign_stream, Event& event) {
+  static_cast<GpuStream*>(foreign_stream)->wait(event);
+}
 
 Tensor TestGpu::to_device(const Tensor& tensor) {
-  Tensor copy = Tensor::allocate(tensor.dtype(), tensor.shape(), std::make_shared<Allocator>(device_memory()).get());
+  Tensor copy =
+      Tensor::allocate(tensor.dtype(), tensor.shape(), std::make_shared<Allocator>(device_memory()).get());
   copy_elements(tensor, reachable(copy, Memory::kDevice));
   return copy;
 }
