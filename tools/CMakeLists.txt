@@ -15,3 +15,8 @@ target_include_directories(weft SYSTEM PRIVATE ${WEFT_CLI11_INCLUDE_DIR})
 # Parsing and printing take no time, so they are built for a quick compile.
 target_compile_options(weft PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 set_property(SOURCE cli/command_line.cpp PROPERTY COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")
+
+if(WEFT_TESTS)
+  add_executable(c_api_latency bench/c_api_latency.c)
+  target_link_libraries(c_api_latency PRIVATE Weft::weft)
+endif()

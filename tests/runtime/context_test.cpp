@@ -93,7 +93,7 @@ TEST_F(Running, WritesInPlaceOnlyOverWhatIsDead) {
   const ValueId squares = b.add("square", {a});
   const ValueId both = b.add("add", {squares, b.add("transpose", {squares})});
   b.output("y", b.add("neg", {b.add("add", {both, a})}));
-  EXPECT_TRUE(identical(run_graph(graph, {iota({2, 2})}, false)[0], f32({2, 2}, {0, -4, -3, -15})));
+  EXPECT_TRUE(identical(run_graph(graph, {iota({2, 2})}, false)[0], f32({2, 2}, {-0.0, -4, -3, -15})));
 }
 
 TEST_F(Running, AChainReusesItsMemory) {
@@ -160,8 +160,9 @@ TEST_F(Running, AnyAllocationMayFail) {
   for (; !model; ++failures) {
     const Allocator::Scope scope(*allocator);
     allocator->fail_after(failures);
-    if (fails_with([&] { model = Model::create(graph, {.threads = 2}); }, {"injected"}))
+    if (fails_with([&] { model = Model::create(graph, {.threads = 2}); }, {"injected"})) {
       ASSERT_EQ(allocator->bytes_in_use(), 0);
+    }
     ASSERT_LT(failures, 1000);
   }
   EXPECT_GT(failures, 2);
