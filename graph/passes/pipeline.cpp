@@ -29,6 +29,7 @@ constexpr Pass kPortablePasses[] = {
 };
 
 constexpr Pass kCpuPasses[] = {
+    widen_depthwise_integers,
     fold_constants,  // The casts that widen half-precision weights.
     fuse_power_spectra,
     use_channels_last,

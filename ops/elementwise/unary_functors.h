@@ -37,9 +37,16 @@ WEFT_HOST_DEVICE T magnitude(T x) {
   }
 }
 
+/// Squares of floats cannot overflow a double, so they need hypot only for its rule on infinities.
+template <class Real>
+WEFT_HOST_DEVICE Real modulus(Complex<Real> z) {
+  if (std::is_same_v<Real, double> || is_nan(z)) return std::hypot(z.re, z.im);
+  return static_cast<Real>(std::sqrt(double{z.re} * z.re + double{z.im} * z.im));
+}
+
 template <class Real>
 WEFT_HOST_DEVICE Complex<Real> direction(Complex<Real> z) {
-  const Real size = std::hypot(z.re, z.im);
+  const Real size = modulus(z);
   return size == 0 ? Complex<Real>(0) : Complex<Real>(z.re / size, z.im / size);
 }
 
@@ -60,7 +67,7 @@ WEFT_HOST_DEVICE T softplus(T x) {
 }
 
 WEFT_FUNCTOR(Neg, T, wrapping_neg(x));
-WEFT_COMPLEX_FUNCTOR(Abs, RealOf<T>, magnitude(x), std::hypot(x.re, x.im));
+WEFT_COMPLEX_FUNCTOR(Abs, RealOf<T>, magnitude(x), modulus(x));
 WEFT_COMPLEX_FUNCTOR(Sign, T, is_nan(x) ? x : static_cast<T>(int{x > 0} - int{is_negative(x)}), direction(x));
 WEFT_FUNCTOR(SignBit, bool, std::signbit(x));
 WEFT_FUNCTOR(Square, T, wrapping_mul(x, x));

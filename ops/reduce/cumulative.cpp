@@ -24,17 +24,25 @@ struct Scan {
     const bool reverse = c.attrs().get_bool("reverse");
     const T* x = c.input().data<T>();
     T* y = c.output().data<T>();
+    const auto advance = [=](typename Reducer::State& state, int64_t index) {
+      const auto before = state;
+      state = Reducer::combine(before, Reducer::lift(x[index]));
+      y[index] = Reducer::finish(exclusive ? before : state, 0);
+    };
     for_each_line_group(c, split, [&](int64_t outer, int64_t first, int64_t count) {
+      if (count == 1) {  // Its state can stay in registers.
+        const int64_t start = (outer * split.length + (reverse ? split.length - 1 : 0)) * split.inner + first;
+        const int64_t stride = reverse ? -split.inner : split.inner;
+        auto state = Reducer::identity();
+        for (int64_t step = 0; step < split.length; ++step) advance(state, start + step * stride);
+        return;
+      }
       std::array<typename Reducer::State, kMostLines> states;
       std::fill_n(states.data(), count, Reducer::identity());
       for (int64_t step = 0; step < split.length; ++step) {
         const int64_t offset =
             (outer * split.length + (reverse ? split.length - 1 - step : step)) * split.inner + first;
-        for (int64_t line = 0; line < count; ++line) {
-          const auto before = states[line];
-          states[line] = Reducer::combine(before, Reducer::lift(x[offset + line]));
-          y[offset + line] = Reducer::finish(exclusive ? before : states[line], step);
-        }
+        for (int64_t line = 0; line < count; ++line) advance(states[line], offset + line);
       }
     });
   }

@@ -43,6 +43,10 @@ HWY_INLINE hn::Vec<Tag> load_floats(const From* from) {
 HWY_INLINE void store_floats(hn::Vec<Tag> value, float* to) { hn::StoreU(value, Tag(), to); }
 HWY_INLINE void store_floats(hn::Vec<Tag> value, Float16* to) { store_narrowed<hwy::float16_t>(value, to); }
 
+HWY_INLINE void store_floats(hn::Vec<Tag> value, int32_t* to) {
+  hn::StoreU(hn::ConvertTo(IntTag(), hn::IfThenZeroElse(hn::IsNaN(value), value)), IntTag(), to);
+}
+
 HWY_INLINE void store_floats(hn::Vec<Tag> value, BFloat16* to) {
   const IntTag tag;
   const auto bits = hn::BitCast(tag, value);
@@ -105,6 +109,10 @@ int64_t convert_whole_vectors(const BFloat16* from, float* to, int64_t n) {
 
 int64_t convert_whole_vectors(const Float16* from, float* to, int64_t n) {
   return WEFT_SIMD_DISPATCH(to_floats<Float16>)(from, to, n);
+}
+
+int64_t convert_whole_vectors(const float* from, int32_t* to, int64_t n) {
+  return WEFT_SIMD_DISPATCH(from_floats<int32_t>)(from, to, n);
 }
 
 int64_t convert_whole_vectors(const float* from, BFloat16* to, int64_t n) {

@@ -16,6 +16,7 @@ int64_t convert_whole_vectors(const int16_t* from, float* to, int64_t n);
 int64_t convert_whole_vectors(const int32_t* from, float* to, int64_t n);
 int64_t convert_whole_vectors(const BFloat16* from, float* to, int64_t n);
 int64_t convert_whole_vectors(const Float16* from, float* to, int64_t n);
+int64_t convert_whole_vectors(const float* from, int32_t* to, int64_t n);
 int64_t convert_whole_vectors(const float* from, BFloat16* to, int64_t n);
 int64_t convert_whole_vectors(const float* from, Float16* to, int64_t n);
 

@@ -26,14 +26,10 @@ constexpr int64_t kStepWords = 2 * kWidth;
 /// The sums of these rows take half of the registers.
 constexpr int kTileRows = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 4 : 8;
 
-// A kind of step adds eight products to each lane of `sums`: those of the four unsigned bytes in each lane of
-// a0 and a1 with the four signed ones of b0 and b1.
+// A kind of step multiplies the four unsigned bytes in each lane of `a` with the four signed ones of `b`, and adds
+// the products to that lane of `sums`. One kind takes two such pairs of vectors at once.
 
 struct WideningStep {
-  static HWY_INLINE Vector add(Vector sums, Vector a0, Vector a1, Vector b0, Vector b1) {
-    return add_four(add_four(sums, a0, b0), a1, b1);
-  }
-
   static HWY_INLINE Vector add_four(Vector sums, Vector a, Vector b) {
     const auto a_pairs = hn::BitCast(hn::RebindToUnsigned<ShortTag>(), a);
     const auto a_even = hn::BitCast(ShortTag(), a) & hn::Set(ShortTag(), 0xff);
@@ -58,7 +54,7 @@ struct WideningStep {
 
 /// Exact only for weights that were packed with spills.
 struct ShortStep {
-  static HWY_INLINE Vector add(Vector sums, Vector a0, Vector a1, Vector b0, Vector b1) {
+  static HWY_INLINE Vector add_eight(Vector sums, Vector a0, Vector a1, Vector b0, Vector b1) {
     const auto shorts = WEFT_INTRINSIC(add_epi16)(WEFT_INTRINSIC(maddubs_epi16)(a0.raw, b0.raw),
                                                   WEFT_INTRINSIC(maddubs_epi16)(a1.raw, b1.raw));
     return sums + Vector{WEFT_INTRINSIC(madd_epi16)(shorts, hn::Set(ShortTag(), 1).raw)};
@@ -72,10 +68,6 @@ using ShortStep = WideningStep;
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
 /// In assembly, because the intrinsic would need a target of its own for this one instruction.
 struct DotStep {
-  static HWY_INLINE Vector add(Vector sums, Vector a0, Vector a1, Vector b0, Vector b1) {
-    return add_four(add_four(sums, a0, b0), a1, b1);
-  }
-
   static HWY_INLINE Vector add_four(Vector sums, Vector a, Vector b) {
 #if HWY_TARGET == HWY_AVX2
     asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
@@ -105,6 +97,19 @@ HWY_INLINE Vector repeat_four(const uint8_t* bytes) {
 
 template <class Step, int kRows>
 HWY_INLINE void take_step(const uint8_t* a, int64_t a_stride, const int32_t* b, Vector (&sums)[kRows][2]) {
+  if constexpr (requires { &Step::add_four; }) {
+#pragma GCC unroll 1  // Both halves at once would not fit in the registers.
+    for (int half = 0; half < 2; ++half, a += 4, b += kWidth) {
+      const Vector left = hn::LoadU(Tag(), b);
+      const Vector right = hn::LoadU(Tag(), b + kLanes);
+      WEFT_UNROLLED
+      for (int row = 0; row < kRows; ++row) {
+        const Vector four = repeat_four(a + row * a_stride);
+        sums[row][0] = Step::add_four(sums[row][0], four, left);
+        sums[row][1] = Step::add_four(sums[row][1], four, right);
+      }
+    }
+  } else {
   const Vector left0 = hn::LoadU(Tag(), b);
   const Vector right0 = hn::LoadU(Tag(), b + kLanes);
   const Vector left1 = hn::LoadU(Tag(), b + kWidth);
@@ -113,9 +118,10 @@ HWY_INLINE void take_step(const uint8_t* a, int64_t a_stride, const int32_t* b, 
   for (int row = 0; row < kRows; ++row) {
     const Vector a0 = repeat_four(a + row * a_stride);
     const Vector a1 = repeat_four(a + row * a_stride + 4);
-    sums[row][0] = Step::add(sums[row][0], a0, a1, left0, left1);
-    sums[row][1] = Step::add(sums[row][1], a0, a1, right0, right1);
+    sums[row][0] = Step::add_eight(sums[row][0], a0, a1, left0, left1);
+    sums[row][1] = Step::add_eight(sums[row][1], a0, a1, right0, right1);
   }
+}
 }
 
 template <class Step, int kRows>

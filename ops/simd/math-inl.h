@@ -48,6 +48,16 @@ HWY_INLINE Vector polynomial([[maybe_unused]] Vector x, float constant, Rest... 
   }
 }
 
+/// The same with half the latency, for a long one on which much else waits.
+template <class... Rest>
+HWY_INLINE Vector polynomial_in_pairs(Vector x, float constant, float linear, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) {
+    return polynomial(x, constant, linear);
+  } else {
+    return hn::MulAdd(polynomial_in_pairs(x, rest...), x * x, polynomial(x, constant, linear));
+  }
+}
+
 namespace detail {
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -213,14 +223,14 @@ HWY_INLINE Vector gelu(Vector x) {
   using namespace detail;
   const Vector size = at_most(hn::Abs(x), splat(13));
   const Vector log2_tail =
-      polynomial(size, -1.0F, -1.15111101F, -0.459143549F, -0.0527266525F, 0.00743192388F, -0.000434826419F,
+      polynomial_in_pairs(size, -1.0F, -1.15111101F, -0.459143549F, -0.0527266525F, 0.00743192388F, -0.000434826419F,
                  -6.15054814e-05F, 1.42070612e-05F, -1.03488173e-06F, 2.65227573e-08F);
   const Vector rounder = splat(kRounder + kExponentBias);
   const Vector rounded = log2_tail + rounder;
   const Vector fraction = log2_tail - (rounded - rounder);
   const Vector tail =
       with_exponent(to_bits(rounded)) *
-      polynomial(fraction, 1.0F, 0.693147004F, 0.240222469F, 0.055507116F, 0.00967130158F, 0.00132692943F);
+      polynomial_in_pairs(fraction, 1.0F, 0.693147004F, 0.240222469F, 0.055507116F, 0.00967130158F, 0.00132692943F);
   return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
 }
 
