@@ -30,6 +30,7 @@ void* load_without_threads() {
   void* library = dlopen(kLibraryName, RTLD_NOW | RTLD_LOCAL);
   if (narrowed) sched_setaffinity(0, sizeof allowed, &allowed);
   if (library == nullptr) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message per thread
     fail(ErrorCode::kUnsupported, "float64 and complex products need OpenBLAS: ", dlerror());
   }
   return library;

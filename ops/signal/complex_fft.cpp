@@ -22,8 +22,17 @@ int64_t rows_for(int64_t n) {
   return n;
 }
 
+// The library allocates its own tables, and FFTW aborts if it cannot. So first see that there is room for them.
+void require_room_for_tables(int64_t n, int64_t element_bytes) {
+  if (n < kShortestSplitLength) return;
+  const int64_t lines = smooth_length(n) == n ? 2 : 12;
+  with_context([&] { return str("the tables of a transform of length ", n); },
+               [&] { Allocator::current().allocate(checked_mul(n, lines * element_bytes)); });
+}
+
 template <class Real>
 std::unique_ptr<FftPlan> plan_dense(bool inverse, int64_t n, int64_t count) {
+  require_room_for_tables(n, sizeof(Complex<Real>));
   const FftPass pass{.kind = inverse ? FftKind::kInverse : FftKind::kForward, .axis = 1, .n = n};
   return plan_fft(fft_calls(pass, kDTypeOf<Real>, {count, n}).layout);
 }

@@ -135,6 +135,13 @@ TEST(Fft, ExplainsBadLengthsAndAxes) {
   EXPECT_ERROR(evaluate("fftn", {iota({4})}, {{"n", Ints{2, 2}}}), "2 lengths", "expected 1");
 }
 
+TEST(Fft, RefusesTablesThatWouldNotFit) {
+  const auto allocator = std::make_shared<Allocator>();
+  allocator->set_cap(int64_t{64} << 20);
+  const Allocator::Scope scope(*allocator);
+  EXPECT_ERROR(evaluate("fft", {iota({1})}, {{"n", 1000003}}), "tables", "1000003");
+}
+
 // cuFFT is given the same calls.
 TEST(FftLayout, DescribesAPassToTheLibrary) {
   for (const Shape& shape : {Shape{5, 7, 2}, Shape{2, 6, 4}, Shape{3, 4, 1}}) {

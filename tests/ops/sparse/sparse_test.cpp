@@ -170,6 +170,7 @@ TEST(Sparse, NamesTheEntryThatIsOutOfRange) {
                "entry 1", "index -1");
   EXPECT_ERROR(evaluate("cooToCsr", example(), {{"shape", Ints{-1, 2}}}), "negative");
   EXPECT_ERROR(evaluate("cooToDense", example(), {{"shape", Ints{9}}}), "number of indices", "2", "1");
+  EXPECT_ERROR(evaluate("cooToDense", example(), {{"shape", Ints{3, 0}}}), "entry 0", "[3, 0]");
   EXPECT_ERROR(evaluate("sortCooIndices", {example()[0], iota({3})}), "number of values", "3", "4");
   const auto product = [](const Floats& offsets, const Floats& columns) {
     return evaluate("csrMatmul", {i32({3}, offsets), i32({2}, columns), iota({2}), iota({4})});
