@@ -20,14 +20,23 @@ namespace weft {
 AtomicFile::AtomicFile(std::string path) : path_(std::move(path)), destination_(path_) {
   struct stat old{};
   const bool exists = ::stat(path_.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) {
+  direct_ = exists && !S_ISREG(old.st_mode);
+  if (direct_) {
     file_.reset(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file_.valid()) fail_with_errno("write", path_);
     return;
   }
   std::array<char, PATH_MAX> resolved{};
   if (exists && ::realpath(path_.c_str(), resolved.data()) != nullptr) destination_ = resolved.data();
-  create_temporary();
+  // Where the system allows, the file has no name until it is complete, so that even a kill leaves nothing.
+  file_.reset(::open(folder_of(destination_).c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, 0666));
+  if (!file_.valid() || ::access(handle().c_str(), F_OK) != 0) {
+    file_.reset();
+    claim_name([&](const char* name) {
+      file_.reset(::open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+      return file_.valid();
+    });
+  }
   if (exists) ::fchmod(file_.get(), old.st_mode & 0777U);
 }
 
@@ -35,12 +44,17 @@ AtomicFile::~AtomicFile() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
 }
 
-// mkstemp would ignore the umask.
-void AtomicFile::create_temporary() {
-  for (int attempt = 0; !file_.valid(); ++attempt) {
-    temporary_ = str(folder_of(destination_), "/.weft-", ::getpid(), '-', attempt, ".partial");
-    file_.reset(::open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-    if (!file_.valid() && errno != EEXIST) fail_with_errno("write", path_);
+std::string AtomicFile::handle() const { return str("/proc/self/fd/", file_.get()); }
+
+// mkstemp would ignore the umask, and cannot name a file that is already open.
+void AtomicFile::claim_name(FunctionRef<bool(const char*)> create) {
+  for (int attempt = 0; temporary_.empty(); ++attempt) {
+    const std::string name = str(folder_of(destination_), "/.weft-", ::getpid(), '-', attempt, ".partial");
+    if (create(name.c_str())) {
+      temporary_ = name;
+    } else if (errno != EEXIST) {
+      fail_with_errno("write", path_);
+    }
   }
 }
 
@@ -53,9 +67,12 @@ void AtomicFile::write(const void* data, int64_t bytes) {
 }
 
 void AtomicFile::commit() {
-  if (temporary_.empty()) return;
-  const bool stored = ::fsync(file_.get()) == 0 && file_.reset();
-  if (!stored || std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_with_errno("write", path_);
+  if (direct_) return;
+  if (::fsync(file_.get()) != 0) fail_with_errno("write", path_);
+  claim_name([&](const char* name) {
+    return ::linkat(AT_FDCWD, handle().c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+  });
+  if (!file_.reset() || std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_with_errno("write", path_);
   temporary_.clear();
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "graph/io/descriptor.h"
+#include "ops/core/function_ref.h"
 
 namespace weft {
 
@@ -26,11 +27,14 @@ class AtomicFile {
   int descriptor() const { return file_.get(); }
 
  private:
-  void create_temporary();
+  std::string handle() const;
+  /// Calls `create` on temporary names until one is new.
+  void claim_name(FunctionRef<bool(const char* name)> create);
 
   std::string path_;         // As the caller spelled it.
   std::string destination_;  // With symbolic links followed.
-  std::string temporary_;
+  std::string temporary_;    // Empty while the file has no name.
+  bool direct_ = false;
   Descriptor file_;
 };
 

@@ -11,9 +11,9 @@ namespace weft::cli {
 namespace {
 
 constexpr int64_t kBoxWidth = 250;
-constexpr int64_t kBoxHeight = 58;
+constexpr int64_t kBoxHeight = 72;
 constexpr int64_t kColumnGap = 22;
-constexpr int64_t kRowGap = 30;
+constexpr int64_t kRowGap = 28;
 constexpr int64_t kPadding = 9;
 constexpr size_t kLettersAcross = 35;
 constexpr size_t kSlowestListed = 12;
@@ -41,7 +41,8 @@ g:hover rect, g:target rect { stroke: #1d2430; stroke-width: 2.5 }
 path { fill: none; stroke: #7b8696; stroke-width: 1.3; marker-end: url(#tip) }
 text { font: 11px ui-monospace, monospace; fill: #333c49 }
 .op { font: 600 13px system-ui, sans-serif; fill: #1d2430 }
-.note { font: 10px system-ui, sans-serif; text-anchor: end }
+.note { font: 11px system-ui, sans-serif; text-anchor: end }
+.place { font: 10px system-ui, sans-serif }
 </style>
 )";
 
@@ -129,16 +130,16 @@ std::string box_html(const Diagram& diagram, size_t id, const Cell& cell) {
                         : str("<text class=\"", style, "\" x=\"", x, "\" y=\"", y, "\">", html, "</text>");
   };
   const std::string time = diagram.time_of(box);
-  const std::string note = time.empty() ? box.place : str(box.place, " · ", format_seconds(box.seconds));
+  const std::string note = time.empty() ? "" : format_seconds(box.seconds);
   const std::string tooltip = str(box.name, '\n', box.title, " → ", box.shapes, '\n', box.place, ' ', time,
                                   '\n', joined(box.details, "\n"));
   return str("<g id=\"n", id, "\" transform=\"translate(", cell.left(), ' ', cell.top(), ")\"><title>",
              escaped(tooltip), "</title><rect width=\"", kBoxWidth, "\" height=\"", kBoxHeight,
              "\" rx=\"6\" fill=\"", box.kind == Box::Kind::kNode ? diagram.color_of(box.seconds) : "#e3edf9",
-             "\"/>", line("op", kPadding, 18, clipped(box.title, kLettersAcross / 2)),
+             "\"/>", line("op", kPadding, 18, clipped(box.title, kLettersAcross * 3 / 5)),
              line("note", kBoxWidth - kPadding, 17, escaped(note)),
              line("", kPadding, 35, clipped(box.name, kLettersAcross)),
-             line("", kPadding, 50, clipped(box.shapes, kLettersAcross)), "</g>\n");
+             line("", kPadding, 50, clipped(box.shapes, kLettersAcross)), line("place", kPadding, 65, escaped(box.place)), "</g>\n");
 }
 
 std::string graph_svg(const Diagram& diagram) {

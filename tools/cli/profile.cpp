@@ -166,13 +166,10 @@ class Profile final : public Command {
   Report measure(Context& context, Profiler& profiler) const {
     const Progress progress("profiling");
     Report report;
-    context.set_observer(&profiler);
     const double end = now() + duration_.value_or(kDefaultSeconds);
     for (; report.runs < kFewestRuns || (report.runs < kMostRuns && now() < end); ++report.runs) {
-      profiler.begin_run();
-      context.run();
+      profiler.run(context);
     }
-    context.set_observer(nullptr);
     report.nodes = profiler.results();
     for (const KernelProfile& node : report.nodes) add_to(report.total, node);
     Workers& workers = context.model().workers();

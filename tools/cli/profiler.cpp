@@ -59,7 +59,7 @@ Profiler::Profiler(const Graph& graph) {
   for (const Node& node : graph.nodes) positions_.emplace(&node, static_cast<NodeId>(positions_.size()));
 }
 
-void Profiler::begin_run() {
+void Profiler::run(Context& context) {
   ++runs_;
   finished_.clear();
   for (Record& record : records_) {
@@ -67,6 +67,14 @@ void Profiler::begin_run() {
     record.profile.calls = 0;
     record.profile.flops = record.profile.bytes = 0;
   }
+  context.set_observer(this);
+  const double start = now();
+  context.run();
+  const double seconds = now() - start;
+  context.set_observer(nullptr);
+  if (runs_ > 1 && seconds >= quickest_seconds_) return;
+  quickest_seconds_ = seconds;
+  quickest_.swap(finished_);
 }
 
 size_t Profiler::record_for(const NodeRun& run) {
@@ -112,7 +120,7 @@ std::vector<KernelProfile> Profiler::results() const {
 }
 
 std::string Profiler::trace() const {
-  std::vector<Call> calls = finished_;
+  std::vector<Call> calls = quickest_;
   std::stable_sort(calls.begin(), calls.end(),
                    [](const Call& a, const Call& b) { return a.start < b.start; });
   std::map<std::string, int64_t> lanes;

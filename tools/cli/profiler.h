@@ -7,7 +7,7 @@
 #include <tuple>
 #include <vector>
 
-#include "runtime/execute/observer.h"
+#include "runtime/context.h"
 
 namespace weft::cli {
 
@@ -29,13 +29,14 @@ class Profiler final : public RunObserver {
  public:
   explicit Profiler(const Graph& graph);
 
-  void begin_run();
+  /// Watches one run.
+  void run(Context& context);
   void before(const NodeRun& run) override;
   void after(const NodeRun& run) override;
 
   /// In running order.
   std::vector<KernelProfile> results() const;
-  /// The last run in Chrome's trace format, with a lane for each stream of each device.
+  /// The quickest run, which was the least disturbed, in Chrome's trace format, with a lane for each stream of each device.
   std::string trace() const;
 
  private:
@@ -57,6 +58,8 @@ class Profiler final : public RunObserver {
   std::vector<Record> records_;
   std::vector<Call> open_;
   std::vector<Call> finished_;  // In this run.
+  std::vector<Call> quickest_;
+  double quickest_seconds_ = 0;
   size_t runs_ = 0;
 };
 
