@@ -14,8 +14,7 @@ namespace {
 using Names = flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>;
 
 constexpr std::string_view kOldLayout =
-    "If it was saved in 2018, it has an older layout: make the graph again with Deeplearning4j 1.0.0-beta4 "
-    "or later";
+    "If it was saved in 2018, it has an older layout: make the graph again with a later Deeplearning4j";
 
 struct LogicOp {
   std::string_view name;

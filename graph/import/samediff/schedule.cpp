@@ -193,8 +193,8 @@ class Scheduler {
     require(
         decisive != first.guard.end(), ErrorCode::kUnsupported,
         "its result is ambiguous, because both of its inputs can be live at once. Early versions of SameDiff "
-        "did not save the control dependencies that decide this: make the file again with Deeplearning4j "
-        "1.0.0-beta7 or later, or use --fetch for values that do not depend on this node");
+        "did not save the control dependencies that decide this: make the file again with a later "
+        "Deeplearning4j, or use --fetch for values that do not depend on this node");
     const int predicate = decisive->predicate;
     first.guard.erase(decisive);
     narrow(here, first);
