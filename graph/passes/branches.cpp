@@ -30,18 +30,20 @@ void inline_branch(Rewriter& r, const Node& caller, const Graph& branch) {
   }
 }
 
-void inline_if_known(Rewriter& r, const Node& node) {
+bool inline_once(Graph& graph) {
+return rewrite(graph, [](Rewriter& r, const Node& node) {
   const std::optional<double> condition = node.is("if") ? r.number_of(node.input(0)) : std::nullopt;
   if (!condition) return;
   const std::shared_ptr<const Graph> branch = node.subgraphs[*condition != 0 ? 0 : 1];
   inline_branch(r, node, *branch);
+});
 }
 
 }  // namespace
 
 void inline_known_branches(Graph& graph, const PassOptions& options) {
   // Each round costs a walk of the graph. What is left after the last one simply runs.
-  for (int64_t round = 0; round < options.limits.nesting && rewrite(graph, inline_if_known); ++round) {
+  for (int64_t round = 0; round < options.limits.nesting && inline_once(graph); ++round) {
     fold_constants(graph, options);
   }
 }

@@ -103,7 +103,11 @@ double source_coordinate(std::string_view transform, const ResizedAxis& axis, do
   const auto unscaled = [&](double x) { return x * axis.denominator / axis.numerator; };
   if (transform == "asymmetric") return unscaled(i);
   if (transform == "tfHalfPixel") return unscaled(i + 0.5);
-  if (transform == "alignCorners") return axis.to > 1 ? i * last / (axis.exact_length - 1) : 0;
+  if (transform == "alignCorners") {
+    // When a scale shrinks, ONNX 1.22's conformance cases take the length before it is rounded down.
+    const double resized = axis.numerator < axis.denominator ? axis.exact_length : length;
+    return axis.to > 1 ? i * last / (resized - 1) : 0;
+  }
   if (transform == "tfCropAndResize") {
     return std::lerp(axis.roi_start * last, axis.roi_end * last, axis.to > 1 ? i / (length - 1) : 0.5);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/import/onnx/convolution.h"
+#include "graph/import/onnx/ranks.h"
 
 namespace weft::onnx {
 namespace {
@@ -32,8 +33,14 @@ Attributes pool_of(const Lowering& n) {
   return window_of(n).set("kernel", n.get_ints("kernel_shape")).set("ceilMode", n.get_bool("ceil_mode"));
 }
 
+Expr pooled_input(const Lowering& n) { return with_rank(n.input(), 2 + Shape(n.get_ints("kernel_shape")).size()); }
+
+std::vector<ValueId> convolved_inputs(const Lowering& n) {
+  return {with_rank_of(n.input(0), n.input(1)), n.input(1), n.optional_input(2)};
+}
+
 Expr lower_conv(Lowering& n) {
-  return n.add("conv", {n.input(0), n.input(1), n.optional_input(2)}, convolution_of(n, n.input(1)));
+  return n.add("conv", convolved_inputs(n), convolution_of(n, n.input(1)));
 }
 
 Expr lower_conv_transpose(Lowering& n) {
@@ -46,7 +53,7 @@ Expr lower_conv_transpose(Lowering& n) {
       sizes.erase(sizes.begin(), sizes.begin() + 2);
     attrs.set("outputShape", sizes);
   }
-  return n.add("convTranspose", {n.input(0), n.input(1), n.optional_input(2)}, attrs);
+  return n.add("convTranspose", convolved_inputs(n), attrs);
 }
 
 /// The sampled patches are channels, so what remains is a 1×1 convolution.
@@ -68,12 +75,12 @@ Expr lower_col2im(Lowering& n) {
 }
 
 void lower_max_pool(Lowering& n) {
-  n.emit("maxPool", {n.input()}, pool_of(n).set("order", n.get_bool("storage_order") ? "f" : "c"),
+  n.emit("maxPool", {pooled_input(n)}, pool_of(n).set("order", n.get_bool("storage_order") ? "f" : "c"),
          n.wants(1) ? 2 : 1);
 }
 
 Expr lower_average_pool(Lowering& n) {
-  return n.input().apply("averagePool",
+  return pooled_input(n).apply("averagePool",
                          pool_of(n).set("divisor", n.get_bool("count_include_pad") ? "padded" : "inside"));
 }
 
@@ -96,10 +103,12 @@ Expr lower_lp_pool(Lowering& n) {
   });
 }
 
-Expr reduce_pixels(Expr x, std::string_view reduction) {
+Expr reduce_pixels(Expr image, std::string_view reduction) {
+return on_pixels(image, true, [&](Expr x) {
   Ints axes;
   for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
   return axes.empty() ? x : x.apply(reduction, {{"axes", axes}, {"keepDims", true}});
+});
 }
 
 /// The indices count through the smallest input that pools to this size. `output_shape` only pads that.

@@ -1,5 +1,6 @@
 // The softmax family and the normalisations that take their statistics from the input.
 #include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/ranks.h"
 #include "ops/core/type_lists.h"
 
 namespace weft::onnx {
@@ -41,7 +42,7 @@ Attributes norm_attributes(const Lowering& n, int64_t axis) {
   return {{"axis", axis}, {"epsilon", n.get_float("epsilon", 1e-5)}};
 }
 
-Expr mean_over(Expr x, const Ints& axes) {
+Expr mean_over(Expr x, const Attribute& axes) {
   return x.apply("reduceMean", {{"axes", axes}, {"keepDims", true}});
 }
 
@@ -54,8 +55,8 @@ void layer_normalization(Lowering& n) {
                n.add("layerNorm", {n.input(0), n.input(1), n.optional_input(2)}, norm_attributes(n, axis)));
   if (!n.wants(1) && !n.wants(2)) return;
   const Expr x = widened(n.input());
-  Ints axes;
-  for (int64_t i = normalize_axis(axis, x.rank()); i < x.rank(); ++i) axes.push_back(i);
+  const Attribute stop = axis < 0 ? Attribute(0) : x.sizes().apply("sizeOf").fed();
+  const Fed axes = n.add("range", {}, {{"start", axis}, {"stop", stop}}).fed();
   const Expr mean = mean_over(x, axes);
   const Expr variance = mean_over((x - mean).apply("square"), axes);
   const DType stash = n.get_dtype("stash_type", DType::kFloat32);
@@ -71,16 +72,14 @@ Expr rms_normalization(Lowering& n) {
   return x.apply("rmsNorm", attrs).cast(scale.dtype()) * scale;
 }
 
-Expr instance_normalization(Lowering& n) {
-  const Expr x = n.input();
+Expr instance_normalization(const Lowering& n, Expr x) {
   require(x.rank() >= 3, "the input has the shape ", x.shape(), "; expected [batch, channels, size, ...]");
   const int64_t spatial = x.rank() - 2;
   return n.add("layerNorm", {x, as_column(n.input(1), spatial), as_column(n.input(2), spatial)},
                norm_attributes(n, 2));
 }
 
-Expr group_normalization(Lowering& n) {
-  const Expr x = n.input();
+Expr group_normalization(const Lowering& n, Expr x) {
   const int64_t groups = n.get_int("num_groups");
   require(x.rank() >= 2, "the input has the shape ", x.shape(), "; expected [batch, channels, ...]");
   const Dim channels = x.shape()[1];
@@ -98,6 +97,11 @@ Expr group_normalization(Lowering& n) {
   }
   const Expr normalised = grouped.apply("layerNorm", norm_attributes(n, 2)).reshape(x.sizes().fed());
   return normalised * as_column(n.input(1), spatial) + as_column(n.input(2), spatial);
+}
+
+template <Expr (*normalize)(const Lowering&, Expr)>
+Expr over_pixels(Lowering& n) {
+  return on_pixels(n.input(), false, [&](Expr x) { return normalize(n, x); });
 }
 
 Expr lp_normalization(Lowering& n) {
@@ -127,8 +131,8 @@ void register_norms(LoweringTable& table) {
   table.add("Hardmax", hardmax);
   table.add("LayerNormalization", layer_normalization);
   table.add("RMSNormalization", rms_normalization);
-  table.add("InstanceNormalization", instance_normalization);
-  table.add("GroupNormalization", group_normalization);
+  table.add("InstanceNormalization", over_pixels<instance_normalization>);
+  table.add("GroupNormalization", over_pixels<group_normalization>);
   table.add("LpNormalization", lp_normalization);
   table.add("MeanVarianceNormalization", mean_variance_normalization);
 }

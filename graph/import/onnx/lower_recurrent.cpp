@@ -2,6 +2,7 @@
 #include <cctype>
 
 #include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/ranks.h"
 #include "ops/recurrent/layer.h"
 
 namespace weft::onnx {
@@ -38,7 +39,9 @@ void recurrent_layer(Lowering& n) {
   const bool batch_first = n.get_bool("layout");
   std::vector<ValueId> inputs = n.inputs();
   for (const int index : {recurrent::kX, recurrent::kInitialHidden, recurrent::kInitialCell}) {
-    if (batch_first && n.has_input(index)) inputs[index] = n.input(index).transpose(swapped);
+    if (!n.has_input(index)) continue;
+    const Expr input = with_rank(n.input(index), 3);
+    inputs[index] = batch_first ? input.transpose(swapped) : input;
   }
   const int count = std::max(n.output_count(), 1);
   const auto outputs = n.builder().add_multi(n.native_op(), inputs, layer_attributes(n), count);

@@ -42,7 +42,6 @@ Expr resample(Expr x, const Attributes& attrs) {
       .cast(dtype);
 }
 
-// Also Resize of opset 10.
 Expr upsample(Lowering& n) {
   Attributes attrs = {
       {"mode", interpolation_mode(n, "nearest")}, {"coordinates", "asymmetric"}, {"rounding", "floor"}};
@@ -51,8 +50,20 @@ Expr upsample(Lowering& n) {
   return resample(n.input(), attrs);
 }
 
+// As Upsample, except that "nearest" rounds up on the axes that shrink.
+Expr resize_of_opset_10(Lowering& n) {
+  const Expr scales = n.input(1);
+  const Expr one = scales.scalar(1);
+  const bool may_shrink = !(scales.apply("reduceMin").number() >= 1.0);
+  if (n.get_string("mode", "nearest") != "nearest" || !may_shrink) return upsample(n);
+  const auto step = [](Expr x, Expr by, std::string_view rounding) {
+    return x.apply("resize", {{"coordinates", "asymmetric"}, {"rounding", rounding}, {"scales", by.fed()}});
+  };
+  return step(step(n.input(), scales.with("min", one), "ceil"), scales.with("max", one), "floor");
+}
+
 Expr resize(Lowering& n) {
-  if (n.opset() < 11) return upsample(n);
+  if (n.opset() < 11) return resize_of_opset_10(n);
   const std::string_view transform = n.get_string("coordinate_transformation_mode", "half_pixel");
   const std::string_view rounding = n.get_string("nearest_mode", "round_prefer_floor");
   Attributes attrs = {

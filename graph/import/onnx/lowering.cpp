@@ -12,7 +12,8 @@ using Type = AttributeProto::Type;
   fail(ErrorCode::kInvalidModel, "attribute ", quote(attribute.name), " should be ", expected);
 }
 
-const AttributeProto& of_type(const AttributeProto& attribute, Type type, std::string_view expected) {
+const AttributeProto& of_type(const Lowering& n, std::string_view name, Type type, std::string_view expected) {
+  const AttributeProto& attribute = n.attribute(name);
   if (attribute.type != type) fail_for_type(attribute, expected);
   return attribute;
 }
@@ -84,7 +85,7 @@ double Lowering::get_float(std::string_view name, std::optional<double> fallback
 }
 
 std::string_view Lowering::get_string(std::string_view name, std::optional<std::string_view> fallback) const {
-  return fallback && !has(name) ? *fallback : of_type(attribute(name), Type::kString, "a string").bytes;
+  return fallback && !has(name) ? *fallback : of_type(*this, name, Type::kString, "a string").bytes;
 }
 
 Ints Lowering::get_ints(std::string_view name, std::optional<Ints> fallback) const {
@@ -100,7 +101,7 @@ Floats Lowering::get_floats(std::string_view name, std::optional<Floats> fallbac
 }
 
 std::vector<std::string_view> Lowering::get_strings(std::string_view name) const {
-  return has(name) ? of_type(attribute(name), Type::kStrings, "a list of strings").strings : Names();
+  return has(name) ? of_type(*this, name, Type::kStrings, "a list of strings").strings : Names();
 }
 
 DType Lowering::get_dtype(std::string_view name, std::optional<DType> fallback) const {
@@ -110,7 +111,7 @@ DType Lowering::get_dtype(std::string_view name, std::optional<DType> fallback) 
 Tensor Lowering::get_tensor(std::string_view name) const {
   const AttributeProto& tensor = attribute(name);
   if (tensor.type == Type::kSparseTensor) return scope_.tensors().sparse(tensor.bytes);
-  return scope_.tensors().dense(of_type(tensor, Type::kTensor, "a tensor").bytes);
+  return scope_.tensors().dense(of_type(*this, name, Type::kTensor, "a tensor").bytes);
 }
 
 const GraphProto& Lowering::get_graph(std::string_view name) const {

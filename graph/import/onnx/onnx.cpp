@@ -15,6 +15,7 @@ namespace {
 constexpr int64_t kNewestOpset = 27;
 // Before this version of the format, every initializer had to be listed as an input.
 constexpr int64_t kFirstIrWithDefaults = 4;
+constexpr int64_t kManyDefaultBytes = 1 << 16;
 
 template <class... Pieces>
 void warn(const ReadOptions& options, const Pieces&... pieces) {
@@ -40,10 +41,11 @@ class ModelReader {
     const Names wanted = wanted_names();
     try {
       add_inputs(wanted);
+warn_of_weights_as_inputs();
       const std::vector<ValueId> values = scope_.compute(wanted);
       if (import_.gaps.empty()) {
         for (size_t i = 0; i < wanted.size(); ++i) builder_.output(wanted[i], values[i]);
-        return without_unneeded();
+        return rebuild(std::move(graph_));  // Lowerings leave behind the constants that became attributes.
       }
     } catch (Error& error) {
       // To the builder a bad node is a wrong argument. Here it came from the file.
@@ -75,17 +77,21 @@ class ModelReader {
     std::unordered_set<std::string_view> initialized;
     for (const Initializer& initializer : model_.graph.initializers) initialized.insert(initializer.name);
     std::unordered_set<std::string_view> seen;
-    int64_t defaults = 0;
+    
     for (const ValueInfo& input : model_.graph.inputs) {
       if (!seen.insert(input.name).second) fail("two inputs are named ", quote(input.name));
       const bool has_default = initialized.contains(input.name);
       if (has_default && model_.ir_version < kFirstIrWithDefaults) continue;
       if (!options_.fetch.empty() && !needed.contains(input.name)) continue;
       scope_.bind(input.name, add_input_or_note_gap(input, has_default));
-      defaults += has_default ? 1 : 0;
-    }
-    if (defaults > 1) {
-      warn(options_, defaults, " initializers are also listed as inputs, so a run may replace them and they ",
+      }
+  }
+
+  void warn_of_weights_as_inputs() const {
+    int64_t bytes = 0;
+    for (const GraphInput& input : graph_.inputs) bytes += input.default_value.defined() ? input.default_value.byte_size() : 0;
+    if (bytes > kManyDefaultBytes) {
+      warn(options_, bytes, " bytes of initializers are also listed as inputs, so a run may replace them and they ",
            "cannot be folded or packed; if they are weights, export without listing them");
     }
   }
@@ -121,8 +127,7 @@ class ModelReader {
                                       tensor.shape().end(), [](Dim a, Dim b) { return !differs(a, b); });
   }
 
-  // Lowerings leave behind the constants that became attributes.
-  Graph without_unneeded() { return rebuild(std::move(graph_)); }
+  
 
   const ReadOptions& options_;
   ModelProto model_;
