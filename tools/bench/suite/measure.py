@@ -61,7 +61,8 @@ def rms_error(actual: Arrays, expected: Arrays) -> float:
 
 def errors(row: Row, outputs: dict[str, Arrays], folder: Path) -> dict[str, float]:
     if row.original is None:
-        return {engine: largest_error(got, outputs[REFERENCE]) for engine, got in outputs.items()}
+        right = row.truth(onnx_file(row.model, folder), row.workload()) if row.truth else outputs[REFERENCE]
+        return {engine: largest_error(got, right) for engine, got in outputs.items()}
     with worker(REFERENCE, onnx_file(row.original, folder), 1, row) as original:
         expected = original.call(Subject.outputs)
     return {engine: rms_error(got, expected) for engine, got in outputs.items()}

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
+from suite.engines import Arrays
 from suite.workloads import (
     Generate,
     Workload,
     audio,
+    exact_log_mel,
     features,
     images,
     mel,
@@ -19,6 +22,8 @@ from suite.zoo import FAMILIES
 
 REAL_WEIGHTS = 1e-4
 RANDOM_WEIGHTS = 1e-3
+# A vocoder magnifies rounding: ONNX Runtime's own samples are nearly 1e-4 from those of a float64 run.
+WAVEFORM = 3e-4
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Row:
     target: float = 1.0
     # A quantised model is judged by its distance from this float32 model instead.
     original: str | None = None
+    # What gives the right outputs from the model's file and inputs, where ONNX Runtime does not.
+    truth: Callable[[Path, Workload], Arrays] | None = None
     # Whether Weft reads a .weft file rather than the ONNX one.
     converted: bool = False
 
@@ -44,7 +51,7 @@ def classifier(name: str, exporter: str = "", target: float = 1.0) -> Row:
 SENTENCE = partial(text, 1, 128)
 DISTILGPT2 = Row("distilgpt2", "distilgpt2", partial(Generate, 6, 12, 64), target=1.1)
 MINILM_INT8 = Row("minilm-int8", "minilm-int8", SENTENCE, target=1.1, original="minilm")
-LOG_MEL = Row("log-mel", "log-mel", partial(audio, 30), target=25)
+LOG_MEL = Row("log-mel", "log-mel", partial(audio, 30), target=25, truth=exact_log_mel)
 
 HEADLINE = (
     Row("resnet50", "resnet50", images, target=1.25),
@@ -63,7 +70,7 @@ OTHER_NETWORKS = (
     Row("whisper-encoder", "whisper-encoder", mel),
     Row("whisper-decoder", "whisper-decoder", transcript),
     Row("wav2vec2", "wav2vec2", partial(audio, 2)),
-    Row("piper", "piper", phonemes),
+    Row("piper", "piper", phonemes, WAVEFORM),
 )
 
 GENERAL = (

@@ -1,7 +1,9 @@
 """What a model is asked to do. A workload's inputs are the same in every process and run."""
 
+import importlib
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -95,6 +97,18 @@ def audio(seconds: int) -> Run:
     at = np.arange(seconds * 16000) / 16000
     tone = 0.3 * np.sin(2 * np.pi * (200 + 50 * at) * at)
     return Run({"audio": tone.astype(np.float32) + 0.05 * noise(1, at.size)})
+
+
+def exact_log_mel(model: Path, workload: Workload) -> Arrays:
+    """The log-mel graph in float64. ONNX Runtime's STFT leaves it 2e-3 from this, too far to be the judge."""
+    assert isinstance(workload, Run)
+    onnx = importlib.import_module("onnx")
+    tables = {table.name: onnx.numpy_helper.to_array(table) for table in onnx.load(model).graph.initializer}
+    signal = np.pad(workload.inputs["audio"][0].astype(np.float64), 200, "reflect")
+    frames = np.lib.stride_tricks.sliding_window_view(signal, 400)[::160][:-1]
+    power = np.abs(np.fft.rfft(frames * tables["window"])) ** 2
+    level = np.log10(np.maximum(power @ tables["filters"], 1e-10))
+    return {"mel": ((np.maximum(level, level.max() - 8) + 4) / 4).T[None].astype(np.float32)}
 
 
 def mel() -> Run:
