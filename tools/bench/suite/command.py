@@ -21,6 +21,7 @@ def new_parser(description: str | None, rounds: int, seconds: float) -> argparse
     add("--models", type=Path, default=default_folder(), help="where models are kept (WEFT_MODELS)")
     add("--rounds", type=positive, default=rounds, help=f"turns that each engine gets ({rounds})")
     add("--seconds", type=float, default=seconds, help=f"the length of a turn ({seconds})")
+    add("--cpu-time", action="store_true", help="count processor time: for one thread on a busy machine")
     return parser
 
 

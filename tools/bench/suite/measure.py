@@ -29,6 +29,7 @@ class Method:
     folder: Path
     rounds: int
     round_seconds: float
+    cpu_time: bool
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def alternate(workers: dict[str, Worker], method: Method) -> dict[str, float]:
     for _ in range(method.rounds):
         for engine, subject in workers.items():
             time.sleep(PAUSE_SECONDS)
-            timings = subject.call(Subject.timings, method.round_seconds)
+            timings = subject.call(Subject.timings, method.round_seconds, method.cpu_time)
             medians[engine].append(statistics.median(timings))
     return {engine: statistics.median(values) for engine, values in medians.items()}
 

@@ -46,13 +46,14 @@ class Subject:
         self.load_seconds = time.perf_counter() - start
 
     def outputs(self) -> Arrays:
-        return dict(self.workload.perform(self.session).outputs)
+        return dict(self.workload.perform(self.session, time.perf_counter).outputs)
 
-    def timings(self, seconds: float) -> list[float]:
+    def timings(self, seconds: float, cpu_time: bool) -> list[float]:
+        clock = time.process_time if cpu_time else time.perf_counter
         deadline = time.perf_counter() + seconds
-        timings = [self.workload.perform(self.session).seconds]
+        timings = [self.workload.perform(self.session, clock).seconds]
         while time.perf_counter() < deadline:
-            timings.append(self.workload.perform(self.session).seconds)
+            timings.append(self.workload.perform(self.session, clock).seconds)
         return timings
 
     def footprint(self) -> Footprint:

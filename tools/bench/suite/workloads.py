@@ -1,7 +1,7 @@
 """What a model is asked to do. A workload's inputs are the same in every process and run."""
 
 import importlib
-import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,6 +9,8 @@ from typing import Protocol
 import numpy as np
 
 from suite.engines import Array, Arrays, Session
+
+Clock = Callable[[], float]
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Result:
 
 
 class Workload(Protocol):
-    def perform(self, session: Session) -> Result: ...
+    def perform(self, session: Session, clock: Clock) -> Result: ...
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,10 @@ class Run:
 
     inputs: Arrays
 
-    def perform(self, session: Session) -> Result:
-        start = time.perf_counter()
+    def perform(self, session: Session, clock: Clock) -> Result:
+        start = clock()
         outputs = session.run(self.inputs)
-        return Result(outputs, time.perf_counter() - start)
+        return Result(outputs, clock() - start)
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Generate:
     prompt: tuple[int, ...] = (464, 2376, 296, 373, 1468, 11, 290, 262, 356, 8770, 550, 587)
     length: int = 32
 
-    def perform(self, session: Session) -> Result:
+    def perform(self, session: Session, clock: Clock) -> Result:
         caches = [f"{i}.{kind}" for i in range(self.layers) for kind in ("key", "value")]
         links = {f"present.{cache}": f"past_key_values.{cache}" for cache in caches}
         step = session.with_state(links)
@@ -52,9 +54,9 @@ class Generate:
         tokens: list[int] = []
         seconds: list[float] = []
         for _ in range(self.length):
-            start = time.perf_counter()
+            start = clock()
             logits = step(inputs)["logits"][0, -1]
-            seconds.append(time.perf_counter() - start)
+            seconds.append(clock() - start)
             inputs = decoder_inputs((int(logits.argmax()),), len(self.prompt) + len(tokens))
             tokens.append(int(logits.argmax()))
         return Result({"tokens": np.array(tokens), "logits": logits}, float(np.mean(seconds[1:])))
