@@ -21,3 +21,26 @@ foreach(folder IN LISTS folders)
     include(${folder}/extra.cmake)  # What this program needs beyond the rest.
   endif()
 endforeach()
+
+# The kernels again, on each narrower instruction set that this processor runs.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT WEFT_SANITIZE)
+  set(caps baseline)
+  file(STRINGS /proc/cpuinfo has_avx512 REGEX "avx512bw" LIMIT_COUNT 1)
+  if(has_avx512)
+    list(APPEND caps avx2)
+  endif()
+  foreach(cap IN LISTS caps)
+    foreach(name graph_passes ops_blas ops_conv ops_elementwise ops_nn ops_quant ops_recurrent ops_reduce ops_registry
+                 ops_signal ops_simd)
+      add_test(NAME ${cap}_${name} COMMAND test_${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+      set_tests_properties(${cap}_${name} PROPERTIES ENVIRONMENT WEFT_SIMD=${cap})
+    endforeach()
+  endforeach()
+endif()
+
+# Outside data sets, which are skipped where they are absent.
+foreach(format onnx samediff)
+  add_test(NAME ${format}_cases COMMAND ${PROJECT_SOURCE_DIR}/tools/check-${format})
+  set_tests_properties(${format}_cases PROPERTIES ENVIRONMENT "WEFT=$<TARGET_FILE:weft>;WEFT_VERIFY_PLANS=1"
+                                                  SKIP_REGULAR_EXPRESSION "^Skipped ")
+endforeach()

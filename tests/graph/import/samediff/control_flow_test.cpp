@@ -11,7 +11,8 @@ Tensor truth(bool value) { return bools({}, {value ? 1.0 : 0.0}); }
 
 // A loop variable as TensorFlow wires it: the condition reads NAME, the body reads NAME/switch:1 and makes
 // `next`, and the last value is NAME/exit.
-void add_loop_variable(FlatFile& file, const std::string& frame, const std::string& name, const std::string& initial, const std::string& next, DType dtype = DType::kFloat32) {
+void add_loop_variable(FlatFile& file, const std::string& frame, const std::string& name,
+                       const std::string& initial, const std::string& next, DType dtype = DType::kFloat32) {
   file.add(name + "/enter", "enter", {initial}, dtype).frame = frame;
   file.add(name, "merge", {name + "/enter", name + "/next"}, dtype);
   file.add(name + "/switch", "switch", {name, frame + "/cond"}, dtype);
@@ -101,7 +102,8 @@ TEST(Conditionals, CarryAssertionsToWhatWaitsForThem) {
   file.add("y", "add", {"x", "x"}).dependencies = {"checked"};
   EXPECT_EQ(file.load().outputs.size(), 1);
   EXPECT_TRUE(close(file.run("y", {truth(true), real(2)}), real(4)));
-  for (const bool optimize : {false, true}) EXPECT_ERROR(run_graph(file.load(), {truth(false), real(2)}, optimize), "assertion failed: bad");
+  for (const bool optimize : {false, true})
+    EXPECT_ERROR(run_graph(file.load(), {truth(false), real(2)}, optimize), "assertion failed: bad");
 }
 
 TEST(Loops, RunAsOftenAsTheirInputsSayAndMayChangeShape) {
@@ -110,7 +112,7 @@ TEST(Loops, RunAsOftenAsTheirInputsSayAndMayChangeShape) {
   file.constant("start", f32({1}, {5}));
   add_counter(file, "loop", "n");
   add_loop_variable(file, "loop", "v", "start", "longer");
-  file.add("longer", {"v/switch:1", "loop/i/switch:1"}, {.op = "concat", .ints = {0}});
+  file.add("longer", {"v/switch:1", "loop/i/switch:1"}, FlatNode{.op = "concat", .ints = {0}});
   EXPECT_TRUE(close(file.run("v/exit", {i32({}, {0})}), f32({1}, {5})));
   EXPECT_TRUE(close(file.run("v/exit", {i32({}, {3})}), f32({4}, {5, 0, 1, 2})));
   EXPECT_EQ(count_ops(file.load({"v/exit", "loop/i/exit"}), "loop"), 1);
@@ -150,7 +152,9 @@ TEST(Loops, LieInBranches) {
   EXPECT_TRUE(close(file.run("y", {truth(false), i32({}, {4})}), i32({}, {8})));
 }
 
-void add_array(FlatFile& file, const std::string& name) { file.add(name, {"n"}, {.op = "tensorarrayv3", .types = {kBool, DType::kFloat32}}); }
+void add_array(FlatFile& file, const std::string& name) {
+  file.add(name, {"n"}, {.op = "tensorarrayv3", .types = {kBool, DType::kFloat32}});
+}
 
 // The shape of TensorFlow's map_fn and dynamic_rnn.
 TEST(TensorArrays, CarryRowsThroughALoop) {
@@ -163,14 +167,16 @@ TEST(TensorArrays, CarryRowsThroughALoop) {
   file.add("filled", "tensorarrayscatterv3", {"in", "all", "x", "in:1"});
   add_counter(file, "loop", "n");
   add_loop_variable(file, "loop", "flow", "out:1", "written");
-  for (const std::string name : {"in", "filled", "out"}) file.add(name + "/enter", "enter", {name}).frame = "loop";
+  for (const std::string name : {"in", "filled", "out"})
+    file.add(name + "/enter", "enter", {name}).frame = "loop";
   file.add("row", "tensorarrayreadv3", {"in/enter", "loop/i/switch:1", "filled/enter"}, DType::kFloat64);
   file.add("square", "multiply", {"row", "row"}, DType::kFloat64);
   file.add("written", "write_list", {"out/enter", "loop/i/switch:1", "square", "flow/switch:1"});
   file.add("size", "tensorarraysizev3", {"out", "flow/exit"}, DType::kInt64);
   file.add("each", "range", {"size"}, kInt);
   file.add("y", "tensorarraygatherv3", {"out", "each", "flow/exit"}, DType::kFloat64);
-  EXPECT_TRUE(close(file.run("y", {i32({}, {3}), iota({3, 2}, DType::kFloat64)}), f64({3, 2}, {0, 1, 4, 9, 16, 25})));
+  EXPECT_TRUE(
+      close(file.run("y", {i32({}, {3}), iota({3, 2}, DType::kFloat64)}), f64({3, 2}, {0, 1, 4, 9, 16, 25})));
   EXPECT_ERROR(file.load({"flow/exit"}), "tensor array");
 }
 
