@@ -39,7 +39,8 @@ void merge_transposes(Rewriter& r, const Node& node) {
     for (int64_t& axis : order) axis = first[axis];
     source = inner->input(0);
   }
-  if (std::is_sorted(order.begin(), order.end())) {
+  // On a value of unknown rank, even a transpose that moves nothing checks the rank.
+  if (std::is_sorted(order.begin(), order.end()) && r.type(source).ranked) {
     r.replace(node.output(), source);
   } else if (source != node.input(0)) {
     r.replace(node.output(), r.add("transpose", {source}, {{"perm", order}}));

@@ -65,8 +65,7 @@ WEFT_DECLARE_OP(sequenceGather) {
 WEFT_DECLARE_OP(sequenceScatter) {
   op.doc(
         "A sequence with the tensors of the sequence `updates` at `positions`. It grows as needed; the gaps "
-        "that "
-        "this leaves are empty vectors, which sequenceGather refuses to read.")
+        "that this leaves are empty vectors, which sequenceGather refuses to read.")
       .input("sequence", kAnyValue)
       .input("positions", DType::kInt64)
       .input("updates", kAnyValue)

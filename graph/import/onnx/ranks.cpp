@@ -8,8 +8,7 @@ Expr with_rank(Expr x, int rank) {
   if (x.type().ranked) return x;
   Ints in_order(rank);
   std::iota(in_order.begin(), in_order.end(), 0);
-  // The transpose checks the rank, and the reshape states it.
-  return x.transpose(in_order).apply("reshape", {{"shape", Ints(rank, 0)}, {"zeroCopies", true}});
+  return x.transpose(in_order);  // It checks the rank, and states it.
 }
 
 Expr with_rank_of(Expr x, Expr other) { return other.type().ranked ? with_rank(x, other.rank()) : x; }

@@ -1,6 +1,7 @@
 // The ops that rearrange elements.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "graph/import/samediff/lowering.h"
@@ -113,7 +114,7 @@ Expr slice(const Call& c) {
 // before the ellipsis, and from the end after it, so the rank need not be known.
 class StridedSlice {
  public:
-  explicit StridedSlice(const Call& c) : c_(c), begins_(vector_argument(c, 0, 3, kMasks)) {
+  explicit StridedSlice(const Call& c) : c_(c), begins_(argument(0, 0)) {
     const int64_t count = begins_.shape()[0].value();
     require(count < 64, "it has ", count, " entries; expected one for each axis");
     bool from_end = false;
@@ -130,11 +131,11 @@ class StridedSlice {
     const Expr lowest = c_.ints({INT64_MIN});
     const Expr highest = c_.ints({INT64_MAX});
     const Expr begins = pick(begins_);
-    const Expr steps = where(flags(shrinks_), begins.scalar(1), pick(vector_argument(c_, 2, 3, kMasks)));
+    const Expr steps = where(flags(shrinks_), begins.scalar(1), pick(argument(2, 1)));
     const Expr backward = steps.with("less", steps.scalar(0));
     const Expr starts = where(flags(open_begins_), where(backward, highest, steps.scalar(0)), begins);
     const Expr stops =
-        where(flags(open_ends_), where(backward, lowest, highest), pick(vector_argument(c_, 1, 3, kMasks)));
+        where(flags(open_ends_), where(backward, lowest, highest), pick(argument(1, INT64_MAX)));
     const Expr after_one = where(begins.with("equal", begins.scalar(-1)), highest, begins + 1.0);
     const Attributes attrs = {{"starts", starts.fed()},
                               {"ends", where(flags(shrinks_), after_one, stops).fed()},
@@ -149,6 +150,13 @@ class StridedSlice {
 
   bool is_set(Mask mask, int64_t entry) const {
     return (static_cast<uint64_t>(c_.integer(mask, 0)) >> static_cast<uint64_t>(entry) & 1U) != 0;
+  }
+  // The begins, ends or strides. If only a run can tell how many there are, whole axes fill them up.
+  Expr argument(size_t index, int64_t of_whole_axis) const {
+    const Expr given = vector_argument(c_, index, 3, kMasks);
+    if (given.shape()[0].known() || c_.integer(kEllipsis, 0) != 0) return given;
+    const int64_t count = c_.input().rank() + std::popcount(static_cast<uint64_t>(c_.integer(kNewAxis, 0)));
+    return concat({given, c_.ints(Ints(count, of_whole_axis))}).slice(0, 0, count).reshape(Ints{count});
   }
   Expr pick(Expr vector) const { return vector.with("gather", c_.ints(entries_)); }
   Expr flags(const Ints& values) const { return c_.ints(values).cast(DType::kBool); }

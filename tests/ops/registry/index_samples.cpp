@@ -31,6 +31,8 @@ WEFT_SAMPLES(index) {
   s.add("compress", {x, s.tensor(DType::kBool, {5}, 0, 1)}, {{"axis", 2}});
   s.add("unique", {indices({3, 7})}, {}, 4);
   s.add("unique", {indices({1, 9})}, {{"axis", 1}, {"sorted", false}}, 2);
+  s.add("countNgrams", {s.tensor(DType::kInt64, {3, 41}, 0, 3), s.tensor(DType::kInt64, {5, 2}, 0, 3)},
+        {{"maxSkip", 2}});
   s.add("reverseSequence", {x, s.tensor(DType::kInt64, {4}, 0, 3)});
 }
 

@@ -15,8 +15,9 @@ using flatbuffers::Offset;
 
 int64_t type_number(DType dtype) {
   using enum DType;
-  const std::map<DType, int64_t> numbers = {{kBool, 1},   {kFloat16, 3}, {kFloat32, 5}, {kFloat64, 6}, {kInt8, 7},    {kInt16, 8},    {kInt32, 9},
-                                            {kInt64, 10}, {kUInt8, 11},  {kUInt16, 12}, {kUInt32, 13}, {kUInt64, 14}, {kBFloat16, 17}};
+  const std::map<DType, int64_t> numbers = {
+      {kBool, 1},   {kFloat16, 3}, {kFloat32, 5}, {kFloat64, 6}, {kInt8, 7},    {kInt16, 8},    {kInt32, 9},
+      {kInt64, 10}, {kUInt8, 11},  {kUInt16, 12}, {kUInt32, 13}, {kUInt64, 14}, {kBFloat16, 17}};
   return numbers.at(dtype);
 }
 
@@ -27,7 +28,8 @@ Shape reversed(Shape shape) {
 
 FlatVariable stored(const Tensor& value, char order, bool big_endian) {
   FlatVariable variable{.type = type_number(value.dtype()), .big_endian = big_endian};
-  const Strides strides = order == 'c' ? dense_strides(value.shape()) : reversed(dense_strides(reversed(value.shape())));
+  const Strides strides =
+      order == 'c' ? dense_strides(value.shape()) : reversed(dense_strides(reversed(value.shape())));
   variable.shape_info = {value.rank()};
   variable.shape_info.insert(variable.shape_info.end(), value.shape().begin(), value.shape().end());
   variable.shape_info.insert(variable.shape_info.end(), strides.begin(), strides.end());
@@ -35,7 +37,8 @@ FlatVariable stored(const Tensor& value, char order, bool big_endian) {
   variable.bytes.resize(value.byte_size());
   const Tensor laid_out = clone(order == 'c' ? value : evaluate("transpose", {value}));
   std::copy_n(laid_out.data<char>(), value.byte_size(), variable.bytes.begin());
-  for (auto element = variable.bytes.begin(); big_endian && element != variable.bytes.end(); element += element_size(value.dtype())) {
+  for (auto element = variable.bytes.begin(); big_endian && element != variable.bytes.end();
+       element += element_size(value.dtype())) {
     std::reverse(element, element + element_size(value.dtype()));
   }
   return variable;
@@ -44,28 +47,38 @@ FlatVariable stored(const Tensor& value, char order, bool big_endian) {
 Offset<fb::FlatArray> write_array(FlatBufferBuilder& b, const FlatVariable& variable) {
   if (variable.shape_info.empty()) return {};
   const std::vector<uint8_t> bytes(variable.bytes.begin(), variable.bytes.end());
-  return fb::CreateFlatArrayDirect(b, &variable.shape_info, bytes.empty() ? nullptr : &bytes, static_cast<fb::DType>(variable.type),
+  return fb::CreateFlatArrayDirect(b, &variable.shape_info, bytes.empty() ? nullptr : &bytes,
+                                   static_cast<fb::DType>(variable.type),
                                    variable.big_endian ? fb::ByteOrder::Big : fb::ByteOrder::Little);
 }
 
 Offset<fb::FlatVariable> write_variable(FlatBufferBuilder& b, const FlatVariable& variable) {
-  return fb::CreateFlatVariable(b, fb::CreateIntPair(b, variable.id.first, variable.id.second), b.CreateString(variable.name), static_cast<fb::DType>(variable.type),
-                                variable.shape ? b.CreateVector(*variable.shape) : 0, write_array(b, variable), static_cast<fb::VarType>(variable.kind),
+  return fb::CreateFlatVariable(b, fb::CreateIntPair(b, variable.id.first, variable.id.second),
+                                b.CreateString(variable.name), static_cast<fb::DType>(variable.type),
+                                variable.shape ? b.CreateVector(*variable.shape) : 0,
+                                write_array(b, variable), static_cast<fb::VarType>(variable.kind),
                                 b.CreateVectorOfStrings(variable.dependencies));
 }
 
-Offset<fb::FlatNode> write_node(FlatBufferBuilder& b, const FlatNode& node, const std::map<std::string, std::pair<int, int>>& ids) {
+Offset<fb::FlatNode> write_node(FlatBufferBuilder& b, const FlatNode& node,
+                                const std::map<std::string, std::pair<int, int>>& ids) {
   std::vector<Offset<fb::IntPair>> inputs;
-  for (const std::string& input : node.inputs) inputs.push_back(fb::CreateIntPair(b, ids.at(input).first, ids.at(input).second));
-  const std::vector frame = {fb::CreateFlatProperties(b, b.CreateString("frameName"), 0, 0, 0, b.CreateVectorOfStrings(Names{node.frame}))};
-  return fb::CreateFlatNode(b, ids.at(node.name).first, b.CreateString(node.name), static_cast<int8_t>(node.family), node.number, b.CreateVector(frame),
-                            b.CreateVector(inputs), b.CreateVector(node.reals), b.CreateVector(node.ints),
-                            b.CreateVector(std::vector<uint8_t>(node.flags.begin(), node.flags.end())),
-                            b.CreateVector(std::vector<int32_t>(node.dimensions.begin(), node.dimensions.end())), 0, b.CreateString(node.op), 0,
-                            node.scalar.defined() ? write_array(b, stored(node.scalar, 'c', true)) : 0, b.CreateVectorOfStrings(node.dependencies));
+  for (const std::string& input : node.inputs)
+    inputs.push_back(fb::CreateIntPair(b, ids.at(input).first, ids.at(input).second));
+  const std::vector frame = {fb::CreateFlatProperties(b, b.CreateString("frameName"), 0, 0, 0,
+                                                      b.CreateVectorOfStrings(Names{node.frame}))};
+  return fb::CreateFlatNode(
+      b, ids.at(node.name).first, b.CreateString(node.name), static_cast<int8_t>(node.family), node.number,
+      b.CreateVector(frame), b.CreateVector(inputs), b.CreateVector(node.reals), b.CreateVector(node.ints),
+      b.CreateVector(std::vector<uint8_t>(node.flags.begin(), node.flags.end())),
+      b.CreateVector(std::vector<int32_t>(node.dimensions.begin(), node.dimensions.end())), 0,
+      b.CreateString(node.op), 0, node.scalar.defined() ? write_array(b, stored(node.scalar, 'c', true)) : 0,
+      b.CreateVectorOfStrings(node.dependencies));
 }
 
-std::string result_name(const std::string& node, size_t index) { return index == 0 ? node : str(node, ':', index); }
+std::string result_name(const std::string& node, size_t index) {
+  return index == 0 ? node : str(node, ':', index);
+}
 
 }  // namespace
 
@@ -78,13 +91,15 @@ FlatVariable& FlatFile::constant(const std::string& name, const Tensor& value, c
 
 FlatVariable& FlatFile::placeholder(const std::string& name, DType dtype, std::optional<Ints> shape) {
   const std::pair id(static_cast<int>(variables_.size()) + 1, 0);
-  return variables_.emplace_back(FlatVariable{.name = name, .type = type_number(dtype), .kind = 3, .shape = std::move(shape), .id = id});
+  return variables_.emplace_back(
+      FlatVariable{.name = name, .type = type_number(dtype), .kind = 3, .shape = std::move(shape), .id = id});
 }
 
 FlatNode& FlatFile::add(const std::string& name, const Names& inputs, FlatNode node) {
   const int id = static_cast<int>(variables_.size()) + 1;
   for (int i = 0; i < std::ssize(node.types); ++i) {
-    variables_.push_back({.name = result_name(name, i), .type = type_number(node.types[i]), .kind = 2, .id = {id, i}});
+    variables_.push_back(
+        {.name = result_name(name, i), .type = type_number(node.types[i]), .kind = 2, .id = {id, i}});
   }
   node.name = name;
   node.inputs = inputs;
@@ -95,7 +110,10 @@ FlatNode& FlatFile::add(const std::string& name, const Names& inputs, FlatNode n
 FlatNode& FlatFile::add(const std::string& name, const std::string& op, const Names& inputs, DType dtype) {
   const Names logic = {"switch", "merge", "loop_cond", "next_iteration", "exit", "enter"};
   const bool is_logic = std::find(logic.begin(), logic.end(), op) != logic.end();
-  return add(name, inputs, {.op = op, .family = is_logic ? Family::kLogic : Family::kCustom, .types = std::vector(op == "switch" ? 2 : 1, dtype)});
+  return add(name, inputs,
+             {.op = op,
+              .family = is_logic ? Family::kLogic : Family::kCustom,
+              .types = std::vector(op == "switch" ? 2 : 1, dtype)});
 }
 
 std::string FlatFile::bytes() const {
@@ -108,7 +126,8 @@ std::string FlatFile::bytes() const {
   }
   std::vector<Offset<fb::FlatNode>> nodes;
   for (const FlatNode& node : nodes_) nodes.push_back(write_node(b, node, ids));
-  b.Finish(fb::CreateFlatGraph(b, b.CreateVector(variables), b.CreateVector(nodes), b.CreateVectorOfStrings(losses_)));
+  b.Finish(fb::CreateFlatGraph(b, b.CreateVector(variables), b.CreateVector(nodes),
+                               b.CreateVectorOfStrings(losses_)));
   return {reinterpret_cast<const char*>(b.GetBufferPointer()), b.GetSize()};
 }
 
@@ -137,8 +156,10 @@ std::vector<Tensor> run_op_all(const FlatNode& node, const std::vector<Tensor>& 
   }
   with_constants.add("y", names, node);
   with_placeholders.add("y", names, node);
-  const std::vector<Tensor> results = run_graph(with_constants.load(), {}, false);
-  const Graph graph = with_placeholders.load();
+  Names fetch;
+  for (size_t i = 0; i < node.types.size(); ++i) fetch.push_back(result_name("y", i));
+  const std::vector<Tensor> results = run_graph(with_constants.load(fetch), {}, false);
+  const Graph graph = with_placeholders.load(fetch);
   for (const GraphInput& input : graph.inputs) fed.push_back(inputs[std::stoul(input.name.substr(1))]);
   const std::vector<Tensor> again = run_graph(graph, fed);
   for (size_t i = 0; i < results.size(); ++i) EXPECT_TRUE(close(again[i], results[i])) << node.op;
