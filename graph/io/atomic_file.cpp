@@ -72,7 +72,8 @@ void AtomicFile::commit() {
   claim_name([&](const char* name) {
     return ::linkat(AT_FDCWD, handle().c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
   });
-  if (!file_.reset() || std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_with_errno("write", path_);
+  if (!file_.reset() || std::rename(temporary_.c_str(), destination_.c_str()) != 0)
+    fail_with_errno("write", path_);
   temporary_.clear();
 }
 

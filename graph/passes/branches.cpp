@@ -31,12 +31,12 @@ void inline_branch(Rewriter& r, const Node& caller, const Graph& branch) {
 }
 
 bool inline_once(Graph& graph) {
-return rewrite(graph, [](Rewriter& r, const Node& node) {
-  const std::optional<double> condition = node.is("if") ? r.number_of(node.input(0)) : std::nullopt;
-  if (!condition) return;
-  const std::shared_ptr<const Graph> branch = node.subgraphs[*condition != 0 ? 0 : 1];
-  inline_branch(r, node, *branch);
-});
+  return rewrite(graph, [](Rewriter& r, const Node& node) {
+    const std::optional<double> condition = node.is("if") ? r.number_of(node.input(0)) : std::nullopt;
+    if (!condition) return;
+    const std::shared_ptr<const Graph> branch = node.subgraphs[*condition != 0 ? 0 : 1];
+    inline_branch(r, node, *branch);
+  });
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 
 namespace weft {
 
-/// Computes depthwise integer convolutions in float32, which holds their short sums exactly and has a far quicker
-/// kernel for them.
+/// Computes depthwise integer convolutions in float32, which holds their short sums exactly and has a far
+/// quicker kernel for them.
 void widen_depthwise_integers(Graph& graph, const PassOptions& options);
 
 /// Packs the constant weights of matmulInteger and convInteger. A product also takes over what exporters

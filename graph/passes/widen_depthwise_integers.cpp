@@ -10,7 +10,8 @@ constexpr int64_t kMostTaps = 258;
 ValueId centred(Rewriter& r, ValueId value, ValueId zero_point, const Ints& zero_point_shape) {
   const ValueId floats = r.cast(value, DType::kFloat32);
   if (zero_point == kNoValue) return floats;
-  return r.add("sub", {floats, r.add("reshape", {r.cast(zero_point, DType::kFloat32)}, {{"shape", zero_point_shape}})});
+  return r.add("sub", {floats, r.add("reshape", {r.cast(zero_point, DType::kFloat32)},
+                                     {{"shape", zero_point_shape}})});
 }
 
 void widen(Rewriter& r, const Node& node) {

@@ -22,7 +22,8 @@ int64_t rows_for(int64_t n) {
   return n;
 }
 
-// The library allocates its own tables, and FFTW aborts if it cannot. So first see that there is room for them.
+// The library allocates its own tables, and FFTW aborts if it cannot. So first see that there is room for
+// them.
 void require_room_for_tables(int64_t n, int64_t element_bytes) {
   if (n < kShortestSplitLength) return;
   const int64_t lines = smooth_length(n) == n ? 2 : 12;

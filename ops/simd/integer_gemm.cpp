@@ -26,8 +26,8 @@ constexpr int64_t kStepWords = 2 * kWidth;
 /// The sums of these rows take half of the registers.
 constexpr int kTileRows = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 4 : 8;
 
-// A kind of step multiplies the four unsigned bytes in each lane of `a` with the four signed ones of `b`, and adds
-// the products to that lane of `sums`. One kind takes two such pairs of vectors at once.
+// A kind of step multiplies the four unsigned bytes in each lane of `a` with the four signed ones of `b`, and
+// adds the products to that lane of `sums`. One kind takes two such pairs of vectors at once.
 
 struct WideningStep {
   static HWY_INLINE Vector add_four(Vector sums, Vector a, Vector b) {
@@ -110,18 +110,18 @@ HWY_INLINE void take_step(const uint8_t* a, int64_t a_stride, const int32_t* b, 
       }
     }
   } else {
-  const Vector left0 = hn::LoadU(Tag(), b);
-  const Vector right0 = hn::LoadU(Tag(), b + kLanes);
-  const Vector left1 = hn::LoadU(Tag(), b + kWidth);
-  const Vector right1 = hn::LoadU(Tag(), b + kWidth + kLanes);
-  WEFT_UNROLLED
-  for (int row = 0; row < kRows; ++row) {
-    const Vector a0 = repeat_four(a + row * a_stride);
-    const Vector a1 = repeat_four(a + row * a_stride + 4);
-    sums[row][0] = Step::add_eight(sums[row][0], a0, a1, left0, left1);
-    sums[row][1] = Step::add_eight(sums[row][1], a0, a1, right0, right1);
+    const Vector left0 = hn::LoadU(Tag(), b);
+    const Vector right0 = hn::LoadU(Tag(), b + kLanes);
+    const Vector left1 = hn::LoadU(Tag(), b + kWidth);
+    const Vector right1 = hn::LoadU(Tag(), b + kWidth + kLanes);
+    WEFT_UNROLLED
+    for (int row = 0; row < kRows; ++row) {
+      const Vector a0 = repeat_four(a + row * a_stride);
+      const Vector a1 = repeat_four(a + row * a_stride + 4);
+      sums[row][0] = Step::add_eight(sums[row][0], a0, a1, left0, left1);
+      sums[row][1] = Step::add_eight(sums[row][1], a0, a1, right0, right1);
+    }
   }
-}
 }
 
 template <class Step, int kRows>

@@ -222,15 +222,15 @@ HWY_INLINE Vector softplus(Vector x) {
 HWY_INLINE Vector gelu(Vector x) {
   using namespace detail;
   const Vector size = at_most(hn::Abs(x), splat(13));
-  const Vector log2_tail =
-      polynomial_in_pairs(size, -1.0F, -1.15111101F, -0.459143549F, -0.0527266525F, 0.00743192388F, -0.000434826419F,
-                 -6.15054814e-05F, 1.42070612e-05F, -1.03488173e-06F, 2.65227573e-08F);
+  const Vector log2_tail = polynomial_in_pairs(size, -1.0F, -1.15111101F, -0.459143549F, -0.0527266525F,
+                                               0.00743192388F, -0.000434826419F, -6.15054814e-05F,
+                                               1.42070612e-05F, -1.03488173e-06F, 2.65227573e-08F);
   const Vector rounder = splat(kRounder + kExponentBias);
   const Vector rounded = log2_tail + rounder;
   const Vector fraction = log2_tail - (rounded - rounder);
   const Vector tail =
-      with_exponent(to_bits(rounded)) *
-      polynomial_in_pairs(fraction, 1.0F, 0.693147004F, 0.240222469F, 0.055507116F, 0.00967130158F, 0.00132692943F);
+      with_exponent(to_bits(rounded)) * polynomial_in_pairs(fraction, 1.0F, 0.693147004F, 0.240222469F,
+                                                            0.055507116F, 0.00967130158F, 0.00132692943F);
   return x * hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
 }
 

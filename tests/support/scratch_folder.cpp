@@ -36,11 +36,14 @@ std::string ScratchFolder::write(std::string_view name, std::string_view content
   return path;
 }
 
-std::string ScratchFolder::read(std::string_view name) const { return std::string(read_file(*this / name).text()); }
+std::string ScratchFolder::read(std::string_view name) const {
+  return std::string(read_file(*this / name).text());
+}
 
 std::vector<std::string> ScratchFolder::list() const {
   std::vector<std::string> names;
-  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) names.push_back(entry.path().filename());
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_))
+    names.push_back(entry.path().filename());
   std::sort(names.begin(), names.end());
   return names;
 }

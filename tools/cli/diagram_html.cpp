@@ -139,7 +139,8 @@ std::string box_html(const Diagram& diagram, size_t id, const Cell& cell) {
              "\"/>", line("op", kPadding, 18, clipped(box.title, kLettersAcross * 3 / 5)),
              line("note", kBoxWidth - kPadding, 17, escaped(note)),
              line("", kPadding, 35, clipped(box.name, kLettersAcross)),
-             line("", kPadding, 50, clipped(box.shapes, kLettersAcross)), line("place", kPadding, 65, escaped(box.place)), "</g>\n");
+             line("", kPadding, 50, clipped(box.shapes, kLettersAcross)),
+             line("place", kPadding, 65, escaped(box.place)), "</g>\n");
 }
 
 std::string graph_svg(const Diagram& diagram) {

@@ -36,7 +36,8 @@ class Profiler final : public RunObserver {
 
   /// In running order.
   std::vector<KernelProfile> results() const;
-  /// The quickest run, which was the least disturbed, in Chrome's trace format, with a lane for each stream of each device.
+  /// The quickest run, which was the least disturbed, in Chrome's trace format, with a lane for each stream
+  /// of each device.
   std::string trace() const;
 
  private:

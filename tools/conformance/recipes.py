@@ -70,7 +70,11 @@ def cast(g: Builder) -> None:
 @recipe
 def reduction(g: Builder) -> None:
     kind = g.choice("Sum", "Mean", "Max", "Min", "L1", "L2", "SumSquare", "LogSumExp")
-    x = g.tensor() if kind == "LogSumExp" or g.chance(0.7) else numbers(g, dtype=g.choice(np.float64, np.int32, np.int64))
+    x = (
+        g.tensor()
+        if kind == "LogSumExp" or g.chance(0.7)
+        else numbers(g, dtype=g.choice(np.float64, np.int32, np.int64))
+    )
     axes = g.choice(None, [], g.axes(x.rank), g.axes(x.rank), g.axes(x.rank))
     g.op(f"Reduce{kind}", x, axes=axes, keepdims=g.integer(0, 1), noop_with_empty_axes=g.integer(0, 1))
 

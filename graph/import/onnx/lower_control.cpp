@@ -58,21 +58,21 @@ void lower_loop(Lowering& n) {
   const LoopStart start{n.optional_input(0), n.optional_input(1), inputs_between(n, 2, n.input_count())};
   const bool counted_only = start.trips.present() && !start.condition.present();
   std::vector<bool> stays_optional;
-Exprs outputs = add_loop(n, start, [&](Iteration& iteration) {
-                Exprs arguments = {as_declared(iteration.index, body, 0),
-                                   as_declared(iteration.condition, body, 1)};
-                arguments.insert(arguments.end(), iteration.carried.begin(), iteration.carried.end());
-                const Exprs results = iteration.body.call("body", arguments);
-                take_results(iteration, results, 1);
-                if (!counted_only) iteration.condition = results[0];
-stays_optional.clear();
-for (const Expr value : iteration.carried) stays_optional.push_back(value.type().optional);
-});
-// A value may start as an optional and leave the body as a plain one. The Loop's output has the latter type.
-for (size_t i = 0; i < stays_optional.size(); ++i) {
-if (outputs[i].type().optional && !stays_optional[i]) outputs[i] = outputs[i].apply("optionalValue");
-}
-set_outputs(n, outputs);
+  Exprs outputs = add_loop(n, start, [&](Iteration& iteration) {
+    Exprs arguments = {as_declared(iteration.index, body, 0), as_declared(iteration.condition, body, 1)};
+    arguments.insert(arguments.end(), iteration.carried.begin(), iteration.carried.end());
+    const Exprs results = iteration.body.call("body", arguments);
+    take_results(iteration, results, 1);
+    if (!counted_only) iteration.condition = results[0];
+    stays_optional.clear();
+    for (const Expr value : iteration.carried) stays_optional.push_back(value.type().optional);
+  });
+  // A value may start as an optional and leave the body as a plain one. The Loop's output has the latter
+  // type.
+  for (size_t i = 0; i < stays_optional.size(); ++i) {
+    if (outputs[i].type().optional && !stays_optional[i]) outputs[i] = outputs[i].apply("optionalValue");
+  }
+  set_outputs(n, outputs);
 }
 
 // If the lengths differ, reading past the shorter ones is the error.

@@ -33,15 +33,15 @@ Attributes pool_of(const Lowering& n) {
   return window_of(n).set("kernel", n.get_ints("kernel_shape")).set("ceilMode", n.get_bool("ceil_mode"));
 }
 
-Expr pooled_input(const Lowering& n) { return with_rank(n.input(), 2 + Shape(n.get_ints("kernel_shape")).size()); }
+Expr pooled_input(const Lowering& n) {
+  return with_rank(n.input(), 2 + Shape(n.get_ints("kernel_shape")).size());
+}
 
 std::vector<ValueId> convolved_inputs(const Lowering& n) {
   return {with_rank_of(n.input(0), n.input(1)), n.input(1), n.optional_input(2)};
 }
 
-Expr lower_conv(Lowering& n) {
-  return n.add("conv", convolved_inputs(n), convolution_of(n, n.input(1)));
-}
+Expr lower_conv(Lowering& n) { return n.add("conv", convolved_inputs(n), convolution_of(n, n.input(1))); }
 
 Expr lower_conv_transpose(Lowering& n) {
   Attributes attrs = convolution_of(n, n.input(1));
@@ -80,8 +80,8 @@ void lower_max_pool(Lowering& n) {
 }
 
 Expr lower_average_pool(Lowering& n) {
-  return pooled_input(n).apply("averagePool",
-                         pool_of(n).set("divisor", n.get_bool("count_include_pad") ? "padded" : "inside"));
+  return pooled_input(n).apply(
+      "averagePool", pool_of(n).set("divisor", n.get_bool("count_include_pad") ? "padded" : "inside"));
 }
 
 /// The p-norm, given a way to sum. Half types would overflow on the way.
@@ -104,11 +104,11 @@ Expr lower_lp_pool(Lowering& n) {
 }
 
 Expr reduce_pixels(Expr image, std::string_view reduction) {
-return on_pixels(image, true, [&](Expr x) {
-  Ints axes;
-  for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
-  return axes.empty() ? x : x.apply(reduction, {{"axes", axes}, {"keepDims", true}});
-});
+  return on_pixels(image, true, [&](Expr x) {
+    Ints axes;
+    for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
+    return axes.empty() ? x : x.apply(reduction, {{"axes", axes}, {"keepDims", true}});
+  });
 }
 
 /// The indices count through the smallest input that pools to this size. `output_shape` only pads that.

@@ -12,7 +12,8 @@ using Type = AttributeProto::Type;
   fail(ErrorCode::kInvalidModel, "attribute ", quote(attribute.name), " should be ", expected);
 }
 
-const AttributeProto& of_type(const Lowering& n, std::string_view name, Type type, std::string_view expected) {
+const AttributeProto& of_type(const Lowering& n, std::string_view name, Type type,
+                              std::string_view expected) {
   const AttributeProto& attribute = n.attribute(name);
   if (attribute.type != type) fail_for_type(attribute, expected);
   return attribute;

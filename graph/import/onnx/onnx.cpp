@@ -41,7 +41,7 @@ class ModelReader {
     const Names wanted = wanted_names();
     try {
       add_inputs(wanted);
-warn_of_weights_as_inputs();
+      warn_of_weights_as_inputs();
       const std::vector<ValueId> values = scope_.compute(wanted);
       if (import_.gaps.empty()) {
         for (size_t i = 0; i < wanted.size(); ++i) builder_.output(wanted[i], values[i]);
@@ -77,21 +77,23 @@ warn_of_weights_as_inputs();
     std::unordered_set<std::string_view> initialized;
     for (const Initializer& initializer : model_.graph.initializers) initialized.insert(initializer.name);
     std::unordered_set<std::string_view> seen;
-    
+
     for (const ValueInfo& input : model_.graph.inputs) {
       if (!seen.insert(input.name).second) fail("two inputs are named ", quote(input.name));
       const bool has_default = initialized.contains(input.name);
       if (has_default && model_.ir_version < kFirstIrWithDefaults) continue;
       if (!options_.fetch.empty() && !needed.contains(input.name)) continue;
       scope_.bind(input.name, add_input_or_note_gap(input, has_default));
-      }
+    }
   }
 
   void warn_of_weights_as_inputs() const {
     int64_t bytes = 0;
-    for (const GraphInput& input : graph_.inputs) bytes += input.default_value.defined() ? input.default_value.byte_size() : 0;
+    for (const GraphInput& input : graph_.inputs)
+      bytes += input.default_value.defined() ? input.default_value.byte_size() : 0;
     if (bytes > kManyDefaultBytes) {
-      warn(options_, bytes, " bytes of initializers are also listed as inputs, so a run may replace them and they ",
+      warn(options_, bytes,
+           " bytes of initializers are also listed as inputs, so a run may replace them and they ",
            "cannot be folded or packed; if they are weights, export without listing them");
     }
   }
@@ -126,8 +128,6 @@ warn_of_weights_as_inputs();
     return !type.ranked || std::equal(type.dims.begin(), type.dims.end(), tensor.shape().begin(),
                                       tensor.shape().end(), [](Dim a, Dim b) { return !differs(a, b); });
   }
-
-  
 
   const ReadOptions& options_;
   ModelProto model_;

@@ -11,16 +11,22 @@
 namespace weft::testing {
 namespace {
 
-Graph read(std::string_view text, const ReadOptions& options = {}) { return load_graph(Bytes::copy_of(text), "", options); }
+Graph read(std::string_view text, const ReadOptions& options = {}) {
+  return load_graph(Bytes::copy_of(text), "", options);
+}
 
 // The nodes start on line 2.
 Graph with_nodes(std::string_view nodes, const ReadOptions& options = {}) {
-  return read(str(R"({"inputs": [{"name": "signal", "dtype": "float32", "shape": [2]}], "outputs": ["y"], "nodes": [)",
-                  '\n', nodes, "]}"), options);
+  return read(
+      str(R"({"inputs": [{"name": "signal", "dtype": "float32", "shape": [2]}], "outputs": ["y"], "nodes": [)",
+          '\n', nodes, "]}"),
+      options);
 }
 
 Tensor constant(std::string_view members) {
-  return read(str(R"({"constants": [{"name": "c", )", members, R"(}], "outputs": ["c"]})")).values[0].constant;
+  return read(str(R"({"constants": [{"name": "c", )", members, R"(}], "outputs": ["c"]})"))
+      .values[0]
+      .constant;
 }
 
 std::string widened(std::u16string_view text, bool big_endian) {
@@ -34,11 +40,14 @@ std::string widened(std::u16string_view text, bool big_endian) {
 }
 
 TEST(Json, ReadsFilesAsEditorsSaveThem) {
-  const std::string plain = R"({"constants": [{"name": "é🎵", "dtype": "float32", "value": 0.5}], "outputs": ["é🎵"]})";
-  const std::u16string wide = uR"({"constants": [{"name": "é🎵", "dtype": "float32", "value": 0.5}], "outputs": ["é🎵"]})";
+  const std::string plain =
+      R"({"constants": [{"name": "é🎵", "dtype": "float32", "value": 0.5}], "outputs": ["é🎵"]})";
+  const std::u16string wide =
+      uR"({"constants": [{"name": "é🎵", "dtype": "float32", "value": 0.5}], "outputs": ["é🎵"]})";
   for (const std::string& text :
        {"\xef\xbb\xbf" + plain, "\r\n\t" + plain + "\r\n", "// NaN \"\r\n/* { */" + plain + "// end",
-        widened(u"\ufeff" + wide, false), widened(u"\ufeff" + wide, true), widened(wide, false), widened(wide, true)}) {
+        widened(u"\ufeff" + wide, false), widened(u"\ufeff" + wide, true), widened(wide, false),
+        widened(wide, true)}) {
     const Graph graph = read(text);
     EXPECT_EQ(graph.outputs[0].name, "é🎵");
     EXPECT_TRUE(identical(graph.values[0].constant, Tensor::scalar(0.5F)));
@@ -67,17 +76,24 @@ TEST(Json, NamesTheLineOfBadSyntax) {
 TEST(Json, SuggestsWhatWasMeant) {
   EXPECT_ERROR(read(R"({"ouputs": []})"), "unknown key 'ouputs'", "did you mean 'outputs'");
   EXPECT_ERROR(read(R"({"nodes": []})"), "no 'outputs'");
-  EXPECT_ERROR(with_nodes(R"({"op": "sigmod", "inputs": ["signal"], "outputs": ["y"]})"), "line 2", "did you mean 'sigmoid'");
-  EXPECT_ERROR(with_nodes(R"({"op": "neg", "input": ["signal"], "outputs": ["y"]})"), "did you mean 'inputs'");
-  EXPECT_ERROR(with_nodes(R"({"op": "neg", "inputs": ["singal"], "outputs": ["y"], "name": "n"})"), "node 'n'",
-               "did you mean 'signal'");
+  EXPECT_ERROR(with_nodes(R"({"op": "sigmod", "inputs": ["signal"], "outputs": ["y"]})"), "line 2",
+               "did you mean 'sigmoid'");
+  EXPECT_ERROR(with_nodes(R"({"op": "neg", "input": ["signal"], "outputs": ["y"]})"),
+               "did you mean 'inputs'");
+  EXPECT_ERROR(with_nodes(R"({"op": "neg", "inputs": ["singal"], "outputs": ["y"], "name": "n"})"),
+               "node 'n'", "did you mean 'signal'");
   EXPECT_ERROR(with_nodes(R"({"op": "scal", "inputs": ["signal"], "outputs": ["y"], "attrs": {"alfa": 2}})"),
                "line 2", "did you mean 'alpha'");
-  EXPECT_ERROR(with_nodes(R"({"op": "neg", "inputs": "signal", "outputs": ["y"]})"), "'inputs'", "expected a list");
-  EXPECT_ERROR(with_nodes(R"({"op": "neg", "inputs": ["signal"], "outputs": ["y"], "device": "gpu"})"), "'gpu'", "'cuda'");
-  EXPECT_ERROR(with_nodes(R"({"op": "neg", "inputs": ["signal"], "outputs": ["signal"]})"), "already defined on line 1");
-  EXPECT_ERROR(with_nodes(R"({"op": "linear", "inputs": ["signal"], "outputs": ["y"]})"), "unknown op 'linear'");
-  EXPECT_ERROR(read(R"({"inputs": [{"name": "x", "dtype": "float32", "shape": ["3"]}], "outputs": []})"), "without quotes");
+  EXPECT_ERROR(with_nodes(R"({"op": "neg", "inputs": "signal", "outputs": ["y"]})"), "'inputs'",
+               "expected a list");
+  EXPECT_ERROR(with_nodes(R"({"op": "neg", "inputs": ["signal"], "outputs": ["y"], "device": "gpu"})"),
+               "'gpu'", "'cuda'");
+  EXPECT_ERROR(with_nodes(R"({"op": "neg", "inputs": ["signal"], "outputs": ["signal"]})"),
+               "already defined on line 1");
+  EXPECT_ERROR(with_nodes(R"({"op": "linear", "inputs": ["signal"], "outputs": ["y"]})"),
+               "unknown op 'linear'");
+  EXPECT_ERROR(read(R"({"inputs": [{"name": "x", "dtype": "float32", "shape": ["3"]}], "outputs": []})"),
+               "without quotes");
 }
 
 TEST(Json, NamesACycle) {
@@ -91,24 +107,31 @@ TEST(Json, TakesALongChainInReverseOrder) {
   constexpr int kLength = 100'000;
   std::string nodes = R"({"op": "neg", "inputs": ["0"], "outputs": ["y"]})";
   for (int i = 0; i < kLength; ++i) {
-    nodes += str(R"(, {"op": "neg", "inputs": [")", i + 1 < kLength ? str(i + 1) : "signal", R"("], "outputs": [")", i, "\"]}");
+    nodes += str(R"(, {"op": "neg", "inputs": [")", i + 1 < kLength ? str(i + 1) : "signal",
+                 R"("], "outputs": [")", i, "\"]}");
   }
   EXPECT_EQ(with_nodes(nodes).nodes.back().name, "y");
 }
 
 TEST(Json, SkipsAnUnknownOpThatIsNotFetched) {
   const Graph graph = with_nodes(R"({"op": "mystery", "inputs": ["a"], "outputs": ["y"]},
-                                    {"op": "neg", "inputs": ["signal"], "outputs": ["a"]})", {.fetch = {"a"}});
+                                    {"op": "neg", "inputs": ["signal"], "outputs": ["a"]})",
+                                 {.fetch = {"a"}});
   EXPECT_TRUE(identical(run_graph(graph, {f32({2}, {1, -2})})[0], f32({2}, {-1, 2})));
 }
 
 TEST(Json, ReadsConstantsOfEveryForm) {
-  EXPECT_TRUE(identical(constant(R"("dtype": "int32", "value": [[0, 1, 2], [3, 4, 5.0]])"), iota({2, 3}, DType::kInt32)));
-  EXPECT_TRUE(identical(constant(R"("dtype": "float32", "shape": [2, 2], "value": [0, 1, 2, 3])"), iota({2, 2})));
+  EXPECT_TRUE(identical(constant(R"("dtype": "int32", "value": [[0, 1, 2], [3, 4, 5.0]])"),
+                        iota({2, 3}, DType::kInt32)));
+  EXPECT_TRUE(
+      identical(constant(R"("dtype": "float32", "shape": [2, 2], "value": [0, 1, 2, 3])"), iota({2, 2})));
   EXPECT_TRUE(identical(constant(R"("dtype": "bool", "value": [true, 0])"), bools({2}, {1, 0})));
-  EXPECT_TRUE(identical(constant(R"("dtype": "uint64", "value": 18446744073709551615)"), Tensor::scalar(UINT64_MAX)));
-  EXPECT_TRUE(identical(constant(R"("dtype": "int64", "value": 9007199254740993)"), i64({}, {9007199254740993})));
-  EXPECT_TRUE(identical(constant(R"("dtype": "complex64", "value": [1, 2])"), Tensor::scalar(Complex64(1, 2))));
+  EXPECT_TRUE(
+      identical(constant(R"("dtype": "uint64", "value": 18446744073709551615)"), Tensor::scalar(UINT64_MAX)));
+  EXPECT_TRUE(
+      identical(constant(R"("dtype": "int64", "value": 9007199254740993)"), i64({}, {9007199254740993})));
+  EXPECT_TRUE(
+      identical(constant(R"("dtype": "complex64", "value": [1, 2])"), Tensor::scalar(Complex64(1, 2))));
   EXPECT_TRUE(identical(constant(R"("dtype": "float32", "value": [NaN, "NaN", -Infinity, "Infinity"])"),
                         f32({4}, {NAN, NAN, -HUGE_VAL, HUGE_VAL})));
 }
@@ -132,7 +155,8 @@ TEST(Json, ReadsConstantsFromItsOwnFolderOnly) {
   write_npy(folder / "model/w.npy", iota({3}));
   write_npy(folder / "outside.npy", iota({3}));
   const auto load = [&](std::string_view members) {
-    return load_graph(folder.write("model/g.json", str(R"({"constants": [{"name": "c", )", members, R"(}], "outputs": ["c"]})")));
+    return load_graph(folder.write(
+        "model/g.json", str(R"({"constants": [{"name": "c", )", members, R"(}], "outputs": ["c"]})")));
   };
   EXPECT_TRUE(identical(load(R"("file": "w.npy")").values[0].constant, iota({3})));
   EXPECT_ERROR(load(R"("file": "w.npy", "dtype": "float64")"), "float64", "holds float32[3]");
@@ -143,7 +167,9 @@ TEST(Json, ReadsConstantsFromItsOwnFolderOnly) {
 
 TEST(Json, WritesANodeOnALineAndLeavesOutDefaults) {
   const ScratchFolder folder;
-  save_graph(with_nodes(R"({"op": "flatten", "inputs": ["signal"], "outputs": ["y"], "attrs": {"order": "c"}})"), folder / "g.json");
+  save_graph(
+      with_nodes(R"({"op": "flatten", "inputs": ["signal"], "outputs": ["y"], "attrs": {"order": "c"}})"),
+      folder / "g.json");
   EXPECT_EQ(folder.read("g.json"), R"({
   "inputs": [
     {"name": "signal", "dtype": "float32", "shape": [2]}

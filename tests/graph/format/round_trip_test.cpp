@@ -31,7 +31,9 @@ void expect_features(const Graph& graph) {
   EXPECT_TRUE(identical(context.output("y"), f32({4, 1}, {2, 5, 4, -8})));
 }
 
-TEST(Formats, AFileOfVersion1StillLoads) { expect_features(load_graph("tests/graph/format/data/version-1.weft")); }
+TEST(Formats, AFileOfVersion1StillLoads) {
+  expect_features(load_graph("tests/graph/format/data/version-1.weft"));
+}
 
 class RoundTrip : public ::testing::TestWithParam<const char*> {
  protected:
@@ -61,7 +63,8 @@ TEST_P(RoundTrip, KeepsEveryDtypeBitForBit) {
   for (int number = 1; number < kDTypeCount; ++number) {
     const auto dtype = static_cast<DType>(number);
     for (const Shape& shape : {Shape{}, Shape{2, 0, 3}, Shape{2, 2}, Shape{4, 3, 4}, Shape{4000}}) {
-      const Tensor bits = random.tensor(DType::kUInt8, {byte_size(dtype, element_count(shape))}, 0, dtype == DType::kBool ? 1 : 255);
+      const Tensor bits = random.tensor(DType::kUInt8, {byte_size(dtype, element_count(shape))}, 0,
+                                        dtype == DType::kBool ? 1 : 255);
       if (shape.empty() && element_bits(dtype) < 8) *bits.bytes() &= std::byte{3};
       b.output(str(dtype, shape), b.constant(Tensor(dtype, shape, bits.bytes(), bits.owner())));
     }
@@ -71,7 +74,8 @@ TEST_P(RoundTrip, KeepsEveryDtypeBitForBit) {
   b.output("twice rounded", b.constant(Tensor::scalar(7.038531e-26F)));
   const Graph loaded = saved_and_loaded(graph);
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    EXPECT_TRUE(identical(loaded.values[loaded.outputs[i].value].constant, graph.values[graph.outputs[i].value].constant))
+    EXPECT_TRUE(identical(loaded.values[loaded.outputs[i].value].constant,
+                          graph.values[graph.outputs[i].value].constant))
         << graph.outputs[i].name;
   }
 }
@@ -81,8 +85,9 @@ TEST_P(RoundTrip, KeepsOddAttributesAndNames) {
   Graph graph;
   GraphBuilder b(graph);
   ValueId value = b.input(odd, ValueType(DType::kComplex64));
-  for (const Attribute& alpha : {Attribute(-0.0), Attribute(-HUGE_VAL), Attribute(std::nan("")), Attribute(INT64_MIN),
-                                 Attribute(0.1), Attribute(2.0), Attribute(Floats{1, HUGE_VAL})}) {
+  for (const Attribute& alpha :
+       {Attribute(-0.0), Attribute(-HUGE_VAL), Attribute(std::nan("")), Attribute(INT64_MIN), Attribute(0.1),
+        Attribute(2.0), Attribute(Floats{1, HUGE_VAL})}) {
     value = b.add("scal", {value}, {{"alpha", alpha}});
     b.set_name(value, "repeated");
   }
@@ -121,7 +126,8 @@ TEST_P(RoundTrip, TakesAChainOfAHundredThousandNodes) {
 TEST_P(RoundTrip, RefusesToStoreWhatTheOptimiserMade) {
   Graph graph;
   GraphBuilder b(graph);
-  b.output("y", b.add("matmul", {b.input("x", ValueType(DType::kFloat32, {8, 64})), b.constant(iota({64, 64}))}));
+  b.output("y",
+           b.add("matmul", {b.input("x", ValueType(DType::kFloat32, {8, 64})), b.constant(iota({64, 64}))}));
   EXPECT_ERROR(save_graph(optimized(graph), path_), "private to the optimiser");
 }
 

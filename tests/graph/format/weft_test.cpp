@@ -69,12 +69,15 @@ TEST_F(WeftFile, GivesThePackedGraphOnlyWhenAsked) {
   EXPECT_FALSE(load_graph(path_, {.fetch = {"y", "rows"}, .use_packed = true}).prepared);
 }
 
-TEST_F(WeftFile, StoresASharedWeightOnce) { EXPECT_LT(header_of(file_).packed_weights.size, table_.byte_size() / 4); }
+TEST_F(WeftFile, StoresASharedWeightOnce) {
+  EXPECT_LT(header_of(file_).packed_weights.size, table_.byte_size() / 4);
+}
 
 TEST_F(WeftFile, IgnoresAPackedGraphThatIsForeignOrDamaged) {
   FileHeader foreign = header_of(file_);
   foreign.packing_key += 1;
-  for (const std::string& file : {resealed(file_, foreign), with_flipped_bit(foreign.packed_graph.offset + 40)}) {
+  for (const std::string& file :
+       {resealed(file_, foreign), with_flipped_bit(foreign.packed_graph.offset + 40)}) {
     warnings_.clear();
     const Graph graph = read(file, true);
     EXPECT_FALSE(graph.prepared);
@@ -106,7 +109,8 @@ TEST_F(WeftFile, SurvivesItsSourceIfThatWasCopiedOrBorrowed) {
   EXPECT_TRUE(runs_right(copied));
 
   std::string misaligned = " " + file_;
-  const Graph borrowed = load_graph(Bytes(misaligned.data() + 1, std::ssize(file_)), "", {.use_packed = true});
+  const Graph borrowed =
+      load_graph(Bytes(misaligned.data() + 1, std::ssize(file_)), "", {.use_packed = true});
   misaligned.assign(misaligned.size(), '\0');
   EXPECT_TRUE(runs_right(borrowed));
 }

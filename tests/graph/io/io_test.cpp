@@ -61,7 +61,7 @@ TEST(AtomicFile, ReplacesOnCommitAndKeepsModesLinksAndMappings) {
   write_file(folder / "link", "new");
   EXPECT_EQ(folder.read("file"), "new");
   EXPECT_EQ(mapped.text(), "old");
-  struct stat status {};
+  struct stat status{};
   ASSERT_EQ(stat(path.c_str(), &status), 0);
   EXPECT_EQ(status.st_mode & 0777U, 0640);
   EXPECT_EQ(folder.list(), (Names{"file", "link"}));
@@ -117,7 +117,8 @@ TEST(Load, SaysWhatAFileIsInsteadOfAModel) {
   const ScratchFolder folder;
   const auto load = [&](std::string_view contents) { load_graph(folder.write("model.onnx", contents)); };
   EXPECT_ERROR(load(""), "model.onnx", "is empty");
-  EXPECT_ERROR(load("version https://git-lfs.github.com/spec/v1\noid sha256:12\n"), "Git LFS", "git lfs pull");
+  EXPECT_ERROR(load("version https://git-lfs.github.com/spec/v1\noid sha256:12\n"), "Git LFS",
+               "git lfs pull");
   EXPECT_ERROR(load("\n\n<!DOCTYPE html><html>"), "HTML page", "raw file");
   EXPECT_ERROR(load("PK\3\4archive/data.pkl"), "PyTorch checkpoint", "torch.onnx.export");
   EXPECT_ERROR(load("\x20\0\0\0\0\0\0\0{\"weight\": {}}"s), "safetensors");
@@ -138,8 +139,9 @@ Bytes npy_of(std::string_view descr, std::string_view shape, std::string_view el
 
 TEST(Npy, ReadsEveryVersionAndOrder) {
   for (const int version : {1, 2, 3}) {
-    const Tensor tensor = read_npy(npy(version, R"({"shape": (2L, 3L), "fortran_order": True, "descr": ">i2"})",
-                                       "\0\1\0\2\0\3\0\4\0\5\1\0"s));
+    const Tensor tensor =
+        read_npy(npy(version, R"({"shape": (2L, 3L), "fortran_order": True, "descr": ">i2"})",
+                     "\0\1\0\2\0\3\0\4\0\5\1\0"s));
     EXPECT_TRUE(identical(tensor, from_floats(DType::kInt16, {2, 3}, {1, 3, 5, 2, 4, 256})));
   }
   const Tensor complex = read_npy(npy_of("'>c8'", "()", "\x3f\x80\0\0\xc0\0\0\0"s));
@@ -148,7 +150,8 @@ TEST(Npy, ReadsEveryVersionAndOrder) {
 }
 
 TEST(Npy, ReadsTheAnonymousBytesOfMlDtypes) {
-  EXPECT_TRUE(identical(read_npy(npy_of("'<V2'", "(1,)", "\x80\x3f")), from_floats(DType::kBFloat16, {1}, {1})));
+  EXPECT_TRUE(
+      identical(read_npy(npy_of("'<V2'", "(1,)", "\x80\x3f")), from_floats(DType::kBFloat16, {1}, {1})));
   const Bytes nibbles = npy_of("'|V1'", "(3,)", "\1\x0f\3");
   EXPECT_TRUE(identical(read_npy(nibbles, DType::kInt4), Tensor::copy_of(DType::kInt4, {3}, "\xf1\3")));
   EXPECT_ERROR(read_npy(nibbles), "does not say what its bytes mean");
@@ -156,7 +159,8 @@ TEST(Npy, ReadsTheAnonymousBytesOfMlDtypes) {
 
 TEST(Npy, WritesWhatNumPyWrites) {
   const std::string text = "{'descr': '<f4', 'fortran_order': False, 'shape': (3,), }";
-  EXPECT_EQ(encode_npy(iota({3})).header, "\x93NUMPY\1\0v\0"s + text + std::string(117 - text.size(), ' ') + '\n');
+  EXPECT_EQ(encode_npy(iota({3})).header,
+            "\x93NUMPY\1\0v\0"s + text + std::string(117 - text.size(), ' ') + '\n');
 }
 
 TEST(Npy, KeepsEveryDtypeBitForBit) {

@@ -26,20 +26,56 @@ TEST(Elementwise, GivesNumPysValues) {
     Floats expected;
     Attributes attrs;
   };
-  const Case cases[] = {
-      {"neg", {1.5, -0.5}}, {"abs", {1.5, 0.5}}, {"sign", {-1, 1}}, {"square", {2.25, 0.25}},
-      {"reciprocal", {-0.6666666667, 2}}, {"sqrt", {kNan, 0.7071067812}}, {"rsqrt", {kNan, 1.414213562}},
-{"exp", {0.2231301601, 1.648721271}}, {"expm1", {-0.7768698399, 0.6487212707}}, {"log", {kNan, -0.6931471806}}, {"log1p", {kNan, 0.4054651081}}, {"sin", {-0.9974949866, 0.4794255386}}, {"cos", {0.07073720167, 0.8775825619}}, {"tan", {-14.10141995, 0.5463024898}}, {"asin", {kNan, 0.5235987756}}, {"acos", {kNan, 1.047197551}}, {"atan", {-0.9827937232, 0.463647609}}, {"sinh", {-2.129279455, 0.5210953055}}, {"cosh", {2.352409615, 1.127625965}}, {"tanh", {-0.9051482536, 0.4621171573}}, {"asinh", {-1.194763217, 0.4812118251}}, {"acosh", {kNan, kNan}}, {"atanh", {kNan, 0.5493061443}}, {"floor", {-2, 0}}, {"ceil", {-1, 1}}, {"round", {-2, 0}}, {"erf", {-0.9661051465, 0.5204998778}}, {"sigmoid", {0.1824255238, 0.6224593312}}, {"silu", {-0.2736382857, 0.3112296656}}, {"softplus", {0.201413278, 0.9740769842}}, {"softsign", {-0.6, 0.3333333333}}, {"mish", {-0.2980997422, 0.3752452113}}, {"hardSwish", {-0.375, 0.2916666667}}, {"gelu", {-0.1002108019, 0.3457312306}}, {"leakyRelu", {-0.015, 0.5}}, {"elu", {-0.7768698399, 0.5}}, {"hardSigmoid", {0.2, 0.6}},
-      {"scal", {-4.5, 1.5}, {{"alpha", 3}}}, {"addScalar", {-1.25, 0.75}, {{"alpha", 0.25}}},
-      {"powx", {kNan, 0.3535533906}, {{"alpha", 1.5}}}};
-  for (const Case& c : cases) EXPECT_TRUE(close(evaluate(c.op, {reals({-1.5, 0.5})}, c.attrs), reals(c.expected), 1e-9)) << c.op;
+  const Case cases[] = {{"neg", {1.5, -0.5}},
+                        {"abs", {1.5, 0.5}},
+                        {"sign", {-1, 1}},
+                        {"square", {2.25, 0.25}},
+                        {"reciprocal", {-0.6666666667, 2}},
+                        {"sqrt", {kNan, 0.7071067812}},
+                        {"rsqrt", {kNan, 1.414213562}},
+                        {"exp", {0.2231301601, 1.648721271}},
+                        {"expm1", {-0.7768698399, 0.6487212707}},
+                        {"log", {kNan, -0.6931471806}},
+                        {"log1p", {kNan, 0.4054651081}},
+                        {"sin", {-0.9974949866, 0.4794255386}},
+                        {"cos", {0.07073720167, 0.8775825619}},
+                        {"tan", {-14.10141995, 0.5463024898}},
+                        {"asin", {kNan, 0.5235987756}},
+                        {"acos", {kNan, 1.047197551}},
+                        {"atan", {-0.9827937232, 0.463647609}},
+                        {"sinh", {-2.129279455, 0.5210953055}},
+                        {"cosh", {2.352409615, 1.127625965}},
+                        {"tanh", {-0.9051482536, 0.4621171573}},
+                        {"asinh", {-1.194763217, 0.4812118251}},
+                        {"acosh", {kNan, kNan}},
+                        {"atanh", {kNan, 0.5493061443}},
+                        {"floor", {-2, 0}},
+                        {"ceil", {-1, 1}},
+                        {"round", {-2, 0}},
+                        {"erf", {-0.9661051465, 0.5204998778}},
+                        {"sigmoid", {0.1824255238, 0.6224593312}},
+                        {"silu", {-0.2736382857, 0.3112296656}},
+                        {"softplus", {0.201413278, 0.9740769842}},
+                        {"softsign", {-0.6, 0.3333333333}},
+                        {"mish", {-0.2980997422, 0.3752452113}},
+                        {"hardSwish", {-0.375, 0.2916666667}},
+                        {"gelu", {-0.1002108019, 0.3457312306}},
+                        {"leakyRelu", {-0.015, 0.5}},
+                        {"elu", {-0.7768698399, 0.5}},
+                        {"hardSigmoid", {0.2, 0.6}},
+                        {"scal", {-4.5, 1.5}, {{"alpha", 3}}},
+                        {"addScalar", {-1.25, 0.75}, {{"alpha", 0.25}}},
+                        {"powx", {kNan, 0.3535533906}, {{"alpha", 1.5}}}};
+  for (const Case& c : cases)
+    EXPECT_TRUE(close(evaluate(c.op, {reals({-1.5, 0.5})}, c.attrs), reals(c.expected), 1e-9)) << c.op;
   EXPECT_TRUE(close(evaluate("atan2", {reals({1, -0.0}), reals({-1, -1})}), reals({0.75 * kPi, -kPi})));
   EXPECT_TRUE(identical(evaluate("axpy", {reals({1, 2}), reals({10})}, {{"alpha", 3}}), reals({13, 16})));
   EXPECT_TRUE(identical(evaluate("sgnbit", {reals({-0.0, 0, -2})}), bools({3}, {1, 0, 1})));
 }
 
 /// Checks float32, which has vector code, against float64, which has none.
-void expect_precisions_agree(const std::string& op, const std::vector<Tensor>& inputs, const Attributes& attrs) {
+void expect_precisions_agree(const std::string& op, const std::vector<Tensor>& inputs,
+                             const Attributes& attrs) {
   std::vector<Tensor> wide;
   for (const Tensor& input : inputs) wide.push_back(cast(input, DType::kFloat64));
   const Floats actual = to_floats(evaluate(op, inputs, attrs));
@@ -47,14 +83,16 @@ void expect_precisions_agree(const std::string& op, const std::vector<Tensor>& i
   for (size_t i = 0; i < actual.size(); ++i) {
     const bool same = actual[i] == expected[i] ? std::signbit(actual[i]) == std::signbit(expected[i])
                                                : std::isnan(actual[i]) && std::isnan(expected[i]);
-    const bool near = actual[i] != expected[i] && std::abs(actual[i] - expected[i]) <= 1e-6 * (1 + std::abs(actual[i])) && std::isfinite(actual[i]);
+    const bool near = actual[i] != expected[i] &&
+                      std::abs(actual[i] - expected[i]) <= 1e-6 * (1 + std::abs(actual[i])) &&
+                      std::isfinite(actual[i]);
     ASSERT_TRUE(same || near) << op << ", element " << i << ": " << actual[i] << " for " << expected[i];
   }
 }
 
 TEST(Elementwise, VectorCodeAgreesWithPlainCode) {
-  const Tensor x = list(DType::kFloat32, {0, -0.0, 1, -1, 0.5, -0.5, 2.5, -3.5, 0.1, -0.3, 7.7, -20, 60, 1e-40, -1e-40,
-                                          1e10, -1e10, kInf, -kInf, kNan, 3});
+  const Tensor x = list(DType::kFloat32, {0,   -0.0, 1,     -1,     0.5,  -0.5,  2.5,  -3.5,  0.1,  -0.3, 7.7,
+                                          -20, 60,   1e-40, -1e-40, 1e10, -1e10, kInf, -kInf, kNan, 3});
   for (const OpDef* op : all_ops()) {
     if (op->family != "elementwise" || !op->widens_halves || op->inputs.size() > 2) continue;
     if (!op->types[kT].contains(DType::kFloat32) || op->name == "complex") continue;
@@ -86,8 +124,10 @@ TEST(Elementwise, DividesIntegersExactly) {
   EXPECT_TRUE(identical(evaluate("floorDiv", {a, b}), longs({3, -4, -4, 3, INT64_MIN, kLarge})));
   EXPECT_TRUE(identical(evaluate("mod", {a, b}), longs({1, 1, -1, -1, 0, 0})));
   EXPECT_TRUE(identical(evaluate("fmod", {a, b}), longs({1, -1, 1, -1, 0, 0})));
-  EXPECT_TRUE(identical(evaluate("div", {list(DType::kUInt8, {254}), list(DType::kUInt8, {255})}), list(DType::kUInt8, {0})));
-  for (const char* op : {"div", "floorDiv", "mod", "fmod"}) EXPECT_ERROR(evaluate(op, {a, longs({0})}), "division by zero", "'b'");
+  EXPECT_TRUE(identical(evaluate("div", {list(DType::kUInt8, {254}), list(DType::kUInt8, {255})}),
+                        list(DType::kUInt8, {0})));
+  for (const char* op : {"div", "floorDiv", "mod", "fmod"})
+    EXPECT_ERROR(evaluate(op, {a, longs({0})}), "division by zero", "'b'");
 }
 
 TEST(Elementwise, DividesFloatsAsPythonDoes) {
@@ -102,12 +142,16 @@ TEST(Elementwise, IntegersWrapRound) {
   EXPECT_TRUE(identical(evaluate("add", {ends, longs({1})}), longs({INT64_MIN, INT64_MIN + 1})));
   EXPECT_TRUE(identical(evaluate("abs", {ends}), ends));
   EXPECT_TRUE(identical(evaluate("square", {list(DType::kUInt16, {65535})}), list(DType::kUInt16, {1})));
-  EXPECT_TRUE(identical(evaluate("addScalar", {longs({0})}, {{"alpha", INT64_MAX - 1}}), longs({INT64_MAX - 1})));
-  EXPECT_TRUE(identical(evaluate("pow", {longs({3, 2, -1, 5, 0}), longs({39, 64, -3, -1, 0})}), longs({4052555153018976267, 0, -1, 0, 1})));
+  EXPECT_TRUE(
+      identical(evaluate("addScalar", {longs({0})}, {{"alpha", INT64_MAX - 1}}), longs({INT64_MAX - 1})));
+  EXPECT_TRUE(identical(evaluate("pow", {longs({3, 2, -1, 5, 0}), longs({39, 64, -3, -1, 0})}),
+                        longs({4052555153018976267, 0, -1, 0, 1})));
   EXPECT_ERROR(evaluate("pow", {longs({0}), longs({-1})}), "negative power");
   const Tensor distances = list(DType::kInt8, {1, 7, 8, -1});
-  EXPECT_TRUE(identical(evaluate("shiftLeft", {list(DType::kInt8, {-3}), distances}), list(DType::kInt8, {-6, -128, 0, 0})));
-  EXPECT_TRUE(identical(evaluate("shiftRight", {list(DType::kInt8, {-6}), distances}), list(DType::kInt8, {-3, -1, -1, -1})));
+  EXPECT_TRUE(identical(evaluate("shiftLeft", {list(DType::kInt8, {-3}), distances}),
+                        list(DType::kInt8, {-6, -128, 0, 0})));
+  EXPECT_TRUE(identical(evaluate("shiftRight", {list(DType::kInt8, {-6}), distances}),
+                        list(DType::kInt8, {-3, -1, -1, -1})));
 }
 
 TEST(Elementwise, TakesComplexNumbers) {
@@ -155,7 +199,8 @@ TEST(Cast, IsDefinedForEveryFloat) {
 
 // Each input is just past a tie that it would land on if it were first rounded to a wider float.
 TEST(Cast, RoundsOnce) {
-  EXPECT_EQ(through(DType::kFloat16, reals({1 + 0x1p-11 + 0x1p-40, 1 + 0x3p-11 - 0x1p-40})), (Floats{1 + 0x1p-10, 1 + 0x1p-10}));
+  EXPECT_EQ(through(DType::kFloat16, reals({1 + 0x1p-11 + 0x1p-40, 1 + 0x3p-11 - 0x1p-40})),
+            (Floats{1 + 0x1p-10, 1 + 0x1p-10}));
   EXPECT_EQ(through(DType::kFloat8E4M3FN, reals({1 + 0x1p-4 + 0x1p-40})), Floats{1.125});
   constexpr int64_t kOne = 1;
   constexpr int64_t kPastTie = (kOne << 60) + (kOne << 52) + 1;
@@ -176,7 +221,8 @@ TEST(Cast, RoundsToTheNearestFloat8) {
     EXPECT_EQ((Floats{values[1], values.back()}), ends);
     for (size_t i = 0; i + 1 < values.size(); ++i) {
       const double tie = (values[i] + values[i + 1]) / 2;
-      EXPECT_EQ(through(dtype, reals({tie * 0.999, tie, -tie * 1.001})), (Floats{values[i], values[i + i % 2], -values[i + 1]}));
+      EXPECT_EQ(through(dtype, reals({tie * 0.999, tie, -tie * 1.001})),
+                (Floats{values[i], values[i + i % 2], -values[i + 1]}));
     }
     EXPECT_EQ(through(dtype, reals({1e9, -kInf})), (Floats{ends[1], -ends[1]}));
     EXPECT_FALSE(std::isfinite(through(dtype, reals({1e9}), {{"saturate", false}})[0]));
@@ -197,12 +243,15 @@ TEST(Cast, VectorCodeAgreesWithPlainCode) {
   Random random(1);
   const Tensor bits = random.tensor(DType::kUInt32, {5001}, 0, UINT32_MAX);
   const Tensor x = evaluate("bitcast", {bits}, {{"dtype", DType::kFloat32}});
-  for (const DType dtype : {DType::kFloat16, DType::kBFloat16, DType::kBool, DType::kInt8, DType::kUInt8, DType::kInt16, DType::kInt32}) {
+  for (const DType dtype : {DType::kFloat16, DType::kBFloat16, DType::kBool, DType::kInt8, DType::kUInt8,
+                            DType::kInt16, DType::kInt32}) {
     const Tensor narrow = cast(x, dtype);
     EXPECT_TRUE(close(narrow, cast(cast(x, DType::kFloat64), dtype), 0));
-    EXPECT_TRUE(close(cast(narrow, DType::kFloat32), cast(cast(narrow, DType::kFloat64), DType::kFloat32), 0));
+    EXPECT_TRUE(
+        close(cast(narrow, DType::kFloat32), cast(cast(narrow, DType::kFloat64), DType::kFloat32), 0));
   }
-  EXPECT_TRUE(identical(cast(longs({3}).broadcast_to({2, 20}), DType::kFloat32), f32({2, 20}, Floats(40, 3))));
+  EXPECT_TRUE(
+      identical(cast(longs({3}).broadcast_to({2, 20}), DType::kFloat32), f32({2, 20}, Floats(40, 3))));
 }
 
 }  // namespace

@@ -44,7 +44,8 @@ Shape broadcastable_to(Shape shape, Random& random) {
 Tensor random_operand(DType dtype, const Shape& shape, Random& random) {
   const bool plain = random.integer(0, 2) == 0;
   Shape order;
-  for (int axis = 0; axis < shape.size(); ++axis) order.insert(plain ? 0 : static_cast<int>(random.integer(0, axis)), axis);
+  for (int axis = 0; axis < shape.size(); ++axis)
+    order.insert(plain ? 0 : static_cast<int>(random.integer(0, axis)), axis);
   const auto rarely = [&] { return !plain && random.integer(0, 5) == 0; };
   Strides strides = shape;
   int64_t extent = rarely() ? 2 : 1;
@@ -61,7 +62,8 @@ Tensor random_operand(DType dtype, const Shape& shape, Random& random) {
 
 TEST(StridedLayout, SortsFlipsAndMergesAxes) {
   // Column-major, with the first axis reversed in both operands. The second has a gap before the last axis.
-  const StridedLayout layout = simplify_layout({2, 1, 3, 4}, std::array{Strides{-1, 7, 2, 6}, Strides{-2, 9, 4, 20}});
+  const StridedLayout layout =
+      simplify_layout({2, 1, 3, 4}, std::array{Strides{-1, 7, 2, 6}, Strides{-2, 9, 4, 20}});
   ASSERT_EQ(layout.rank, 2);
   EXPECT_EQ(layout.axes[0].size, 4);
   EXPECT_EQ(layout.axes[1].size, 6);
@@ -82,13 +84,16 @@ TEST(Strided, RunsMatchPlainIndexingOnFourOperands) {
                        random_operand(DType::kUInt64, broadcastable_to(shape, random), random)};
     for_each_run(y, x, *several_threads(), [](const weft::Run& run) {
       for (int64_t i = 0; i < run.count; ++i) {
-        run.output<uint32_t>()[i] = run.input<uint32_t>(0)[i] + run.input<uint8_t>(1)[i] + run.input<uint64_t>(2)[i];
+        run.output<uint32_t>()[i] =
+            run.input<uint32_t>(0)[i] + run.input<uint8_t>(1)[i] + run.input<uint64_t>(2)[i];
       }
     });
     for (int64_t i = 0; i < y.size(); ++i) {
-      const uint32_t expected = x[0].data<uint32_t>()[offset_of(x[0], shape, i)] + x[1].data<uint8_t>()[offset_of(x[1], shape, i)] +
+      const uint32_t expected = x[0].data<uint32_t>()[offset_of(x[0], shape, i)] +
+                                x[1].data<uint8_t>()[offset_of(x[1], shape, i)] +
                                 x[2].data<uint64_t>()[offset_of(x[2], shape, i)];
-      ASSERT_EQ(y.data<uint32_t>()[offset_of(y, shape, i)], expected) << "round " << round << ", element " << i;
+      ASSERT_EQ(y.data<uint32_t>()[offset_of(y, shape, i)], expected)
+          << "round " << round << ", element " << i;
     }
   }
 }
@@ -96,33 +101,40 @@ TEST(Strided, RunsMatchPlainIndexingOnFourOperands) {
 TEST(Strided, CopiesEveryElementSizeBetweenAnyLayouts) {
   Random random(2);
   for (int round = 0; round < 500; ++round) {
-    const DType dtype = std::array{DType::kUInt8, DType::kFloat16, DType::kFloat32, DType::kComplex64, DType::kComplex128}[round % 5];
+    const DType dtype = std::array{DType::kUInt8, DType::kFloat16, DType::kFloat32, DType::kComplex64,
+                                   DType::kComplex128}[round % 5];
     const Shape shape = random_shape(random);
     const Tensor from = random_operand(dtype, broadcastable_to(shape, random), random).broadcast_to(shape);
     const Tensor to = random_operand(dtype, shape, random);
     copy_elements(from, to, *several_threads());
     const int64_t bytes = element_size(dtype);
     for (int64_t i = 0; i < to.size(); ++i) {
-      ASSERT_EQ(std::memcmp(to.bytes() + offset_of(to, shape, i) * bytes, from.bytes() + offset_of(from, shape, i) * bytes, bytes), 0)
+      ASSERT_EQ(std::memcmp(to.bytes() + offset_of(to, shape, i) * bytes,
+                            from.bytes() + offset_of(from, shape, i) * bytes, bytes),
+                0)
           << "round " << round << ", element " << i;
     }
   }
 }
 
 TEST(Flatten, JoinsItsInputsInEitherOrder) {
-  const std::vector<Tensor> inputs = {iota({2, 3}), f32({}, {9}), iota({0, 4}), iota({2, 2}).permuted({1, 0})};
+  const std::vector<Tensor> inputs = {iota({2, 3}), f32({}, {9}), iota({0, 4}),
+                                      iota({2, 2}).permuted({1, 0})};
   EXPECT_TRUE(identical(evaluate("flatten", inputs), f32({11}, {0, 1, 2, 3, 4, 5, 9, 0, 2, 1, 3})));
-  EXPECT_TRUE(identical(evaluate("flatten", inputs, {{"order", "f"}}), f32({11}, {0, 3, 1, 4, 2, 5, 9, 0, 1, 2, 3})));
+  EXPECT_TRUE(
+      identical(evaluate("flatten", inputs, {{"order", "f"}}), f32({11}, {0, 3, 1, 4, 2, 5, 9, 0, 1, 2, 3})));
 }
 
 TEST(Flatten, IsRightPastTwoBillionElements) {
-  if (std::getenv("WEFT_SLOW_TESTS") == nullptr) GTEST_SKIP() << "needs 2 GiB; set WEFT_SLOW_TESTS";  // NOLINT(concurrency-mt-unsafe)
+  if (std::getenv("WEFT_SLOW_TESTS") == nullptr)
+    GTEST_SKIP() << "needs 2 GiB; set WEFT_SLOW_TESTS";  // NOLINT(concurrency-mt-unsafe)
   constexpr int64_t kRows = 40001;
   constexpr int64_t kColumns = 53707;
   static_assert(kRows * kColumns > int64_t{1} << 31);
   // Overlapping rows keep the input small: element (i, j) is line[7i + j].
   const Tensor line = Random(3).tensor(DType::kUInt8, {7 * kRows + kColumns}, 0, 255);
-  const Tensor flat = evaluate("flatten", {line.view({kRows, kColumns}, {7, 1}), line}, {{"order", "f"}}, several_threads());
+  const Tensor flat =
+      evaluate("flatten", {line.view({kRows, kColumns}, {7, 1}), line}, {{"order", "f"}}, several_threads());
   const auto* got = flat.data<uint8_t>();
   for (int64_t i = kRows * kColumns - 1; i >= 0; i -= 1009) {
     ASSERT_EQ(got[i], line.data<uint8_t>()[i % kRows * 7 + i / kRows]) << "element " << i;

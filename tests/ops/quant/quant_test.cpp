@@ -13,7 +13,9 @@ constexpr DType kUInt8 = DType::kUInt8;
 
 Tensor cast(const Tensor& x, DType dtype) { return evaluate("cast", {x}, {{"dtype", dtype}}); }
 Tensor list(DType dtype, const Floats& values) { return from_floats(dtype, {std::ssize(values)}, values); }
-Tensor bytes(Random& random, DType dtype, const Shape& shape) { return random.tensor(dtype, shape, -128, 255); }
+Tensor bytes(Random& random, DType dtype, const Shape& shape) {
+  return random.tensor(dtype, shape, -128, 255);
+}
 DType either_sign(Random& random) { return random.integer(0, 1) == 0 ? kInt8 : kUInt8; }
 
 /// Doubles hold every sum exactly, so float64 ops serve as the reference.
@@ -22,7 +24,8 @@ Tensor centred(const Tensor& x, const Tensor& zero_point) {
 }
 
 /// The op with constant weights, which the passes pack.
-Tensor with_packed_weights(std::string_view op, const std::vector<Tensor>& inputs, const Attributes& attrs = {}) {
+Tensor with_packed_weights(std::string_view op, const std::vector<Tensor>& inputs,
+                           const Attributes& attrs = {}) {
   Graph graph;
   GraphBuilder b(graph);
   const ValueId x = b.input("x", ValueType::of(inputs[0]));
@@ -34,10 +37,14 @@ Tensor with_packed_weights(std::string_view op, const std::vector<Tensor>& input
 TEST(Quantize, RoundsTiesToEvenBeforeAddingTheZeroPoint) {
   const Tensor x = list(DType::kFloat32, {1, 3, -1, -3, 1000, -std::numeric_limits<double>::infinity(), NAN});
   const Tensor two = f32({}, {2});
-  EXPECT_TRUE(identical(evaluate("quantize", {x, two, list(kUInt8, {7})}), list(kUInt8, {7, 9, 7, 5, 255, 0, 0})));
-  EXPECT_TRUE(identical(evaluate("quantize", {x, two, list(kInt8, {7})}), list(kInt8, {7, 9, 7, 5, 127, -128, -128})));
-  EXPECT_TRUE(identical(evaluate("quantize", {x, two, list(DType::kInt16, {7})}), list(DType::kInt16, {7, 9, 7, 5, 507, -32768, -32768})));
-  EXPECT_EQ(to_ints(cast(evaluate("quantize", {x, two}, {{"dtype", DType::kInt4}}), kInt8)), (Ints{0, 2, 0, -2, 7, -8, -8}));
+  EXPECT_TRUE(
+      identical(evaluate("quantize", {x, two, list(kUInt8, {7})}), list(kUInt8, {7, 9, 7, 5, 255, 0, 0})));
+  EXPECT_TRUE(identical(evaluate("quantize", {x, two, list(kInt8, {7})}),
+                        list(kInt8, {7, 9, 7, 5, 127, -128, -128})));
+  EXPECT_TRUE(identical(evaluate("quantize", {x, two, list(DType::kInt16, {7})}),
+                        list(DType::kInt16, {7, 9, 7, 5, 507, -32768, -32768})));
+  EXPECT_EQ(to_ints(cast(evaluate("quantize", {x, two}, {{"dtype", DType::kInt4}}), kInt8)),
+            (Ints{0, 2, 0, -2, 7, -8, -8}));
 }
 
 TEST(Quantize, FindsTheScaleOfEachSliceAndBlock) {
@@ -51,7 +58,8 @@ TEST(Quantize, FindsTheScaleOfEachSliceAndBlock) {
     Ints group_of(shape[axis]);
     for (int64_t i = 0; i < shape[axis]; ++i) group_of[i] = i / std::max<int64_t>(block, 1);
     const auto spread = [&](const Tensor& parameter) {
-      return evaluate("gather", {cast(parameter, DType::kFloat32).reshaped(groups), Tensor::vector(group_of)}, {{"axis", axis}});
+      return evaluate("gather", {cast(parameter, DType::kFloat32).reshaped(groups), Tensor::vector(group_of)},
+                      {{"axis", axis}});
     };
     const Tensor scale = random.floats(block == 0 ? Shape{shape[axis]} : groups, 0.5, 2);
     const Tensor zero_point = bytes(random, either_sign(random), scale.shape());
@@ -85,11 +93,14 @@ TEST(MatmulInteger, IsExactForAnySignsSizesAndZeroPoints) {
     const Tensor b = bytes(random, either_sign(random), round % 2 == 0 ? Shape{3, k, n} : Shape{k, n});
     const Tensor a_point = bytes(random, a.dtype(), round % 5 == 0 ? Shape{m, 1} : Shape{});
     const Tensor b_point = bytes(random, b.dtype(), round % 4 == 0 ? Shape{3, 1, n} : Shape{n});
-    const Tensor expected = cast(evaluate("matmul", {centred(a, a_point), centred(b, b_point)}), DType::kInt32);
+    const Tensor expected =
+        cast(evaluate("matmul", {centred(a, a_point), centred(b, b_point)}), DType::kInt32);
     ASSERT_TRUE(identical(evaluate("matmulInteger", {a, b, a_point, b_point}), expected)) << round;
   }
-  EXPECT_TRUE(identical(evaluate("matmulInteger", {list(kUInt8, {1, 200}), list(kInt8, {3, -1})}), i32({}, {-197})));
-  EXPECT_ERROR(evaluate("matmulInteger", {iota({2, 3}, kUInt8), iota({3, 2}, kInt8), iota({3}, kUInt8)}), "'aZeroPoint'", "[2, 1]");
+  EXPECT_TRUE(
+      identical(evaluate("matmulInteger", {list(kUInt8, {1, 200}), list(kInt8, {3, -1})}), i32({}, {-197})));
+  EXPECT_ERROR(evaluate("matmulInteger", {iota({2, 3}, kUInt8), iota({3, 2}, kInt8), iota({3}, kUInt8)}),
+               "'aZeroPoint'", "[2, 1]");
 }
 
 // From small weights to the largest: no spills, then more and more, then whole packing.
@@ -104,7 +115,8 @@ TEST(MatmulInteger, NeverSaturatesWithPackedWeights) {
     }
     const Tensor b_point = bytes(random, kInt8, {75});
     for (const Tensor& a : {random.tensor(kUInt8, {67, 203}, 250, 255), bytes(random, kUInt8, {67, 203})}) {
-      const Tensor expected = cast(evaluate("matmul", {centred(a, zero), centred(b, b_point)}), DType::kInt32);
+      const Tensor expected =
+          cast(evaluate("matmul", {centred(a, zero), centred(b, b_point)}), DType::kInt32);
       EXPECT_TRUE(identical(with_packed_weights("matmulInteger", {a, b, zero, b_point}), expected)) << limit;
     }
   }
@@ -115,8 +127,12 @@ TEST(MatmulInteger, RefusesDamagedPackedWeights) {
   const Tensor packed = Tensor::zeros(kUInt8, {packing.bytes});
   packed.data<int32_t>()[packing.first_spills / 4 + 1] = 1;
   packed.data<int32_t>()[packing.spill_places / 4] = 5;
-  EXPECT_ERROR(evaluate("linearInteger", {iota({8}, kUInt8), packed}, {{"rows", 8}, {"columns", 2}, {"spills", 1}}), "damaged");
-  EXPECT_ERROR(evaluate("linearInteger", {iota({8}, kUInt8), packed}, {{"rows", 8}, {"columns", 2}, {"spills", 9}}), "packed weights");
+  EXPECT_ERROR(
+      evaluate("linearInteger", {iota({8}, kUInt8), packed}, {{"rows", 8}, {"columns", 2}, {"spills", 1}}),
+      "damaged");
+  EXPECT_ERROR(
+      evaluate("linearInteger", {iota({8}, kUInt8), packed}, {{"rows", 8}, {"columns", 2}, {"spills", 9}}),
+      "packed weights");
 }
 
 TEST(MatmulInteger, FusesWhatFollowsDynamicQuantisation) {
@@ -127,7 +143,8 @@ TEST(MatmulInteger, FusesWhatFollowsDynamicQuantisation) {
     const ValueId x = b.input("x", {DType::kFloat32, {Dim::named("rows"), 43}});
     const ValueId residual = b.input("residual", {DType::kFloat32, {2, Dim::named("others"), 70}});
     const std::vector<ValueId> q = b.add_multi("dynamicQuantize", {x}, {}, 3);
-    const ValueId sums = b.add("matmulInteger", {q[0], b.constant(random.tensor(kInt8, {43, 70}, -50, 50)), q[2]});
+    const ValueId sums =
+        b.add("matmulInteger", {q[0], b.constant(random.tensor(kInt8, {43, 70}, -50, 50)), q[2]});
     const ValueId scales = b.add("mul", {q[1], b.constant(random.floats({70}, 0.01, 0.02))});
     const ValueId product = b.add("mul", {b.cast(sums, DType::kFloat32), scales});
     const ValueId biased = b.add("add", {b.constant(random.floats({70})), product});
@@ -158,11 +175,15 @@ TEST(ConvInteger, IsExactForAnyWindow) {
       dilations.push_back(random.integer(1, 2));
       pads.insert(pads.end(), {random.integer(0, 2), random.integer(0, 2)});
     }
-    const Attributes attrs{{"groups", groups}, {"strides", strides}, {"dilations", dilations}, {"pads", pads}};
+    const Attributes attrs{
+        {"groups", groups}, {"strides", strides}, {"dilations", dilations}, {"pads", pads}};
     const Tensor x = bytes(random, either_sign(random), x_shape);
     const Tensor w = round % 2 == 0 ? random.tensor(kInt8, w_shape, -55, 55) : bytes(random, kUInt8, w_shape);
-    const std::vector<Tensor> inputs = {x, w, bytes(random, x.dtype(), {}), bytes(random, w.dtype(), {w_shape[0]})};
-    const Tensor expected = cast(evaluate("conv", {centred(x, inputs[2]), centred(w, inputs[3].reshaped(per_output))}, attrs), DType::kInt32);
+    const std::vector<Tensor> inputs = {x, w, bytes(random, x.dtype(), {}),
+                                        bytes(random, w.dtype(), {w_shape[0]})};
+    const Tensor expected =
+        cast(evaluate("conv", {centred(x, inputs[2]), centred(w, inputs[3].reshaped(per_output))}, attrs),
+             DType::kInt32);
     ASSERT_TRUE(identical(evaluate("convInteger", inputs, attrs), expected)) << round;
     ASSERT_TRUE(identical(with_packed_weights("convInteger", inputs, attrs), expected)) << round;
   }

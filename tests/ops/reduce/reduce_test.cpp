@@ -45,13 +45,16 @@ TEST(Reduce, MatchesAPlainFoldOverAnyAxesAndStrides) {
     Ints axes;
     for (int64_t rank = random.integer(0, 4), room = round % 7 == 0 ? 150000 : 5000; shape.size() < rank;) {
       if (random.integer(0, 1) == 0) axes.push_back(shape.size());
-      shape.push_back(random.integer(1, std::min<int64_t>(std::array{3, 40, 700, 90000}[random.integer(0, 3)], room)));
+      shape.push_back(
+          random.integer(1, std::min<int64_t>(std::array{3, 40, 700, 90000}[random.integer(0, 3)], room)));
       room /= shape.back();
     }
     const Reduction& reduction = kReductions[round % 5];
     const Tensor x = random.tensor(round % 3 == 0 ? DType::kFloat64 : DType::kFloat32, shape, 0.99, 1.01);
-    const Tensor y = evaluate(reduction.op, {round % 4 == 0 ? scrambled(x, random) : x}, {{"axes", axes}, {"keepDims", true}}, several_threads());
-    ASSERT_TRUE(close(y, reduce_plainly(reduction, x, axes), 2e-7)) << str(reduction.op, " of ", x, " over ", axes);
+    const Tensor y = evaluate(reduction.op, {round % 4 == 0 ? scrambled(x, random) : x},
+                              {{"axes", axes}, {"keepDims", true}}, several_threads());
+    ASSERT_TRUE(close(y, reduce_plainly(reduction, x, axes), 2e-7))
+        << str(reduction.op, " of ", x, " over ", axes);
   }
 }
 
@@ -59,8 +62,10 @@ TEST(Reduce, SumsWithoutDrift) {
   EXPECT_TRUE(identical(evaluate("reduceMean", {f32({2000000}, Floats(2000000, 0.1))}), f32({}, {0.1})));
   EXPECT_TRUE(identical(evaluate("reduceSum", {f64({4}, {1, 1e100, 1, -1e100})}), f64({}, {2})));
   EXPECT_TRUE(identical(evaluate("reduceSum", {f64({2}, {kInf, 1})}), f64({}, {kInf})));
-  EXPECT_TRUE(identical(evaluate("reduceMean", {i32({2}, {INT32_MAX, INT32_MAX - 2})}), i32({}, {INT32_MAX - 1})));
-  EXPECT_TRUE(identical(evaluate("reduceMean", {i64({2}, {INT64_MAX / 2, INT64_MAX / 2 - 2})}), i64({}, {INT64_MAX / 2 - 1})));
+  EXPECT_TRUE(
+      identical(evaluate("reduceMean", {i32({2}, {INT32_MAX, INT32_MAX - 2})}), i32({}, {INT32_MAX - 1})));
+  EXPECT_TRUE(identical(evaluate("reduceMean", {i64({2}, {INT64_MAX / 2, INT64_MAX / 2 - 2})}),
+                        i64({}, {INT64_MAX / 2 - 1})));
 }
 
 TEST(Reduce, PassesOnANaNFromAnyPlace) {
@@ -79,7 +84,8 @@ TEST(Reduce, PassesOnANaNFromAnyPlace) {
 TEST(Reduce, GivesTheIdentityForNothing) {
   const Attributes rows{{"axes", Ints{0}}};
   for (const Reduction& reduction : kReductions) {
-    EXPECT_TRUE(identical(evaluate(reduction.op, {iota({0, 2})}, rows), f32({2}, {reduction.start, reduction.start})));
+    EXPECT_TRUE(identical(evaluate(reduction.op, {iota({0, 2})}, rows),
+                          f32({2}, {reduction.start, reduction.start})));
   }
   EXPECT_TRUE(close(evaluate("reduceMean", {iota({0})}), f32({}, {kNan})));
   EXPECT_TRUE(identical(evaluate("reduceMax", {i64({0}, {})}), i64({}, {INT64_MIN})));
@@ -90,7 +96,8 @@ TEST(Reduce, GivesTheIdentityForNothing) {
 
 TEST(Reduce, LogSumExpDoesNotOverflow) {
   const Tensor x = f32({4, 2}, {1000, 1000, -kInf, -kInf, kInf, kInf, -kInf, 3});
-  EXPECT_TRUE(close(evaluate("reduceLogSumExp", {x}, {{"axes", Ints{1}}}), f32({4}, {1000.693147, -kInf, kInf, 3}), 1e-7));
+  EXPECT_TRUE(close(evaluate("reduceLogSumExp", {x}, {{"axes", Ints{1}}}),
+                    f32({4}, {1000.693147, -kInf, kInf, 3}), 1e-7));
 }
 
 TEST(ArgMax, BreaksTiesAndPrefersNaNs) {
@@ -108,8 +115,10 @@ TEST(ArgMax, BreaksTiesAndPrefersNaNs) {
 TEST(CumSum, RunsEitherWay) {
   const Tensor x = i32({2, 3}, {1, 2, 3, 4, 5, 6});
   EXPECT_TRUE(identical(evaluate("cumSum", {x}), i32({2, 3}, {1, 2, 3, 5, 7, 9})));
-  EXPECT_TRUE(identical(evaluate("cumSum", {x}, {{"axis", 1}, {"reverse", true}}), i32({2, 3}, {6, 5, 3, 15, 11, 6})));
-  EXPECT_TRUE(identical(evaluate("cumProd", {x}, {{"axis", -1}, {"exclusive", true}}), i32({2, 3}, {1, 1, 2, 1, 4, 20})));
+  EXPECT_TRUE(identical(evaluate("cumSum", {x}, {{"axis", 1}, {"reverse", true}}),
+                        i32({2, 3}, {6, 5, 3, 15, 11, 6})));
+  EXPECT_TRUE(identical(evaluate("cumProd", {x}, {{"axis", -1}, {"exclusive", true}}),
+                        i32({2, 3}, {1, 1, 2, 1, 4, 20})));
 }
 
 }  // namespace

@@ -51,7 +51,8 @@ TEST(Wav, ReadsChannelsAsRows) {
   const Sound sound = read_wav(fixture("stereo.wav"));
   EXPECT_EQ(sound.sample_rate, 8000);
   EXPECT_TRUE(identical(sound.samples, f32({2, 3}, {0, -1, 0.125, 0.5, 0.25, 0})));
-  EXPECT_EQ(to_ints(read_wav(fixture("stereo.wav"), DType::kInt16).samples), (Ints{0, -32768, 4096, 16384, 8192, 0}));
+  EXPECT_EQ(to_ints(read_wav(fixture("stereo.wav"), DType::kInt16).samples),
+            (Ints{0, -32768, 4096, 16384, 8192, 0}));
 }
 
 TEST(Wav, WritesWhatOtherProgramsDoAndKeepsFloats) {

@@ -10,7 +10,8 @@ class CliCheck : public Cli {
  protected:
   // Checks a model that gives `actual`.
   ::testing::AssertionResult check(const Tensor& actual, const Tensor& expected, int status,
-                                   const std::vector<std::string_view>& fragments = {}, std::string_view flags = "") {
+                                   const std::vector<std::string_view>& fragments = {},
+                                   std::string_view flags = "") {
     write_graph("cases/a/model.json", str(R"({"name": "y", "dtype": ")", actual.dtype(), "\"}"), "");
     save_all("cases/a/inputs.npz", {{"y", actual}});
     save_all("cases/a/expected.npz", {{"y", expected}});
@@ -20,11 +21,14 @@ class CliCheck : public Cli {
 
 TEST_F(CliCheck, FailsOnAWrongValueShapeOrDtype) {
   EXPECT_TRUE(check(iota({2, 2}), iota({2, 2}), 0, {"pass    cases/a\n", "1 of 1 case passed"}));
-  EXPECT_TRUE(check(iota({2, 2}), f32({2, 2}, {0, 1, 2.5, 3}), 1, {"WRONG", "1 of 4", "at [1, 0], is 2, expected 2.5"}));
+  EXPECT_TRUE(check(iota({2, 2}), f32({2, 2}, {0, 1, 2.5, 3}), 1,
+                    {"WRONG", "1 of 4", "at [1, 0], is 2, expected 2.5"}));
   EXPECT_TRUE(check(iota({2, 2}), iota({4}), 1, {"WRONG", "float32[2, 2], expected float32[4]"}));
   EXPECT_TRUE(check(iota({2}), iota({2}, DType::kFloat64), 1, {"WRONG", "expected float64[2]"}));
-  EXPECT_TRUE(check(i64({}, {(int64_t{1} << 60) + 1}), i64({}, {int64_t{1} << 60}), 1, {"WRONG"}, "--rtol 1"));
-  EXPECT_TRUE(check(Tensor::scalar(Complex64(1, 1)), Tensor::scalar(Complex64(1, -1)), 1, {"1+1j, expected 1-1j"}));
+  EXPECT_TRUE(
+      check(i64({}, {(int64_t{1} << 60) + 1}), i64({}, {int64_t{1} << 60}), 1, {"WRONG"}, "--rtol 1"));
+  EXPECT_TRUE(
+      check(Tensor::scalar(Complex64(1, 1)), Tensor::scalar(Complex64(1, -1)), 1, {"1+1j, expected 1-1j"}));
   const Tensor longer = iota({10000});
   longer.data<float>()[9999] = 0;
   EXPECT_TRUE(check(longer, iota({10000}), 1, {"at [9999]"}));
@@ -66,12 +70,15 @@ TEST_F(CliCheck, FailsOnFindingNothingToCheck) {
 
 TEST_F(CliCheck, GoesOnAfterARefusalAndFetchesIntermediates) {
   write_graph("all/a/model.json", kVectorX, R"({"op": "mystery", "inputs": ["x"], "outputs": ["y"]})");
-  write_graph("all/b/deep/model.json", kVectorX,
-              R"({"op": "neg", "inputs": ["x"], "outputs": ["t"]}, {"op": "mystery", "inputs": ["t"], "outputs": ["y"]})");
+  write_graph(
+      "all/b/deep/model.json", kVectorX,
+      R"({"op": "neg", "inputs": ["x"], "outputs": ["t"]}, {"op": "mystery", "inputs": ["t"], "outputs": ["y"]})");
   save_all("all/a/expected.npz", {{"y", iota({2})}});
   save_all("all/b/deep/inputs.npz", {{"x", f32({1}, {3})}});
   save_all("all/b/deep/expected.npz", {{"t", f32({1}, {-3})}});
-  EXPECT_TRUE(weft("check all -O0", 1, {"REFUSED all/a:", "'mystery'", "pass    all/b/deep", "1 of 2 cases passed, 0 wrong, 1 refused"}));
+  EXPECT_TRUE(
+      weft("check all -O0", 1,
+           {"REFUSED all/a:", "'mystery'", "pass    all/b/deep", "1 of 2 cases passed, 0 wrong, 1 refused"}));
 }
 
 TEST_F(CliCheck, ReadsOnnxDataSetsWithSequences) {

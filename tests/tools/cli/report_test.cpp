@@ -31,7 +31,8 @@ TEST_F(CliReport, InspectCountsOpsWeightsAndWork) {
   EXPECT_EQ(one.at("weight_bytes").as_int(), (32 + 8) * 4);
   EXPECT_GE(one.at("flops").as_int(), 2 * (2 * 8 * 25) * 4);
   EXPECT_GT(one.at("arena_bytes").as_int(), 0);
-  EXPECT_TRUE(weft("inspect m.json --plan", 0, {"float32[batch, 8, 5, 5]", "As loaded: 4 nodes", "stream", "conv1"}));
+  EXPECT_TRUE(
+      weft("inspect m.json --plan", 0, {"float32[batch, 8, 5, 5]", "As loaded: 4 nodes", "stream", "conv1"}));
   EXPECT_TRUE(weft("inspect m.json --shape x=1x2", 1, {"float32[1, 2]"}));
 
   write_graph("unranked.json", R"({"name": "x", "dtype": "float32"})", kNegateX);
@@ -49,12 +50,15 @@ TEST_F(CliReport, BenchGivesItsFixedKeys) {
 }
 
 TEST_F(CliReport, ProfileTracesEachNodeAndColoursADrawing) {
-  ASSERT_TRUE(weft("profile m.json -O0 --duration 0 --trace t.json", 0, {"GFLOP/s", "norm1", "1x4x5x5, 8x4x1x1 -> 1x8x5x5"}));
+  ASSERT_TRUE(weft("profile m.json -O0 --duration 0 --trace t.json", 0,
+                   {"GFLOP/s", "norm1", "1x4x5x5, 8x4x1x1 -> 1x8x5x5"}));
   const JsonValue trace = parse_json(folder_.read("t.json"), 16);
   std::string events;
-  for (const JsonValue& event : trace.list_at("traceEvents")) events += str(event.at("ph").as_string(), ':', event.at("name").as_string(), ' ');
+  for (const JsonValue& event : trace.list_at("traceEvents"))
+    events += str(event.at("ph").as_string(), ':', event.at("name").as_string(), ' ');
   EXPECT_EQ(events, "M:thread_name X:head X:conv1 X:norm1 X:tail ");
-  EXPECT_TRUE(weft("inspect m.json -O0 --profile t.json --html", 0, {"Slowest nodes", "fill=\"#f58a3c\"", "cpu, stream 0"}));
+  EXPECT_TRUE(weft("inspect m.json -O0 --profile t.json --html", 0,
+                   {"Slowest nodes", "fill=\"#f58a3c\"", "cpu, stream 0"}));
   EXPECT_TRUE(weft("inspect m.json --profile t.json --dot", 1, {"profile with the same"}));
   EXPECT_TRUE(weft("inspect -O0 --dot m.json", 0, {"n0 -> n1", "n4 -> n5"}));
   EXPECT_TRUE(weft("inspect m.json --html page.html"));
@@ -66,9 +70,11 @@ TEST_F(CliReport, CompareFindsTheFirstNodeThatDiverges) {
   EXPECT_TRUE(weft("compare m.json", 0, {"y  agrees"}));
   EXPECT_TRUE(weft("compare m.json -O0 --rtol 0 --atol 0", 0, {"largest error 0"}));
   Tensor weights = Tensor::zeros(DType::kFloat32, {8, 4, 1, 1});
-  for (int64_t row = 0; row < 8; ++row) weights.data<float>()[row * 4] = 0.3F;  // So that the product alone is exact.
+  for (int64_t row = 0; row < 8; ++row)
+    weights.data<float>()[row * 4] = 0.3F;  // So that the product alone is exact.
   save("w.npy", weights);
-  EXPECT_TRUE(weft("compare m.json --rtol 0 --atol 0", 1, {"DIVERGES", "first to diverge is node 'norm1'", "'conv1'", "largest error"}));
+  EXPECT_TRUE(weft("compare m.json --rtol 0 --atol 0", 1,
+                   {"DIVERGES", "first to diverge is node 'norm1'", "'conv1'", "largest error"}));
 }
 
 TEST_F(CliReport, OpsDescribesThePublicRegistry) {
@@ -86,11 +92,14 @@ TEST_F(CliReport, OpsDescribesThePublicRegistry) {
 
 TEST_F(CliReport, NamesFromAModelStayText) {
   const std::string name = R"("\u001b[2J\u009b</title><script>\"]; evil -> n0\\")";
-  folder_.write("odd.json", str(R"({"metadata": {)", name, ": ", name, R"(}, "inputs": [{"dtype": "float32", "name": )", name,
-                                R"(, "shape": [)", name, R"(]}], "nodes": [{"op": "log", "outputs": ["y"], "inputs": [)", name,
-                                R"(], "name": )", name, R"(}], "outputs": [{"from": "y", "name": )", name, "}]}"));
-  for (const char* command : {"run --shape 9 -o out.npz", "inspect --plan", "inspect --json", "inspect --dot", "inspect --html",
-                              "bench --duration 0", "profile --duration 0 --json", "compare"}) {
+  folder_.write(
+      "odd.json",
+      str(R"({"metadata": {)", name, ": ", name, R"(}, "inputs": [{"dtype": "float32", "name": )", name,
+          R"(, "shape": [)", name, R"(]}], "nodes": [{"op": "log", "outputs": ["y"], "inputs": [)", name,
+          R"(], "name": )", name, R"(}], "outputs": [{"from": "y", "name": )", name, "}]}"));
+  for (const char* command :
+       {"run --shape 9 -o out.npz", "inspect --plan", "inspect --json", "inspect --dot", "inspect --html",
+        "bench --duration 0", "profile --duration 0 --json", "compare"}) {
     ASSERT_TRUE(weft(str(command, " odd.json"))) << command;
     EXPECT_EQ((out_ + err_).find_first_of("\x1b\x9b"), std::string::npos) << command;
     if (out_.starts_with('{')) printed_json();

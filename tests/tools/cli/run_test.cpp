@@ -10,8 +10,10 @@
 
 namespace weft::testing {
 
-::testing::AssertionResult Cli::weft(std::string_view arguments, int status, const std::vector<std::string_view>& fragments) {
-  const std::string command = str("cd '", folder_.path(), "' && { '", WEFT_PROGRAM, "' ", arguments, "; } >.out 2>.err");
+::testing::AssertionResult Cli::weft(std::string_view arguments, int status,
+                                     const std::vector<std::string_view>& fragments) {
+  const std::string command =
+      str("cd '", folder_.path(), "' && { '", WEFT_PROGRAM, "' ", arguments, "; } >.out 2>.err");
   const int result = std::system(command.c_str());  // NOLINT(cert-env33-c, concurrency-mt-unsafe)
   out_ = folder_.read(".out");
   err_ = folder_.read(".err");
@@ -19,17 +21,22 @@ namespace weft::testing {
   for (const std::string_view fragment : fragments) {
     if ((out_ + err_).find(fragment) == std::string::npos) wrong += str(" lacks <", fragment, '>');
   }
-  return wrong.empty() ? ::testing::AssertionSuccess() : ::testing::AssertionFailure() << wrong << '\n' << out_ << err_;
+  return wrong.empty() ? ::testing::AssertionSuccess()
+                       : ::testing::AssertionFailure() << wrong << '\n'
+                                                       << out_ << err_;
 }
 
-void Cli::write_graph(std::string_view name, std::string_view inputs, std::string_view nodes, std::string_view constants) const {
-  folder_.write(name, str(R"({"inputs": [)", inputs, R"(], "constants": [)", constants, R"(], "nodes": [)", nodes,
-                          R"(], "outputs": ["y"]})"));
+void Cli::write_graph(std::string_view name, std::string_view inputs, std::string_view nodes,
+                      std::string_view constants) const {
+  folder_.write(name, str(R"({"inputs": [)", inputs, R"(], "constants": [)", constants, R"(], "nodes": [)",
+                          nodes, R"(], "outputs": ["y"]})"));
 }
 
 void Cli::save(std::string_view name, const Tensor& tensor) const { write_npy(folder_ / name, tensor); }
 
-void Cli::save_all(std::string_view name, const std::vector<NamedTensor>& arrays) const { write_npz(folder_ / name, arrays); }
+void Cli::save_all(std::string_view name, const std::vector<NamedTensor>& arrays) const {
+  write_npz(folder_ / name, arrays);
+}
 
 Tensor Cli::load(std::string_view name) const { return read_npy(read_file(folder_ / name)); }
 
@@ -39,8 +46,10 @@ class CliRun : public Cli {
  protected:
   CliRun() {
     write_graph("neg.json", kVectorX, kNegateX);
-    write_graph("sub.json", R"({"name": "in/a:0", "dtype": "float32", "shape": ["n"]}, {"name": "b=c", "dtype": "float32", "shape": ["n"]})",
-                R"({"op": "abs", "inputs": ["in/a:0"], "outputs": ["size"]}, {"op": "sub", "inputs": ["size", "b=c"], "outputs": ["y"]})");
+    write_graph(
+        "sub.json",
+        R"({"name": "in/a:0", "dtype": "float32", "shape": ["n"]}, {"name": "b=c", "dtype": "float32", "shape": ["n"]})",
+        R"({"op": "abs", "inputs": ["in/a:0"], "outputs": ["size"]}, {"op": "sub", "inputs": ["size", "b=c"], "outputs": ["y"]})");
     save("x.npy", f32({2}, {1.5, -2}));
   }
 };
@@ -57,7 +66,8 @@ TEST_F(CliRun, TakesInputsInEveryWay) {
   save("lr=1.npy", f32({2}, {1, 1}));
   save_all("both.npz", {{"b=c", f32({2}, {1, 1})}, {"in/a:0", f32({2}, {1.5, -2})}});
   folder_.write("x.pb", tensor_proto("", f32({2}, {1.5, -2})).bytes());
-  for (const char* inputs : {"-i in/a:0=x.npy -i b=c=lr=1.npy", "-i both.npz", "-i in/a:0=x.pb -i b=c=both.npz"}) {
+  for (const char* inputs :
+       {"-i in/a:0=x.npy -i b=c=lr=1.npy", "-i both.npz", "-i in/a:0=x.pb -i b=c=both.npz"}) {
     EXPECT_TRUE(weft(str("run sub.json -o out.npz ", inputs)));
     EXPECT_TRUE(identical(read_npz(read_file(folder_ / "out.npz")).at(0).tensor, f32({2}, {0.5, 1})));
   }
@@ -90,10 +100,11 @@ TEST_F(CliRun, CastsOnlyWhatKeepsItsMeaning) {
 }
 
 TEST_F(CliRun, TellsWrongUsageFromFailure) {
-  for (const char* arguments : {"", "run", "run neg.json --threads many", "run neg.json --threads -1", "run neg.json --device tpu",
-                                "run neg.json --shape x=2xx", "run neg.json -o out.txt", "run sub.json -i x.npy",
-                                "run neg.json -i x.npy -i x=x.npy", "run neg.json --timeout nan", "convert neg.json out.onnx",
-                                "convert neg.json out.json --pack", "check"}) {
+  for (const char* arguments :
+       {"", "run", "run neg.json --threads many", "run neg.json --threads -1", "run neg.json --device tpu",
+        "run neg.json --shape x=2xx", "run neg.json -o out.txt", "run sub.json -i x.npy",
+        "run neg.json -i x.npy -i x=x.npy", "run neg.json --timeout nan", "convert neg.json out.onnx",
+        "convert neg.json out.json --pack", "check"}) {
     EXPECT_TRUE(weft(arguments, 2)) << arguments;
     EXPECT_EQ(out_, "");
   }
@@ -115,7 +126,8 @@ TEST_F(CliRun, FiltersSoundAtItsOwnRate) {
   write_graph("batch.json", R"({"name": "x", "dtype": "float32", "shape": [1, null, null]})", kNegateX);
   EXPECT_TRUE(weft("run batch.json -i stereo.wav", 0, {"float32[1, 2, 3]  [-0, -1, -2, -3"}));
   EXPECT_TRUE(weft("run neg.json -i stereo.wav", 1, {"2 channels"}));
-  folder_.write("rate.json", str(R"({"metadata": {"sample_rate": "16000"}, "outputs": ["x"], "inputs": [)", kVectorX, "]}"));
+  folder_.write("rate.json", str(R"({"metadata": {"sample_rate": "16000"}, "outputs": ["x"], "inputs": [)",
+                                 kVectorX, "]}"));
   EXPECT_TRUE(weft("run rate.json -i in.wav", 1, {"22050 Hz", "16000 Hz"}));
 }
 
@@ -129,7 +141,8 @@ TEST_F(CliRun, RepeatsRandomOpsFromASeed) {
 }
 
 TEST_F(CliRun, StopsAtItsLimits) {
-  write_graph("endless.json", kVectorX, R"({"op": "loop", "inputs": [null, null, "x"], "outputs": ["y"], "attrs": {"carried": 1},
+  write_graph("endless.json", kVectorX,
+              R"({"op": "loop", "inputs": [null, null, "x"], "outputs": ["y"], "attrs": {"carried": 1},
     "subgraphs": [{"inputs": [{"name": "i", "dtype": "int64", "shape": []}, {"name": "go", "dtype": "bool", "shape": []},
                               {"name": "v", "dtype": "float32"}], "outputs": ["go", "v"]}]})");
   EXPECT_TRUE(weft("run endless.json -i x.npy --timeout 0.05", 1, {"0.05"}));
@@ -138,10 +151,11 @@ TEST_F(CliRun, StopsAtItsLimits) {
 }
 
 TEST_F(CliRun, FindsTheFirstNodeThatIsNotFinite) {
-  write_graph("log.json", kVectorX,
-              R"({"op": "add", "inputs": ["x", "mask"], "outputs": ["masked"]}, {"op": "exp", "inputs": ["masked"], "outputs": ["e"]},
+  write_graph(
+      "log.json", kVectorX,
+      R"({"op": "add", "inputs": ["x", "mask"], "outputs": ["masked"]}, {"op": "exp", "inputs": ["masked"], "outputs": ["e"]},
                  {"op": "log", "inputs": ["x"], "outputs": ["l"], "name": "culprit"}, {"op": "add", "inputs": ["l", "e"], "outputs": ["y"]})",
-              R"({"name": "mask", "dtype": "float32", "value": [0, "-Infinity"]})");
+      R"({"name": "mask", "dtype": "float32", "value": [0, "-Infinity"]})");
   EXPECT_TRUE(weft("run log.json -i x.npy --check-finite", 1, {"'culprit'", "nan at [1]"}));
   EXPECT_TRUE(weft("run log.json -i x.npy --check-finite --fetch e", 0));
   EXPECT_TRUE(weft("run log.json -i x.npy --check-finite --fetch masked", 1, {"-inf at [1]", "constant"}));
@@ -151,12 +165,17 @@ TEST_F(CliRun, FindsTheFirstNodeThatIsNotFinite) {
 
 TEST_F(CliRun, ConvertsBothWaysAndOntoItself) {
   OnnxGraph graph;
-  graph.input("x", iota({1, 64})).initializer("w", iota({64, 64})).node("MatMul", {"x", "w"}, {"y"}).output("y");
+  graph.input("x", iota({1, 64}))
+      .initializer("w", iota({64, 64}))
+      .node("MatMul", {"x", "w"}, {"y"})
+      .output("y");
   folder_.write("m.onnx", graph.model().bytes());
   save("x.npy", from_floats(DType::kFloat32, {1, 64}, Floats(64, 1)));
-  for (const char* files : {"m.onnx m.weft", "m.weft m.weft --pack", "m.weft m.json", "m.json m.json", "m.json m.weft --pack"}) {
+  for (const char* files :
+       {"m.onnx m.weft", "m.weft m.weft --pack", "m.weft m.json", "m.json m.json", "m.json m.weft --pack"}) {
     ASSERT_TRUE(weft(str("convert ", files)));
-    EXPECT_TRUE(weft(str("run -i x.npy ", std::string_view(files).substr(7, 6)), 0, {"[129024, 129088,"})) << files;
+    EXPECT_TRUE(weft(str("run -i x.npy ", std::string_view(files).substr(7, 6)), 0, {"[129024, 129088,"}))
+        << files;
     EXPECT_EQ(err_, "");
   }
   EXPECT_TRUE(weft("inspect m.weft --verify", 0, {"packed for this build", "verified"}));
@@ -173,7 +192,8 @@ TEST_F(CliRun, KeepsOldFilesWhenRoomRunsOut) {
     folder_.write(name, "old");
     const bool converts = name == "old.weft" || name == "old.json";
     const std::string limited = str("--version; ulimit -f 8; '", WEFT_PROGRAM, "' ");
-    EXPECT_TRUE(weft(str(limited, converts ? "convert big.json " : "run big.json -o ", name), 1, {"cannot write"}));
+    EXPECT_TRUE(
+        weft(str(limited, converts ? "convert big.json " : "run big.json -o ", name), 1, {"cannot write"}));
     EXPECT_EQ(folder_.read(name), "old");
   }
 }

@@ -77,7 +77,9 @@ def gemm(factor: int) -> Work:
 
 def rfft(factor: int) -> Work:
     x = floats(3000 * factor, 400)
-    return Work("rfft", (x,), {"scipy.fft": lambda: (scipy.fft.rfft(x),), "numpy.fft": lambda: (np.fft.rfft(x),)}, x.size)
+    return Work(
+        "rfft", (x,), {"scipy.fft": lambda: (scipy.fft.rfft(x),), "numpy.fft": lambda: (np.fft.rfft(x),)}, x.size
+    )
 
 
 def fft(factor: int) -> Work:

@@ -38,7 +38,8 @@ TEST(OnnxIf, OnAKnownShapeReadsOnlyTheBranchTaken) {
 }
 
 TEST(OnnxIf, LayersAfterAConditionalSqueezeNeedNoRank) {
-  OnnxGraph graph = OnnxGraph().input("c", kTrue).input("x", iota({1, 1, 2, 1})).initializer("axes", i64({1}, {3}));
+  OnnxGraph graph =
+      OnnxGraph().input("c", kTrue).input("x", iota({1, 1, 2, 1})).initializer("axes", i64({1}, {3}));
   graph.initializer("w", f32({1, 1, 1}, {2})).initializer("one", f32({1}, {1}));
   graph.node("If", {"c"}, {"t"}, branches(branch("Squeeze", {"x", "axes"}), branch("Identity", {"x"})));
   graph.node("Conv", {"t", "w"}, {"doubled"}).node("GlobalMaxPool", {"t"}, {"most"});

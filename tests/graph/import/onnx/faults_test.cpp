@@ -104,9 +104,11 @@ TEST(OnnxFaults, TiesGoTheStatedWay) {
 
 TEST(OnnxFaults, ScalesThatLeaveAFractionOfAnElement) {
   OnnxGraph corners = OnnxGraph().initializer("s", f32({1}, {1.5}));
-  corners.node("Resize", {"x", "", "s"}, {"y"}, {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}});
+  corners.node("Resize", {"x", "", "s"}, {"y"},
+               {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}});
   EXPECT_TRUE(gives(corners, f32({3}, {0, 3, 6}), f32({4}, {0, 2, 4, 6})));
-  EXPECT_TRUE(gives(binary("Resize", f32({2}, {1.5, 0.6})), iota({2, 4}), f32({3, 2}, {0, 2, 0, 2, 4, 6}), 10));
+  EXPECT_TRUE(
+      gives(binary("Resize", f32({2}, {1.5, 0.6})), iota({2, 4}), f32({3, 2}, {0, 2, 0, 2, 4, 6}), 10));
 }
 
 TEST(OnnxFaults, NanIsNotLost) {

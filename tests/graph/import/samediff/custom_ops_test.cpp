@@ -17,17 +17,23 @@ Tensor number(double value) { return i32({}, {value}); }
 
 TEST(CustomOps, AreFoundByNameOrByHash) {
   EXPECT_EQ(samediff::op_number("add"), -5176033361941572836);
-  EXPECT_TRUE(gives({.op = "MatMulAlias", .number = -273014250715117663}, {iota({1, 2}), iota({2, 1})}, f32({1, 1}, {1})));
+  EXPECT_TRUE(gives({.op = "MatMulAlias", .number = -273014250715117663}, {iota({1, 2}), iota({2, 1})},
+                    f32({1, 1}, {1})));
 }
 
 TEST(CustomOps, BroadcastPairs) {
   const std::vector<Tensor> inputs = {f32({3}, {-3, 2, 5}), f32({}, {2})};
   const std::vector<std::pair<std::string, Floats>> arithmetic = {
-      {"add", {-1, 4, 7}},     {"subtract", {-5, 0, 3}}, {"multiply", {-6, 4, 10}}, {"divide", {-1.5, 1, 2.5}},    {"realdiv", {-1.5, 1, 2.5}}, {"floordiv", {-2, 1, 2}},
-      {"maximum", {2, 2, 5}}, {"minimum", {-3, 2, 2}},  {"Pow", {9, 4, 25}},       {"squaredsubtract", {25, 0, 9}}, {"assign", {2, 2, 2}}};
+      {"add", {-1, 4, 7}},         {"subtract", {-5, 0, 3}},
+      {"multiply", {-6, 4, 10}},   {"divide", {-1.5, 1, 2.5}},
+      {"realdiv", {-1.5, 1, 2.5}}, {"floordiv", {-2, 1, 2}},
+      {"maximum", {2, 2, 5}},      {"minimum", {-3, 2, 2}},
+      {"Pow", {9, 4, 25}},         {"squaredsubtract", {25, 0, 9}},
+      {"assign", {2, 2, 2}}};
   for (const auto& [op, expected] : arithmetic) EXPECT_TRUE(gives({op}, inputs, f32({3}, expected)));
-  const std::vector<std::pair<std::string, Floats>> comparisons = {{"less", {1, 0, 0}},    {"less_equal", {1, 1, 0}},    {"equals", {0, 1, 0}},
-                                                                   {"greater", {0, 0, 1}}, {"greater_equal", {0, 1, 1}}, {"not_equals", {1, 0, 1}}};
+  const std::vector<std::pair<std::string, Floats>> comparisons = {
+      {"less", {1, 0, 0}},    {"less_equal", {1, 1, 0}},    {"equals", {0, 1, 0}},
+      {"greater", {0, 0, 1}}, {"greater_equal", {0, 1, 1}}, {"not_equals", {1, 0, 1}}};
   for (const auto& [op, expected] : comparisons) EXPECT_TRUE(gives({op}, inputs, bools({3}, expected)));
 }
 
@@ -89,7 +95,9 @@ TEST(CustomOps, JoinAndSplit) {
   EXPECT_TRUE(gives({"stack"}, {number(4), number(5)}, ints({4, 5})));
   EXPECT_TRUE(gives({"stack", {-1}}, {x}, iota({2, 2, 1})));
   const std::vector two(2, DType::kFloat32);
-  const auto second = [&](const char* op, const Ints& arguments, const std::vector<Tensor>& inputs) { return run_op_all({.op = op, .ints = arguments, .types = two}, inputs)[1]; };
+  const auto second = [&](const char* op, const Ints& arguments, const std::vector<Tensor>& inputs) {
+    return run_op_all({.op = op, .ints = arguments, .types = two}, inputs)[1];
+  };
   EXPECT_TRUE(close(second("unstack", {1}, {x}), f32({2}, {1, 3})));
   EXPECT_TRUE(close(second("split", {2}, {x}), f32({1, 2}, {2, 3})));
   EXPECT_TRUE(close(second("split", {2}, {number(1), x}), f32({2, 1}, {1, 3})));
@@ -115,11 +123,14 @@ TEST(CustomOps, Slice) {
   EXPECT_TRUE(gives({"slice", {1, 1, 0, 1, -1, 1}}, {x}, f32({1, 2, 1}, {16, 20})));
   EXPECT_TRUE(gives({"slice"}, {iota({4}), ints({1}), ints({2})}, f32({2}, {1, 2})));
   // x[-1, ::-2, 1:3]
-  EXPECT_TRUE(gives({"stridedslice", {2, 0, 2, 0, 1}}, {x, ints({-1, 0, 1}), ints({0, 0, 3}), ints({1, -2, 1})}, f32({2, 2}, {21, 22, 13, 14})));
+  EXPECT_TRUE(gives({"stridedslice", {2, 0, 2, 0, 1}},
+                    {x, ints({-1, 0, 1}), ints({0, 0, 3}), ints({1, -2, 1})}, f32({2, 2}, {21, 22, 13, 14})));
   // x[1:, ..., None, 2]
-  EXPECT_TRUE(gives({"strided_slice", {0, 2, 1, 4, 8, 1, 0, 0, 2, 0, 0, 0, 3, 1, 1, 1, 1}}, {x}, f32({1, 3, 1}, {14, 18, 22})));
+  EXPECT_TRUE(gives({"strided_slice", {0, 2, 1, 4, 8, 1, 0, 0, 2, 0, 0, 0, 3, 1, 1, 1, 1}}, {x},
+                    f32({1, 3, 1}, {14, 18, 22})));
   // x[None, 1]
-  EXPECT_TRUE(gives({"strided_slice", {0, 0, 0, 1, 2, 0, 1, 0, 2, 1, 1}}, {iota({2, 2})}, f32({1, 2}, {2, 3})));
+  EXPECT_TRUE(
+      gives({"strided_slice", {0, 0, 0, 1, 2, 0, 1, 0, 2, 1, 1}}, {iota({2, 2})}, f32({1, 2}, {2, 3})));
 }
 
 TEST(CustomOps, GatherAndScatter) {
@@ -127,7 +138,8 @@ TEST(CustomOps, GatherAndScatter) {
   EXPECT_TRUE(gives({"gather"}, {x, number(1)}, f32({3}, {3, 4, 5})));
   EXPECT_TRUE(gives({"gather", {0}}, {x, ints({2}), number(1)}, f32({2, 1}, {2, 5})));
   EXPECT_TRUE(gives({"gather", {1, 2, 0}}, {x}, f32({2, 2}, {2, 0, 5, 3})));
-  EXPECT_TRUE(gives({"scatter_nd_update"}, {iota({3}), i32({2, 1}, {1, 1}), f32({2}, {8, 9})}, f32({3}, {0, 9, 2})));
+  EXPECT_TRUE(
+      gives({"scatter_nd_update"}, {iota({3}), i32({2, 1}, {1, 1}), f32({2}, {8, 9})}, f32({3}, {0, 9, 2})));
 }
 
 TEST(CustomOps, MakeTensors) {
@@ -138,7 +150,8 @@ TEST(CustomOps, MakeTensors) {
   EXPECT_TRUE(gives({"range", {}, {1, 2, 0.5}}, {}, f32({2}, {1, 1.5})));
   EXPECT_TRUE(gives({"lin_space"}, {f32({}, {4}), f32({}, {9}), number(1)}, f32({1}, {4})));
   EXPECT_TRUE(gives({"onehot", {-1, 2}, {5, 1}}, {ints({1, -1})}, f32({2, 2}, {1, 5, 1, 1})));
-  EXPECT_TRUE(gives({"onehot", {0}}, {ints({1}), number(3), f32({}, {7}), f32({}, {2})}, f32({3, 1}, {2, 7, 2})));
+  EXPECT_TRUE(
+      gives({"onehot", {0}}, {ints({1}), number(3), f32({}, {7}), f32({}, {2})}, f32({3, 1}, {2, 7, 2})));
 }
 
 TEST(CustomOps, Reduce) {
@@ -158,14 +171,17 @@ TEST(CustomOps, Normalise) {
   const Tensor variance = f32({2}, {3, 15});
   const Tensor gain = f32({2}, {2, 8});
   EXPECT_TRUE(gives({"batchnorm", {0, 0}, {1}}, {x, mean, variance}, f32({1, 2, 2}, {0, -0.5, 2, 1})));
-  EXPECT_TRUE(gives({"batchnorm", {1, 1, 1}, {1}}, {x, mean, variance, gain, mean}, f32({1, 2, 2}, {1, 3, 5, 13})));
+  EXPECT_TRUE(
+      gives({"batchnorm", {1, 1, 1}, {1}}, {x, mean, variance, gain, mean}, f32({1, 2, 2}, {1, 3, 5, 13})));
   EXPECT_TRUE(gives({"batchnorm", {0, 1, 1, 2}, {1}}, {x, x, x, iota({1, 2, 2})}, iota({1, 2, 2})));
   EXPECT_TRUE(gives({"layer_norm", {2}}, {x, gain}, f32({1, 2, 2}, {-2, 2, -8, 8})));
-  EXPECT_TRUE(gives({"layer_norm", {2}, {}, {0}}, {f32({1, 2, 2}, {1, 3, 4, 4}), gain, mean}, f32({1, 2, 2}, {-1, 13, 1, 5})));
+  EXPECT_TRUE(gives({"layer_norm", {2}, {}, {0}}, {f32({1, 2, 2}, {1, 3, 4, 4}), gain, mean},
+                    f32({1, 2, 2}, {-1, 13, 1, 5})));
 }
 
 TEST(CustomOps, WeighTheLogLoss) {
-  const std::vector<Tensor> inputs = {f32({2, 2}, {0.5, 0.25, 0.5, 0.5}), f32({2, 1}, {3, 0}), f32({2, 2}, {0, 1, 1, 1})};
+  const std::vector<Tensor> inputs = {f32({2, 2}, {0.5, 0.25, 0.5, 0.5}), f32({2, 1}, {3, 0}),
+                                      f32({2, 2}, {0, 1, 1, 1})};
   const double bit = std::log(2);
   EXPECT_TRUE(gives({"log_loss", {0}}, inputs, f32({2, 2}, {3 * bit, 6 * bit, 0, 0})));
   EXPECT_TRUE(gives({"log_loss", {1}}, inputs, f32({}, {9 * bit})));

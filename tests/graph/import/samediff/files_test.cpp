@@ -12,14 +12,16 @@ Names output_names(const Graph& graph) {
 TEST(Arrays, AreReadInEveryDtypeOrderAndByteOrder) {
   using enum DType;
   Random random(1);
-  for (const DType dtype : {kBool, kInt8, kInt16, kInt32, kInt64, kUInt8, kUInt16, kUInt32, kUInt64, kFloat16, kBFloat16, kFloat32, kFloat64}) {
+  for (const DType dtype : {kBool, kInt8, kInt16, kInt32, kInt64, kUInt8, kUInt16, kUInt32, kUInt64, kFloat16,
+                            kBFloat16, kFloat32, kFloat64}) {
     for (const Shape& shape : {Shape{}, {2, 1, 3, 4}, {2, 0}}) {
       const Tensor value = random.tensor(dtype, shape, -1000, 1000);
       FlatFile file;
       file.constant("c", value, 'c', true);
       file.constant("f", value, 'f', true);
       file.constant("little", value, 'f', false);
-      for (const Tensor& read : run_graph(file.load({"c", "f", "little"}), {})) EXPECT_TRUE(identical(read, value));
+      for (const Tensor& read : run_graph(file.load({"c", "f", "little"}), {}))
+        EXPECT_TRUE(identical(read, value));
     }
   }
 }

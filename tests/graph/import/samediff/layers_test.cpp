@@ -8,8 +8,8 @@ namespace {
 
 Tensor permuted(const Tensor& tensor, const Shape& order) { return clone(tensor.permuted(order)); }
 
-// x is [1, in, 5, 6] and w is [2, 3, in, out], with strides 2 and 1, dilations 1 and 2, and SAME padding: none
-// above the first row and two cells left of the first column.
+// x is [1, in, 5, 6] and w is [2, 3, in, out], with strides 2 and 1, dilations 1 and 2, and SAME padding:
+// none above the first row and two cells left of the first column.
 Tensor direct_convolution(const Tensor& x, const Tensor& w, bool depthwise) {
   const int64_t inputs = x.dim(1);
   const int64_t outputs = depthwise ? inputs * w.dim(3) : w.dim(3);
@@ -21,7 +21,8 @@ Tensor direct_convolution(const Tensor& x, const Tensor& w, bool depthwise) {
     for (int64_t point = 0; point < 18; ++point) {
       const int64_t row = point / 6 * 2 + cell / 3;
       const int64_t column = point % 6 + cell % 3 * 2 - 2;
-      if (row < 5 && column >= 0 && column < 6) y[out * 18 + point] += w.data<float>()[tap] * x.data<float>()[(in * 5 + row) * 6 + column];
+      if (row < 5 && column >= 0 && column < 6)
+        y[out * 18 + point] += w.data<float>()[tap] * x.data<float>()[(in * 5 + row) * 6 + column];
     }
   }
   return f32({1, outputs, 3, 6}, y);
@@ -37,26 +38,35 @@ TEST(Layers, ConvolveInEveryLayout) {
     for (const int last : {0, 1}) {
       const Shape order = last == 1 ? Shape{0, 2, 3, 1} : Shape{0, 1, 2, 3};
       for (int format = 0; format < 3; ++format) {
-        const FlatNode node{depthwise ? "depthwise_conv2d" : "conv2d", {2, -1, 2, 1, 9, 9, 1, 2, 1, last, format}};
-        EXPECT_TRUE(close(run_op(node, {permuted(x, order), permuted(w, weight_orders[format])}), permuted(expected, order)));
+        const FlatNode node{depthwise ? "depthwise_conv2d" : "conv2d",
+                            {2, -1, 2, 1, 9, 9, 1, 2, 1, last, format}};
+        EXPECT_TRUE(close(run_op(node, {permuted(x, order), permuted(w, weight_orders[format])}),
+                          permuted(expected, order)));
       }
     }
   }
 }
 
 TEST(Layers, ConvolveVolumesWithPaddingAndBias) {
-  const std::vector<Tensor> inputs = {f32({1, 2, 1, 1, 1}, {1, 2}), f32({2, 1, 1, 1, 1}, {10, 1}), f32({1, 1}, {100})};
-  EXPECT_TRUE(close(run_op({"conv3dnew", {2, 1, 1, 1, 1, 1, 1, 0, 0, 1, 1, 1, 0, 1}}, inputs), f32({1, 3, 1, 1, 1}, {101, 112, 120})));
+  const std::vector<Tensor> inputs = {f32({1, 2, 1, 1, 1}, {1, 2}), f32({2, 1, 1, 1, 1}, {10, 1}),
+                                      f32({1, 1}, {100})};
+  EXPECT_TRUE(close(run_op({"conv3dnew", {2, 1, 1, 1, 1, 1, 1, 0, 0, 1, 1, 1, 0, 1}}, inputs),
+                    f32({1, 3, 1, 1, 1}, {101, 112, 120})));
 }
 
 TEST(Layers, Pool) {
   const Tensor x = f32({1, 1, 1, 3}, {-2, -4, -6});
-  EXPECT_TRUE(close(run_op({"maxpool2d", {1, 2, 1, 1, 0, 1, 1, 1, 0, 0}}, {x}), f32({1, 1, 1, 4}, {-2, -2, -4, -6})));
-  EXPECT_TRUE(close(run_op({"avgpool2d", {1, 2, 1, 1, 0, 0, 1, 1, 1, 0}}, {x}), f32({1, 1, 1, 3}, {-3, -5, -6})));
-  EXPECT_TRUE(close(run_op({"avgpool2d", {1, 2, 1, 1, 0, 0, 1, 1, 1, 1, 1}}, {x.reshaped({1, 1, 3, 1})}), f32({1, 1, 3, 1}, {-3, -5, -3})));
+  EXPECT_TRUE(
+      close(run_op({"maxpool2d", {1, 2, 1, 1, 0, 1, 1, 1, 0, 0}}, {x}), f32({1, 1, 1, 4}, {-2, -2, -4, -6})));
+  EXPECT_TRUE(
+      close(run_op({"avgpool2d", {1, 2, 1, 1, 0, 0, 1, 1, 1, 0}}, {x}), f32({1, 1, 1, 3}, {-3, -5, -6})));
+  EXPECT_TRUE(close(run_op({"avgpool2d", {1, 2, 1, 1, 0, 0, 1, 1, 1, 1, 1}}, {x.reshaped({1, 1, 3, 1})}),
+                    f32({1, 1, 3, 1}, {-3, -5, -3})));
   const Ints volume = {2, 1, 1, 1, 1, 1, 0, 0, 0, 2, 1, 1, 0, 0, 1};
-  EXPECT_TRUE(close(run_op({"maxpool3dnew", volume}, {x.reshaped({1, 3, 1, 1, 1})}), f32({1, 1, 1, 1, 1}, {-2})));
-  EXPECT_TRUE(close(run_op({"avgpool3dnew", volume}, {x.reshaped({1, 3, 1, 1, 1})}), f32({1, 1, 1, 1, 1}, {-4})));
+  EXPECT_TRUE(
+      close(run_op({"maxpool3dnew", volume}, {x.reshaped({1, 3, 1, 1, 1})}), f32({1, 1, 1, 1, 1}, {-2})));
+  EXPECT_TRUE(
+      close(run_op({"avgpool3dnew", volume}, {x.reshaped({1, 3, 1, 1, 1})}), f32({1, 1, 1, 1, 1}, {-4})));
 }
 
 // An LSTM of one unit over three steps of two sequences, the second of which has only two.
@@ -66,15 +76,21 @@ class OneUnitLstm : public ::testing::Test {
 
   // The hidden states [time, batch], then the last hidden and the last cell states.
   Floats reference(int64_t parameters, bool backward) const {
-    const auto at = [&](const Tensor& tensor, int64_t i) { return tensor.data<double>()[parameters * tensor.size() / 2 + i]; };
+    const auto at = [&](const Tensor& tensor, int64_t i) {
+      return tensor.data<double>()[parameters * tensor.size() / 2 + i];
+    };
     Floats result(10);
     for (int64_t item = 0; item < 2; ++item) {
       double h = at(hidden_, item);
       double c = at(cell_, item);
       for (int64_t i = 0; i < 3 - item; ++i) {
         const int64_t t = backward ? 2 - item - i : i;
-        const auto sum = [&](int gate) { return x_.data<double>()[t * 2 + item] * at(w_, gate) + h * at(r_, gate) + at(bias_, gate); };
-        const auto gate = [&](int index, int peephole) { return 1 / (1 + std::exp(-sum(index) - at(peepholes_, peephole) * c)); };
+        const auto sum = [&](int gate) {
+          return x_.data<double>()[t * 2 + item] * at(w_, gate) + h * at(r_, gate) + at(bias_, gate);
+        };
+        const auto gate = [&](int index, int peephole) {
+          return 1 / (1 + std::exp(-sum(index) - at(peepholes_, peephole) * c));
+        };
         c = std::clamp(gate(1, 1) * c + gate(0, 0) * std::tanh(sum(2)), -kClip, kClip);
         result[t * 2 + item] = h = gate(3, 2) * c / (1 + std::abs(c));
       }
@@ -85,13 +101,24 @@ class OneUnitLstm : public ::testing::Test {
   }
 
   std::vector<Tensor> run(int layout, int direction) const {
-    const auto part = [&](const Tensor& tensor) { return direction >= 2 ? tensor : evaluate("gather", {tensor, i64({}, {0})}); };
-    const FlatNode node{.op = "lstmLayer", .ints = {layout, direction, 2, 0, 9}, .reals = {kClip}, .flags = Ints(8, 1), .types = std::vector(3, DType::kFloat64)};
-    return run_op_all(node, {laid_out(x_, layout), part(w_), part(r_), part(bias_), i32({2}, {3, 2}), part(hidden_), part(cell_), part(peepholes_)});
+    const auto part = [&](const Tensor& tensor) {
+      return direction >= 2 ? tensor : evaluate("gather", {tensor, i64({}, {0})});
+    };
+    const FlatNode node{.op = "lstmLayer",
+                        .ints = {layout, direction, 2, 0, 9},
+                        .reals = {kClip},
+                        .flags = Ints(8, 1),
+                        .types = std::vector(3, DType::kFloat64)};
+    return run_op_all(node, {laid_out(x_, layout), part(w_), part(r_), part(bias_), i32({2}, {3, 2}),
+                             part(hidden_), part(cell_), part(peepholes_)});
   }
 
-  static Tensor laid_out(const Tensor& x, int layout) { return permuted(x, layout == 0 ? Shape{0, 1, 2} : layout == 1 ? Shape{1, 0, 2} : Shape{1, 2, 0}); }
-  static Tensor sequence(const Floats& result) { return f64({3, 2, 1}, {result.begin(), result.begin() + 6}); }
+  static Tensor laid_out(const Tensor& x, int layout) {
+    return permuted(x, layout == 0 ? Shape{0, 1, 2} : layout == 1 ? Shape{1, 0, 2} : Shape{1, 2, 0});
+  }
+  static Tensor sequence(const Floats& result) {
+    return f64({3, 2, 1}, {result.begin(), result.begin() + 6});
+  }
 
  private:
   Random random_{2};

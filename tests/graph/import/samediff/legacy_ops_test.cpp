@@ -15,22 +15,26 @@ struct Function {
   int number;
   double (*reference)(double x, double y);
 };
-#define FORMULA(expression) []([[maybe_unused]] double x, [[maybe_unused]] double y) -> double { return expression; }
+#define FORMULA(expression) \
+  []([[maybe_unused]] double x, [[maybe_unused]] double y) -> double { return expression; }
 
 // Applies each function to `xs` and `ys`. The scalar families take the first of `ys` alone.
 void check(const std::vector<Function>& functions, const Floats& xs, const Floats& ys = {}) {
   for (const auto& [family, number, reference] : functions) {
     const bool takes_scalar = family == kScalar || family == kScalarBool;
-    const bool gives_bool = family == kTransformBool || family == kScalarBool || family == kBroadcastBool || family == kPairwiseBool;
+    const bool gives_bool = family == kTransformBool || family == kScalarBool || family == kBroadcastBool ||
+                            family == kPairwiseBool;
     const DType dtype = gives_bool ? DType::kBool : DType::kFloat32;
     const Shape shape = {std::ssize(xs)};
     Floats expected;
-    for (size_t i = 0; i < xs.size(); ++i) expected.push_back(reference(xs[i], ys.empty() ? 0 : ys[takes_scalar ? 0 : i]));
+    for (size_t i = 0; i < xs.size(); ++i)
+      expected.push_back(reference(xs[i], ys.empty() ? 0 : ys[takes_scalar ? 0 : i]));
     FlatNode node{.family = family, .number = number, .types = {dtype}};
     std::vector<Tensor> inputs = {f32(shape, xs)};
     if (takes_scalar) node.scalar = f64({}, {ys[0]});
     if (!takes_scalar && !ys.empty()) inputs.push_back(f32(shape, ys));
-    EXPECT_TRUE(close(run_op(node, inputs), from_floats(dtype, shape, expected))) << "family " << static_cast<int>(family) << ", op " << number;
+    EXPECT_TRUE(close(run_op(node, inputs), from_floats(dtype, shape, expected)))
+        << "family " << static_cast<int>(family) << ", op " << number;
   }
 }
 
@@ -79,7 +83,10 @@ TEST(LegacyOps, Transform) {
          {kTransformStrict, 53, FORMULA(sigmoid(1.702 * x) * x)},
          {kTransformStrict, 57, FORMULA(std::tanh(softplus(x)) * x)}},
         {-2.5, -0.75, 0.25, 0.5, 3.5});
-  check({{kTransformBool, 1, FORMULA(std::isinf(x))}, {kTransformBool, 2, FORMULA(std::isnan(x))}, {kTransformBool, 3, FORMULA(std::isfinite(x))}, {kTransformBool, 7, FORMULA(x == 0)}},
+  check({{kTransformBool, 1, FORMULA(std::isinf(x))},
+         {kTransformBool, 2, FORMULA(std::isnan(x))},
+         {kTransformBool, 3, FORMULA(std::isfinite(x))},
+         {kTransformBool, 7, FORMULA(x == 0)}},
         {0, 1, -INFINITY, NAN});
 }
 
@@ -134,8 +141,10 @@ TEST(LegacyOps, CombineTwoOperands) {
 }
 
 TEST(LegacyOps, TakeTheirSecondOperandFromWhereItIs) {
-  EXPECT_TRUE(close(run_op({.scalar = f32({}, {1}), .family = kScalar}, {iota({2}), f32({}, {5})}), f32({2}, {5, 6})));
-  EXPECT_TRUE(close(run_op({.dimensions = {0}, .family = kBroadcast}, {iota({2, 2}), f32({2}, {10, 20})}), f32({2, 2}, {10, 11, 22, 23})));
+  EXPECT_TRUE(close(run_op({.scalar = f32({}, {1}), .family = kScalar}, {iota({2}), f32({}, {5})}),
+                    f32({2}, {5, 6})));
+  EXPECT_TRUE(close(run_op({.dimensions = {0}, .family = kBroadcast}, {iota({2, 2}), f32({2}, {10, 20})}),
+                    f32({2, 2}, {10, 11, 22, 23})));
 }
 
 TEST(LegacyOps, ReduceRows) {
@@ -144,20 +153,43 @@ TEST(LegacyOps, ReduceRows) {
     int number;
     Floats expected;
   };
-  const std::vector<Row> rows = {
-      {kReduceFloat, 0, {1, 1}},        {kReduceFloat, 1, {11.0 / 3, 5.0 / 3}}, {kReduceFloat, 2, {11, 5}},    {kReduceFloat, 3, {std::sqrt(45), std::sqrt(17)}},
-      {kReduceFloat, 4, {5, 4}},        {kReduceFloat, 7, {45, 17}},            {kReduceSame, 0, {3, 3}},      {kReduceSame, 1, {5, 4}},
-      {kReduceSame, 2, {-4, -1}},       {kReduceSame, 3, {-40, 0}},             {kReduceSame, 4, {11, 5}},     {kReduceSame, 5, {5, 4}},
-      {kReduceSame, 6, {2, 0}},         {kReduceLong, 0, {3, 2}},               {kReduceLong, 1, {0, 1}},      {kReduceBool, 0, {1, 1}},
-      {kReduceBool, 1, {1, 0}},         {kIndexReduce, 0, {2, 1}},              {kIndexReduce, 1, {1, 2}},     {kIndexReduce, 2, {2, 1}},
-      {kIndexReduce, 3, {0, 0}},        {kSummaryStats, 0, {21, 7}},            {kSummaryStats, 1, {std::sqrt(21), std::sqrt(7)}},
-      {kReducePairs, 0, {10, 6}},       {kReducePairs, 1, {std::sqrt(42), std::sqrt(14)}},
-      {kReducePairs, 2, {3 / std::sqrt(135), 3 / std::sqrt(51)}},               {kReducePairs, 3, {3, 3}}};
+  const std::vector<Row> rows = {{kReduceFloat, 0, {1, 1}},
+                                 {kReduceFloat, 1, {11.0 / 3, 5.0 / 3}},
+                                 {kReduceFloat, 2, {11, 5}},
+                                 {kReduceFloat, 3, {std::sqrt(45), std::sqrt(17)}},
+                                 {kReduceFloat, 4, {5, 4}},
+                                 {kReduceFloat, 7, {45, 17}},
+                                 {kReduceSame, 0, {3, 3}},
+                                 {kReduceSame, 1, {5, 4}},
+                                 {kReduceSame, 2, {-4, -1}},
+                                 {kReduceSame, 3, {-40, 0}},
+                                 {kReduceSame, 4, {11, 5}},
+                                 {kReduceSame, 5, {5, 4}},
+                                 {kReduceSame, 6, {2, 0}},
+                                 {kReduceLong, 0, {3, 2}},
+                                 {kReduceLong, 1, {0, 1}},
+                                 {kReduceBool, 0, {1, 1}},
+                                 {kReduceBool, 1, {1, 0}},
+                                 {kIndexReduce, 0, {2, 1}},
+                                 {kIndexReduce, 1, {1, 2}},
+                                 {kIndexReduce, 2, {2, 1}},
+                                 {kIndexReduce, 3, {0, 0}},
+                                 {kSummaryStats, 0, {21, 7}},
+                                 {kSummaryStats, 1, {std::sqrt(21), std::sqrt(7)}},
+                                 {kReducePairs, 0, {10, 6}},
+                                 {kReducePairs, 1, {std::sqrt(42), std::sqrt(14)}},
+                                 {kReducePairs, 2, {3 / std::sqrt(135), 3 / std::sqrt(51)}},
+                                 {kReducePairs, 3, {3, 3}}};
   for (const auto& [family, number, expected] : rows) {
-    const DType dtype = family == kReduceBool ? DType::kBool : family == kReduceLong || family == kIndexReduce ? DType::kInt64 : DType::kFloat32;
+    const DType dtype = family == kReduceBool                             ? DType::kBool
+                        : family == kReduceLong || family == kIndexReduce ? DType::kInt64
+                                                                          : DType::kFloat32;
     std::vector<Tensor> inputs = {f32({2, 3}, {2, -4, 5, 0, 4, -1})};
     if (family == kReducePairs) inputs.push_back(f32({2, 3}, Floats(6, 1)));
-    EXPECT_TRUE(close(run_op({.flags = {0, 1}, .dimensions = {1}, .family = family, .number = number, .types = {dtype}}, inputs), from_floats(dtype, {2}, expected)))
+    EXPECT_TRUE(close(
+        run_op({.flags = {0, 1}, .dimensions = {1}, .family = family, .number = number, .types = {dtype}},
+               inputs),
+        from_floats(dtype, {2}, expected)))
         << "family " << static_cast<int>(family) << ", op " << number;
   }
 }
@@ -166,10 +198,14 @@ TEST(LegacyOps, FindTheirAxes) {
   const Tensor x = iota({2, 3});
   EXPECT_TRUE(close(run_op({.dimensions = {INT32_MAX}, .family = kReduceSame}, {x}), f32({}, {15})));
   EXPECT_TRUE(close(run_op({.flags = {1}, .family = kReduceSame}, {x}), f32({1, 1}, {15})));
-  EXPECT_TRUE(close(run_op({.dimensions = {1}, .family = kReduceSame}, {x, i32({1}, {0})}), f32({3}, {3, 5, 7})));
+  EXPECT_TRUE(
+      close(run_op({.dimensions = {1}, .family = kReduceSame}, {x, i32({1}, {0})}), f32({3}, {3, 5, 7})));
   EXPECT_TRUE(close(run_op({.family = kReduceSame}, {x, i32({0}, {})}), x));
   EXPECT_TRUE(close(run_op({.family = kIndexReduce, .types = {DType::kInt64}}, {x}), i64({}, {5})));
-  EXPECT_TRUE(close(run_op({.flags = {1}, .dimensions = {0, 2}, .family = kIndexReduce, .types = {DType::kInt64}}, {f32({2, 2, 2}, {0, 0, 0, 9, 9, 0, 0, 0})}), i64({1, 2, 1}, {2, 1})));
+  EXPECT_TRUE(
+      close(run_op({.flags = {1}, .dimensions = {0, 2}, .family = kIndexReduce, .types = {DType::kInt64}},
+                   {f32({2, 2, 2}, {0, 0, 0, 9, 9, 0, 0, 0})}),
+            i64({1, 2, 1}, {2, 1})));
   EXPECT_TRUE(close(run_op({.ints = {0}, .family = kSummaryStats}, {iota({2})}), f32({}, {0.25})));
 }
 
@@ -185,7 +221,8 @@ TEST(LegacyOps, DrawRandomNumbers) {
   EXPECT_NEAR(mean_of(0, {2, 4}), 3, 0.05);
   EXPECT_NEAR(mean_of(6, {-5, 0.5}), -5, 0.05);
   EXPECT_NEAR(mean_of(7, {0.2}), 0.2, 0.05);
-  EXPECT_TRUE(close(run_op({.family = kRandom, .number = 4}, {f32({}, {1}), f32({}, {2}), i32({}, {3})}), f32({3}, {1, 1.5, 2})));
+  EXPECT_TRUE(close(run_op({.family = kRandom, .number = 4}, {f32({}, {1}), f32({}, {2}), i32({}, {3})}),
+                    f32({3}, {1, 1.5, 2})));
 }
 
 }  // namespace

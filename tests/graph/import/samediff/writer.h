@@ -46,12 +46,14 @@ struct FlatVariable {
 
 class FlatFile {
  public:
-  FlatVariable& constant(const std::string& name, const Tensor& value, char order = 'c', bool big_endian = true);
+  FlatVariable& constant(const std::string& name, const Tensor& value, char order = 'c',
+                         bool big_endian = true);
   FlatVariable& placeholder(const std::string& name, DType dtype, std::optional<Ints> shape = Ints{});
   /// Its results are called `name`, `name:1`, and so on.
   FlatNode& add(const std::string& name, const Names& inputs, FlatNode node);
   /// A custom op with one result, or a control-flow op.
-  FlatNode& add(const std::string& name, const std::string& op, const Names& inputs, DType dtype = DType::kFloat32);
+  FlatNode& add(const std::string& name, const std::string& op, const Names& inputs,
+                DType dtype = DType::kFloat32);
   void set_loss(const std::string& name) { losses_ = {name}; }
 
   /// The nodes are written in reverse, since readers may assume no order.
@@ -70,6 +72,8 @@ Graph load_bytes(const std::string& bytes, const Names& fetch = {});
 
 /// All results of one op. They must be the same whether its inputs are stored in the file or fed.
 std::vector<Tensor> run_op_all(const FlatNode& node, const std::vector<Tensor>& inputs);
-inline Tensor run_op(const FlatNode& node, const std::vector<Tensor>& inputs) { return run_op_all(node, inputs)[0]; }
+inline Tensor run_op(const FlatNode& node, const std::vector<Tensor>& inputs) {
+  return run_op_all(node, inputs)[0];
+}
 
 }  // namespace weft::testing
