@@ -92,6 +92,13 @@ def classifier(path: Path, name: str, size: int, dynamo: bool) -> None:
     export(model, path, {"image": (images[:1], axes)}, {"logits": axes}, dynamo)
 
 
+def padded_tokens() -> tuple[torch.Tensor, torch.Tensor]:
+    ids = torch.randint(1000, 2000, (2, 12))
+    mask = torch.ones_like(ids)
+    mask[1, 8:] = 0
+    return ids, mask
+
+
 def text_encoder(path: Path, repo: str, pretrained: bool = True, dynamo: bool = False) -> None:
     torch.manual_seed(0)
     if pretrained:
@@ -103,9 +110,7 @@ def text_encoder(path: Path, repo: str, pretrained: bool = True, dynamo: bool = 
     def encode(ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor) -> object:
         return model(input_ids=ids, attention_mask=mask, token_type_ids=types).last_hidden_state
 
-    ids = torch.randint(1000, 2000, (2, 12))
-    mask = torch.ones_like(ids)
-    mask[1, 8:] = 0
+    ids, mask = padded_tokens()
     inputs = {
         "input_ids": (ids, TOKENS),
         "attention_mask": (mask, TOKENS),
@@ -114,9 +119,9 @@ def text_encoder(path: Path, repo: str, pretrained: bool = True, dynamo: bool = 
     export(Call(model, encode), path, inputs, {"last_hidden_state": TOKENS}, dynamo)
 
 
-def lstm(path: Path) -> None:
+def recurrent(path: Path, cell: str, bidirectional: bool = False) -> None:
     torch.manual_seed(0)
-    model = torch.nn.LSTM(128, 256, num_layers=2, batch_first=True)
+    model = getattr(torch.nn, cell)(128, 256, num_layers=2, batch_first=True, bidirectional=bidirectional)
     steps: Axes = {0: "batch", 1: "steps"}
     inputs = {"features": (torch.randn(1, 100, 128), steps)}
     export(Call(model, lambda x: model(x)[0]), path, inputs, {"hidden": steps})
@@ -126,10 +131,11 @@ def cache_names(prefix: str, layers: int) -> list[str]:
     return [f"{prefix}.{layer}.{kind}" for layer in range(layers) for kind in ("key", "value")]
 
 
-def distilgpt2(path: Path) -> None:
+def language_model(path: Path, repo: str, dynamo: bool = False) -> None:
     """One decoding step under Optimum's names: the past comes in and the present goes out."""
-    model = transformers.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
-    layers, heads = model.config.n_layer, model.config.n_head
+    model = transformers.AutoModelForCausalLM.from_pretrained(repo, dtype=torch.float32)
+    layers, heads = model.config.num_hidden_layers, model.config.num_attention_heads
+    cached_heads = getattr(model.config, "num_key_value_heads", heads)
 
     def step(
         ids: torch.Tensor, mask: torch.Tensor, positions: torch.Tensor, *past: torch.Tensor
@@ -148,10 +154,18 @@ def distilgpt2(path: Path) -> None:
         "position_ids": (torch.arange(5, 8).repeat(2, 1), TOKENS),
     }
     for name in cache_names("past_key_values", layers):
-        past = torch.randn(2, heads, 5, model.config.n_embd // heads)
+        past = torch.randn(2, cached_heads, 5, model.config.hidden_size // heads)
         inputs[name] = (past, {0: "batch", 2: "past"})
     present = {name: {0: "batch", 2: "total"} for name in cache_names("present", layers)}
-    export(Call(model, step), path, inputs, {"logits": TOKENS, **present})
+    export(Call(model, step), path, inputs, {"logits": TOKENS, **present}, dynamo)
+
+
+def t5_encoder(path: Path, dynamo: bool = False) -> None:
+    model = transformers.T5EncoderModel.from_pretrained("google-t5/t5-small")
+    encode = Call(model, lambda ids, mask: model(input_ids=ids, attention_mask=mask).last_hidden_state)
+    ids, mask = padded_tokens()
+    inputs = {"input_ids": (ids, TOKENS), "attention_mask": (mask, TOKENS)}
+    export(encode, path, inputs, {"last_hidden_state": TOKENS}, dynamo)
 
 
 def vit(path: Path) -> None:

@@ -65,6 +65,9 @@ HEADLINE = (
 
 OTHER_NETWORKS = (
     Row("bert-base", "bert-base", partial(text, 1, 128, padded=True)),
+    Row("t5-encoder", "t5-encoder", partial(text, 1, 128, padded=True, token_types=False)),
+    Row("smollm2", "smollm2", partial(Generate, 30, 3, 64)),
+    Row("gru", "gru", partial(features, 1), RANDOM_WEIGHTS),
     Row("vit-base", "vit-base", images),
     Row("detr", "detr", partial(images, 1, 320, 416)),
     Row("whisper-encoder", "whisper-encoder", mel),

@@ -79,15 +79,15 @@ def images(batch: int = 1, height: int = 224, width: int | None = None) -> Run:
     return Run({"image": noise(batch, 3, height, width or height)})
 
 
-def text(batch: int, length: int, padded: bool = False) -> Run:
+def text(batch: int, length: int, padded: bool = False, token_types: bool = True) -> Run:
     """Random tokens. With padding, each row of the batch is shorter than the one before."""
     ids = np.random.default_rng(0).integers(1000, 30000, (batch, length))
     mask = np.ones_like(ids)
     if padded:
         for row in range(batch):
             mask[row, length - (row + 1) * length // (batch + 2) :] = 0
-    inputs = {"input_ids": ids * mask, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-    return Run(inputs)
+    types = {"token_type_ids": np.zeros_like(ids)} if token_types else {}
+    return Run({"input_ids": ids * mask, "attention_mask": mask, **types})
 
 
 def features(batch: int) -> Run:
