@@ -90,7 +90,7 @@ nb::dict Runner::run(nb::handle inputs, double timeout) {
   run_without_gil();
   nb::dict outputs;
   for (size_t i = 0; i < output_names_.size(); ++i)
-    outputs[output_names_[i]] = to_python(context_.output(i), !is_state_[i]);
+    outputs[output_names_[i]] = to_python(context_.strided_output(i), !is_state_[i]);
   return outputs;
 }
 

@@ -122,6 +122,7 @@ void Context::link_state(size_t output, size_t input) {
   inputs_[input].fed_by = output;
   outputs_[output].linked = true;
   frame_->offer_memory(output, nullptr);
+  frame_->expect_feedback(output, input);
   bindings_changed_ = true;
 }
 
@@ -278,6 +279,15 @@ void Context::run_on(void* cuda_stream) {
 void Context::synchronize() { workspace_->settle(); }
 
 const Tensor& Context::output(size_t index) const {
+  const Tensor& result = strided_output(index);
+  const Output& output = outputs_[index];
+  if (result.dense() || output.bound.defined()) return result;
+  const Allocator::Scope scope(*allocator_);
+  if (!output.moved.defined()) output.moved = clone(result);
+  return output.moved;
+}
+
+const Tensor& Context::strided_output(size_t index) const {
   check_index(index, outputs_.size(), "output");
   require(has_outputs_, "there are no outputs to read; expected a successful run first");
   const Output& output = outputs_[index];

@@ -43,7 +43,8 @@ class Context {
   Memory output_memory(size_t index) const;
 
   /// After each run, the output becomes the input. Until then the input is what set_input gave it, or else
-  /// zeros. State that the GPU computes stays there, and is copied only if output() asks for it.
+  /// zeros. State that the GPU computes stays there, and is copied only if output() asks for it. State that
+  /// is its last value with more joined on, such as a KV cache, is appended to in place.
   void link_state(size_t output, size_t input);
   /// Returns every linked input to that first value.
   void reset_state();
@@ -60,6 +61,8 @@ class Context {
   /// unchanged through later runs; those reuse its memory only once no copy is left.
   const Tensor& output(size_t index) const;
   const Tensor& output(std::string_view name) const { return output(model_->output_index(name)); }
+  /// The same, but state that grows is given where it lies, with gaps, instead of being copied.
+  const Tensor& strided_output(size_t index) const;
 
   /// Starts the sequences of random ops again, from this seed.
   void set_seed(uint64_t seed);
@@ -94,7 +97,8 @@ class Context {
     Tensor bound;
     Memory memory = Memory::kHost;  // Of `bound`, or as asked for.
     bool linked = false;
-    mutable Tensor moved;  // The result, if it was computed in the other memory and has been asked for.
+    mutable Tensor
+        moved;  // The result, if it was computed in the other memory or with gaps, and has been asked for.
   };
 
   void check_device_tensor(const Tensor& tensor, Memory memory) const;

@@ -29,7 +29,9 @@ void concat(KernelContext& c) {
   const Tensor& y = c.output();
   int64_t start = 0;
   for (const Tensor& x : c.inputs()) {
-    copy_elements(x, y.view(x.shape(), y.strides(), start * y.stride(axis)), c.workers());
+    const Tensor place = y.view(x.shape(), y.strides(), start * y.stride(axis));
+    // State that grows is given an output with gaps, in which its first part may already lie.
+    if (place.bytes() != x.bytes()) copy_elements(x, place, c.workers());
     start += x.dim(axis);
   }
 }

@@ -11,7 +11,7 @@ namespace weft {
 BoundPlan::BoundPlan(const Program& program, const Stage& stage, const StageOperands& operands,
                      Workspace& workspace, FunctionRef<NodeState&(NodeId)> state_of)
     : workspace_(workspace),
-      plan_(make_plan(program, stage, operands.inputs, operands.memories)),
+      plan_(make_plan(program, stage, operands.inputs, operands.memories, operands.growing)),
       memories_(operands.memories) {
   for (size_t i = 0; i < operands.inputs.size(); ++i) {
     const Tensor& input = *operands.inputs[i];

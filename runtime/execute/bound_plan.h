@@ -13,8 +13,9 @@ class GpuSubmitter;
 /// The tensors at the edge of a stage.
 struct StageOperands {
   std::vector<const Tensor*> inputs;
-  std::vector<const Tensor*> outputs;  ///< Dense, and shaped as the plan's `outputs`.
+  std::vector<const Tensor*> outputs;  ///< Laid out as the plan's `outputs`.
   std::vector<Memory> memories;        ///< Of the inputs and then the outputs. Empty without a GPU.
+  std::vector<ValueId> growing;        ///< The outputs that need room to spare.
 };
 
 /// A Plan at work in one Context: it holds the kernels' state, and points the plan's tensors at real memory.

@@ -5,6 +5,7 @@
 #include "graph/inference.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
+#include "runtime/plan/growth.h"
 
 namespace weft {
 namespace {
@@ -23,6 +24,10 @@ Tensor empty_value(const ValueType& type) {
   for (const Dim dim : type.dims) shape.push_back(dim.known() ? dim.value() : 0);
   return type.plain() && element_count(shape) == 0 ? Tensor::allocate(type.dtype, shape)
                                                    : Tensor::nothing(type.dtype);
+}
+
+bool same_elements(const Tensor& a, const Tensor& b) {
+  return a.bytes() == b.bytes() && a.shape() == b.shape() && a.strides() == b.strides();
 }
 
 // Such an op's types were checked against its subgraphs when the graph was built; its kernel checks the rest.
@@ -86,6 +91,19 @@ void Frame::want_output_in(size_t index, Memory memory) {
   output = {.memory = memory};
 }
 
+void Frame::expect_feedback(size_t output, size_t input) {
+  const ValueId value = graph_.outputs[output].value;
+  if (workspace_.gpu() != nullptr || slot(value).start != nullptr ||
+      !extends(graph_, value, graph_.inputs[input].value))
+    return;
+  slot(value).start = &this->input(input);
+  const NodeId producer = graph_.values[value].producer;
+  size_t stage = 0;
+  while (program_.stages[stage].end <= producer) ++stage;
+  stages_[stage].operands.growing.push_back(value);
+  stages_[stage].plans.clear();
+}
+
 const Tensor& Frame::value_of(ValueId value) {
   const Tensor& constant = graph_.values[value].constant;
   return constant.defined() ? constant : slot(value).value;
@@ -116,16 +134,25 @@ BoundPlan& Frame::plan_for(const Stage& stage, StageState& state) {
   return *plans.front();
 }
 
-void Frame::provide_memory(Slot& slot, const Tensor& layout) {
+void Frame::provide_memory(Slot& slot, const Tensor& layout, const Shape& room) {
   if (slot.offered != nullptr && slot.offered->shape() == layout.shape()) {
     slot.value = *slot.offered;
     return;
   }
-  slot.value = layout;
   auto& [buffer, other] = slot.buffers;
-  if (buffer.use_count() > 1) buffer.swap(other);
-  if (buffer.use_count() > 1) buffer.reset();
-  reserve(buffer, layout.byte_size(), workspace_.allocator(slot.memory));
+  // Only the latest result may be extended. Nobody has seen what lies beyond it, and what they hold stays as
+  // it is.
+  const bool appends = slot.start != nullptr && buffer && slot.value.owner() == buffer && slot.room == room &&
+                       same_elements(*slot.start, slot.value);
+  slot.value = layout;
+  slot.room = room;
+  if (appends) {
+    other.reset();
+  } else {
+    if (buffer.use_count() > 1) buffer.swap(other);
+    if (buffer.use_count() > 1) buffer.reset();
+    reserve(buffer, byte_size(layout.dtype(), element_count(room)), workspace_.allocator(slot.memory));
+  }
   slot.value.rebind(buffer->data());
   slot.value.set_owner(buffer);
 }
@@ -133,7 +160,7 @@ void Frame::provide_memory(Slot& slot, const Tensor& layout) {
 void Frame::run_planned(const Stage& stage, StageState& state) {
   BoundPlan& plan = plan_for(stage, state);
   for (size_t i = 0; i < stage.outputs.size(); ++i)
-    provide_memory(slot(stage.outputs[i]), plan.plan().outputs[i]);
+    provide_memory(slot(stage.outputs[i]), plan.plan().outputs[i], plan.plan().rooms[i]);
   plan.run(state.operands);
 }
 

@@ -34,6 +34,9 @@ class Frame {
   void offer_memory(size_t output, const Tensor* memory) {
     slot(graph_.outputs[output].value).offered = memory;
   }
+  /// Says that an output will come back as an input. If it is that input with more joined on, it gets room to
+  /// spare, and so may not be dense.
+  void expect_feedback(size_t output, size_t input);
 
   /// The GPU may still be at work on the last stage: see Workspace::settle.
   void run();
@@ -55,6 +58,8 @@ class Frame {
     std::array<std::shared_ptr<Buffer>, 2> buffers;
     const Tensor* offered = nullptr;
     Memory memory = Memory::kHost;
+    const Tensor* start = nullptr;  ///< For a value that grows, the input that it starts with.
+    Shape room{};                   ///< The shape that the value's memory is laid out for.
   };
 
   struct StageState {
@@ -67,7 +72,7 @@ class Frame {
   const Tensor& value_of(ValueId value);
   NodeState& state_of(NodeId node);
   BoundPlan& plan_for(const Stage& stage, StageState& state);
-  void provide_memory(Slot& slot, const Tensor& layout);
+  void provide_memory(Slot& slot, const Tensor& layout, const Shape& room);
   void run_planned(const Stage& stage, StageState& state);
   void run_eagerly(NodeId id);
   void call(std::span<const Tensor> arguments, std::span<Tensor> results);

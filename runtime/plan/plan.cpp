@@ -10,6 +10,7 @@
 #include "ops/core/validate.h"
 #include "runtime/plan/arena.h"
 #include "runtime/plan/forks.h"
+#include "runtime/plan/growth.h"
 #include "runtime/plan/streams.h"
 #include "runtime/plan/verify.h"
 
@@ -33,7 +34,8 @@ struct Operand {
 // kernel needs an operand dense, or in the other memory.
 class StepMaker {
  public:
-  StepMaker(const Program& program, Plan& plan) : program_(program), graph_(*program.graph), plan_(plan) {}
+  StepMaker(const Program& program, Plan& plan, std::span<const ValueId> growing)
+      : program_(program), graph_(*program.graph), plan_(plan), growing_(growing) {}
 
   void add_input(int index, const StageInput& input, const Tensor& tensor, Memory memory) {
     if (input.keyed) {
@@ -56,7 +58,9 @@ class StepMaker {
   void add_output(int index, ValueId value, Memory memory) {
     node_id_ = graph_.values[value].producer;
     Operand output = operand_in(memory, value);
-    if (!fills_arena_buffer(output)) output = dense_copy(output);
+    const auto room = rooms_.find(value);
+    if (room == rooms_.end() && !fills_arena_buffer(output)) output = dense_copy(output);
+    plan_.rooms.push_back(room != rooms_.end() ? room->second : output.tensor.shape());
     PlanBuffer& buffer = plan_.buffers[output.location.buffer];
     buffer.kind = PlanBuffer::Kind::kOutput;
     buffer.index = index;
@@ -90,6 +94,15 @@ class StepMaker {
     const BufferId buffer = add_buffer(
         {.memory = memory, .bytes = layout.byte_size(), .first_step = static_cast<int>(plan_.steps.size())});
     return {std::move(layout), {buffer}, memory};
+  }
+
+  // The buffer is an output's from the start, so that no view of the value takes it over.
+  Operand allocate_with_room(ValueId value, DType dtype, const Shape& shape, int64_t axis) {
+    const Shape& room = rooms_[value] = with_room(dtype, shape, normalize_axis(axis, shape.size()));
+    Operand operand = allocate(dtype, room, Memory::kHost);
+    operand.tensor = operand.tensor.view(shape, operand.tensor.strides());
+    plan_.buffers.back().kind = PlanBuffer::Kind::kOutput;
+    return operand;
   }
 
   bool fills_arena_buffer(const Operand& operand) const {
@@ -241,8 +254,13 @@ class StepMaker {
     for (const ValueId input : node.inputs)
       step_operands_.push_back(node.op->strided ? &operand_in(memory, input) : &dense_in(memory, input));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
-      step_operands_.push_back(&(operands_[node.outputs[i]] = allocate(
-                                     output_types_[i].dtype, to_shape(output_types_[i].dims), memory)));
+      const ValueId output = node.outputs[i];
+      const DType dtype = output_types_[i].dtype;
+      const Shape shape = to_shape(output_types_[i].dims);
+      const bool grows = std::find(growing_.begin(), growing_.end(), output) != growing_.end();
+      step_operands_.push_back(
+          &(operands_[output] = grows ? allocate_with_room(output, dtype, shape, attrs.get_int("axis"))
+                                      : allocate(dtype, shape, memory)));
     }
     add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()), flops);
   }
@@ -263,6 +281,8 @@ class StepMaker {
   const Program& program_;
   const Graph& graph_;
   Plan& plan_;
+  std::span<const ValueId> growing_;
+  std::unordered_map<ValueId, Shape> rooms_;
   const OpDef& copy_ = get_op("copy");
   HostServices services_;
   NodeId node_id_ = kNoNode;
@@ -288,10 +308,10 @@ std::string describe_call(const Node& node, std::span<const Tensor> inputs) {
 }
 
 Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
-               std::span<const Memory> memories) {
+               std::span<const Memory> memories, std::span<const ValueId> growing) {
   const auto memory_of = [&](size_t i) { return memories.empty() ? Memory::kHost : memories[i]; };
   Plan plan;
-  StepMaker maker(program, plan);
+  StepMaker maker(program, plan, growing);
   for (size_t i = 0; i < inputs.size(); ++i)
     maker.add_input(static_cast<int>(i), stage.inputs[i], *inputs[i], memory_of(i));
   for (NodeId id = stage.first; id < stage.end; ++id) maker.add_node(id);

@@ -82,8 +82,10 @@ struct Plan {
   std::vector<Tensor> tensors;
   std::vector<Location> locations;
   std::vector<PlanBuffer> buffers;
-  /// The dense layout of each output of the stage.
+  /// The layout of each output of the stage: the start of a dense tensor whose shape is in `rooms`. The two
+  /// shapes differ only for an output that grows.
   std::vector<Tensor> outputs;
+  std::vector<Shape> rooms;
   /// The attributes of nodes that have fed ones.
   std::vector<std::unique_ptr<const Attributes>> resolved_attrs;
   std::vector<Fork> forks;
@@ -104,8 +106,9 @@ struct Plan {
 
 /// Plans a stage that is not eager. Only the layouts of `inputs` matter, and the elements of the keyed ones.
 /// `memories` says where the inputs lie and then where the outputs are wanted; if it is empty, on the host.
+/// `growing` names the outputs to lay out with room to spare: see growth.h.
 Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
-               std::span<const Memory> memories = {});
+               std::span<const Memory> memories = {}, std::span<const ValueId> growing = {});
 
 /// "node 'name' (op of float32[2, 3], float32[3])", with the shapes of this run.
 std::string describe_call(const Node& node, std::span<const Tensor> inputs);

@@ -1,0 +1,16 @@
+// State that grows, such as a KV cache: an output that is its own last value with more joined on. It is laid
+// out with room to spare along that axis, so that most runs write only what is new.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace weft {
+
+/// Whether the CPU makes `output` by joining something to the end of `input`.
+bool extends(const Graph& graph, ValueId output, ValueId input);
+
+/// `shape`, longer along `axis`. A length that keeps growing outgrows it ever more seldom, so that moving to
+/// a larger one costs a constant for each element.
+Shape with_room(DType dtype, Shape shape, int axis);
+
+}  // namespace weft

@@ -1,0 +1,139 @@
+#include <set>
+
+#include "ops/core/copy.h"
+#include "ops/core/evaluate.h"
+#include "runtime/context.h"
+#include "runtime/plan/growth.h"
+#include "tests/support/graphs.h"
+
+namespace weft::testing {
+namespace {
+
+enum Output : uint8_t { kPresent, kSums, kPicked };
+
+// A cache of [2, length, 3], with readers that take strides and that do not.
+class GrowingState : public ::testing::Test {
+ protected:
+  static std::shared_ptr<const Model> cache_model() {
+    Graph graph;
+    GraphBuilder b(graph);
+    const ValueId past = b.input("past", {DType::kFloat32, {2, Dim::unknown(), 3}});
+    const ValueId more = b.input("more", {DType::kFloat32, {2, Dim::unknown(), 3}});
+    const ValueId present = b.add("concat", {past, more}, {{"axis", -2}});
+    b.output("present", present);
+    b.output("sums", b.add("reduceSum", {present}, {{"axes", Ints{1}}}));
+    b.output("picked", b.add("gather", {present, b.input("index", {DType::kInt64, {1}})}, {{"axis", 1}}));
+    return Model::create(graph, {.threads = 2});
+  }
+
+  GrowingState() {
+    context.link_state(kPresent, 0);
+    context.set_input("index", i64({1}, {0}));
+  }
+
+  // Runs one step, and checks it against a cache that is kept by copying.
+  void step(int64_t rows = 1) {
+    const Tensor more = random.floats({2, rows, 3});
+    context.set_input("more", more);
+    context.run();
+    expected = evaluate("concat", {expected, more}, {{"axis", 1}});
+    ASSERT_TRUE(identical(densified(context.strided_output(kPresent)), expected));
+    ASSERT_TRUE(close(context.output(kSums), evaluate("reduceSum", {expected}, {{"axes", Ints{1}}}), 1e-4));
+    ASSERT_TRUE(
+        identical(context.output(kPicked), evaluate("gather", {expected, i64({1}, {0})}, {{"axis", 1}})));
+  }
+
+  Context context{cache_model()};
+  Random random{1};
+  Tensor expected = Tensor::zeros(DType::kFloat32, {2, 0, 3});
+};
+
+TEST_F(GrowingState, IsSeldomMoved) {
+  int moves = 0;
+  const std::byte* place = nullptr;
+  for (int i = 0; i < 600; ++i) {
+    step(i % 7 == 6 ? 0 : 1 + i % 3);
+    moves += std::exchange(place, context.strided_output(kPresent).bytes()) != place ? 1 : 0;
+  }
+  EXPECT_LT(moves, 16);
+}
+
+TEST_F(GrowingState, IsDenseForThoseWhoAsk) {
+  for (int i = 0; i < 3; ++i) {
+    step(2);
+    EXPECT_FALSE(context.strided_output(kPresent).dense());
+    EXPECT_TRUE(context.output(kPresent).dense());
+    EXPECT_TRUE(identical(context.output(kPresent), expected));
+  }
+  const Tensor bound = Tensor::zeros(DType::kFloat32, {2, 7, 3});
+  context.bind_output(kPresent, bound);
+  step();
+  EXPECT_TRUE(identical(bound, expected));
+}
+
+TEST_F(GrowingState, LeavesHeldOutputsAlone) {
+  std::vector<std::pair<Tensor, Tensor>> held;
+  const auto step_and_hold = [&] {
+    step();
+    held.emplace_back(context.strided_output(kPresent), expected);
+  };
+  for (int i = 0; i < 70; ++i) step_and_hold();
+  // Going back to an earlier state, as speculative decoding does, must not write over the later ones.
+  for (const size_t earlier : {66, 3, 71}) {
+    context.set_input("past", held[earlier].first);
+    expected = held[earlier].second;
+    for (int i = 0; i < 3; ++i) step_and_hold();
+  }
+  context.clear_input(0);
+  context.reset_state();
+  expected = Tensor::zeros(DType::kFloat32, {2, 0, 3});
+  for (int i = 0; i < 3; ++i) step_and_hold();
+  for (const auto& [output, copy] : held) ASSERT_TRUE(identical(densified(output), copy));
+}
+
+TEST_F(GrowingState, SurvivesFailuresAndTrimming) {
+  for (int i = 0; i < 70; ++i) {
+    step();
+    if (i % 5 == 0) {  // This fails after the cache has been appended to.
+      context.set_input("index", i64({1}, {1000}));
+      EXPECT_ERROR(context.run(), "1000");
+      context.set_input("index", i64({1}, {0}));
+    }
+    if (i % 7 == 0) context.trim();
+  }
+}
+
+TEST_F(GrowingState, HoldsLittleMoreThanItself) {
+  for (int i = 0; i < 20; ++i) step(500);
+  for (int i = 0; i < 2; ++i) step();
+  // The arena has a dense copy for the gather.
+  EXPECT_LT(context.allocator().bytes_in_use(), 3 * expected.byte_size());
+}
+
+TEST(Growth, RoomIsAtMostAQuarterOfALargeState) {
+  std::set<int64_t> rooms;
+  for (int64_t length = 1; length < 5000; ++length) {
+    const int64_t room = with_room(DType::kFloat32, {length, 1 << 20}, 0)[0];
+    ASSERT_GE(room, length);
+    ASSERT_LE(4 * room, 5 * length);
+    rooms.insert(room);
+  }
+  EXPECT_LT(rooms.size(), 50U);
+}
+
+TEST(Growth, StateThatIsJoinedAtItsStartIsCopied) {
+  Graph graph;
+  GraphBuilder b(graph);
+  const ValueId past = b.input("past", {DType::kFloat32, {Dim::unknown()}});
+  b.output("present", b.add("concat", {b.input("more", {DType::kFloat32, {1}}), past}));
+  Context context(Model::create(graph, {.threads = 1}));
+  context.link_state(0, 0);
+  for (const double value : {1, 2, 3}) {
+    context.set_input("more", f32({1}, {value}));
+    context.run();
+  }
+  EXPECT_TRUE(identical(context.output(0), f32({3}, {3, 2, 1})));
+}
+
+}  // namespace
+}  // namespace weft::testing
