@@ -44,6 +44,8 @@ class Flags {
   /// Its value may be left out, and is then "".
   void optional_text(const std::string& spelling, std::optional<std::string>& value, const std::string& help);
   void repeated(const std::string& spelling, std::vector<std::string>& values, const std::string& help);
+  /// Repeatable. Each value is acted on once the arguments are parsed, before the subcommand runs.
+  void action(const std::string& spelling, void (*act)(const std::string&), const std::string& help);
   void integer(const std::string& spelling, int64_t& value, int64_t least, int64_t most,
                const std::string& help);
   /// Takes units, as in "512MiB" or "2G".

@@ -81,6 +81,14 @@ void Flags::repeated(const std::string& spelling, std::vector<std::string>& valu
   finish(app_.add_option(names_in(spelling), values, help), spelling)->allow_extra_args(false);
 }
 
+void Flags::action(const std::string& spelling, void (*act)(const std::string&), const std::string& help) {
+  const auto act_on_all = [act](const std::vector<std::string>& values) {
+    for (const std::string& value : values) act(value);
+  };
+  finish(app_.add_option_function<std::vector<std::string>>(names_in(spelling), act_on_all, help), spelling)
+      ->allow_extra_args(false);
+}
+
 void Flags::integer(const std::string& spelling, int64_t& value, int64_t least, int64_t most,
                     const std::string& help) {
   const auto store = [=, &value](const std::string& text) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/load.h"
+#include "runtime/capi/plugin.h"
 #include "tools/cli/console.h"
 
 namespace weft::cli {
@@ -13,8 +14,13 @@ constexpr int64_t kDeepestNesting = 1000;  // Subgraphs are followed by recursio
 
 }  // namespace
 
+void declare_plugins(Flags& flags) {
+  flags.action("--plugin LIBRARY", load_plugin, "Load the ops of a plug-in; repeatable");
+}
+
 void ModelFlags::declare_loading(Flags& flags) {
   flags.group("Loading");
+  declare_plugins(flags);
   flags.flag("--copy-weights", copy_weights_, "Read files instead of mapping them, so that they may change");
   flags.bytes("--max-memory SIZE", max_memory_,
               "Cap on tensor memory, such as 2GiB (default: the machine's)");

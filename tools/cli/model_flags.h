@@ -12,9 +12,11 @@
 
 namespace weft::cli {
 
+void declare_plugins(Flags& flags);
+
 class ModelFlags {
  public:
-  /// The limits, and how files are read.
+  /// The limits, the plug-ins, and how files are read.
   void declare_loading(Flags& flags);
   /// Those, and --threads, --device, -O0, --seed and --timeout.
   void declare_running(Flags& flags);

@@ -6,6 +6,7 @@
 #include "ops/core/type_lists.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
+#include "tools/cli/model_flags.h"
 
 namespace weft::cli {
 namespace {
@@ -223,6 +224,7 @@ class Ops final : public Command {
     flags.optional_argument("NAME", name_, "The op to describe; without it, all are listed");
     flags.flag("--json", json_, "Print the registry as JSON");
     flags.flag("--markdown", markdown_, "Print the op reference, docs/ops.md");
+    declare_plugins(flags);
     flags.examples("  weft ops\n  weft ops gemm");
   }
 
