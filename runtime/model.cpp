@@ -46,6 +46,7 @@ Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const 
     const auto refusal = [&](const Graph& part, const Node& node) { return gpu->refusal(part, node); };
     placement = Placement(graph, {gpu != nullptr ? gpu->name() : "", options.device != "cpu", refusal});
   }
+  if (gpu != nullptr && options.optimize) specialize_for_gpu(graph, pass_options);
   specialize_for_cpu(graph, pass_options, options.optimize);
   graph.prepared = true;
   return graph;

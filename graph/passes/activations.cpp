@@ -20,6 +20,8 @@ std::optional<Activation> as_clip(const Rewriter& r, const Node& node) {
   return Activation::clip(static_cast<float>(*low), static_cast<float>(*high));
 }
 
+}  // namespace
+
 std::optional<Activation> as_activation(const Rewriter& r, const Node& node) {
   const auto number = [&](std::string_view name) { return static_cast<float>(node.attrs.get_float(name)); };
   if (node.is("relu")) return Activation::relu();
@@ -34,8 +36,6 @@ std::optional<Activation> as_activation(const Rewriter& r, const Node& node) {
     return Activation{node.attrs.get_string("approximate") == "tanh" ? Kind::kGeluTanh : Kind::kGelu};
   return std::nullopt;
 }
-
-}  // namespace
 
 std::optional<Activated> activation_after(const Rewriter& r, ValueId value) {
   const Node* next = r.sole_user(value);

@@ -12,6 +12,9 @@ struct Activated {
   ValueId result;
 };
 
+/// What the node does to its first input, if a kernel can apply that by itself.
+std::optional<simd::Activation> as_activation(const Rewriter& r, const Node& node);
+
 /// The one reader of `value`, if it is on the CPU and is an activation that a kernel can apply by itself.
 std::optional<Activated> activation_after(const Rewriter& r, ValueId value);
 

@@ -128,7 +128,7 @@ void fuse_attention(Graph& graph, const PassOptions& /*options*/) {
 
 void interleave_heads(Graph& graph, const PassOptions& /*options*/) {
   rewrite(graph, [](Rewriter& r, const Node& node) {
-    if (!node.is("attention") || !node.on_cpu() || !joins_heads(r, node.output())) return;
+    if (!node.is("attention") || !joins_heads(r, node.output())) return;
     const ValueId interleaved = r.add("interleavedAttention", node.inputs, node.attrs);
     r.replace(node.output(), r.add("transpose", {interleaved}, {{"perm", swapping(r.rank(interleaved), 3)}}));
   });

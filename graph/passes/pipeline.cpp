@@ -2,6 +2,7 @@
 
 #include "graph/passes/branches.h"
 #include "graph/passes/convolutional.h"
+#include "graph/passes/fuse_gpu_sums.h"
 #include "graph/passes/generic.h"
 #include "graph/passes/quantized.h"
 #include "graph/passes/recurrent.h"
@@ -64,6 +65,10 @@ void simplify(Graph& graph, const PassOptions& options) {
     part = rebuild(std::move(part));
     for (const Pass pass : kPortablePasses) pass(part, options);
   });
+}
+
+void specialize_for_gpu(Graph& graph, const PassOptions& options) {
+  for_each_graph(graph, [&](Graph& part) { fuse_gpu_sums(part, options); });
 }
 
 void specialize_for_cpu(Graph& graph, const PassOptions& options, bool optimize) {

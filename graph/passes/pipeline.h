@@ -8,6 +8,9 @@ namespace weft {
 /// Folds, tidies and recognises larger public ops. The result suits any device.
 void simplify(Graph& graph, const PassOptions& options);
 
+/// Fuses GPU nodes into internal ops.
+void specialize_for_gpu(Graph& graph, const PassOptions& options);
+
 /// Makes every CPU node runnable and, if `optimize`, fuses CPU nodes into internal ops and packs their
 /// weights.
 void specialize_for_cpu(Graph& graph, const PassOptions& options, bool optimize);

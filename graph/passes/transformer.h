@@ -14,7 +14,7 @@ void fuse_gelu(Graph& graph, const PassOptions& options);
 void fuse_norms(Graph& graph, const PassOptions& options);
 void fuse_attention(Graph& graph, const PassOptions& options);
 
-/// On the CPU: an attention whose heads are joined next writes them already interleaved.
+/// On any device: an attention whose heads are joined next writes them already interleaved.
 void interleave_heads(Graph& graph, const PassOptions& options);
 
 /// On the CPU: a float32 product with constant weights becomes a `linear` with packed weights, which takes in

@@ -94,6 +94,21 @@ MatrixProduct product_of_gemv(const KernelContext& c) {
   return product;
 }
 
+MatrixProduct product_of_matmul(const KernelContext& c) {
+  Tensor a = c.input(0);
+  Tensor b = c.input(1);
+  Shape result = c.output().shape();
+  if (b.rank() == 1) {
+    b = as_column(b);
+    result.push_back(1);
+  }
+  if (a.rank() == 1) {
+    a = a.view({1, a.dim(0)}, {a.dim(0), a.stride(0)});
+    result.insert(result.size() - 1, 1);
+  }
+  return {.a = {a}, .b = {b}, .y = c.output().reshaped(result)};
+}
+
 GemmArguments GemmArguments::block(int64_t row, int64_t rows, int64_t column, int64_t columns) const {
   const int64_t size = element_size(dtype);
   GemmArguments part = *this;

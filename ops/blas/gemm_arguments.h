@@ -36,9 +36,10 @@ struct MatrixProduct {
   const std::byte* matrix(const Factor& factor, int64_t index) const;
 };
 
-/// What a `gemm` node, and a `gemv` node, asks for.
+/// What a node of each of these ops asks for.
 MatrixProduct product_of_gemm(const KernelContext& c);
 MatrixProduct product_of_gemv(const KernelContext& c);
+MatrixProduct product_of_matmul(const KernelContext& c);
 
 struct BlasMatrix {
   const std::byte* data;

@@ -3,18 +3,10 @@
 
 #include "ops/core/op.h"
 #include "ops/index/blocks.h"
+#include "ops/index/pad_mode.h"
 
 namespace weft {
 namespace {
-
-enum class Mode : uint8_t { kConstant, kReflect, kSymmetric, kEdge, kWrap };
-
-Mode parse_mode(std::string_view name) {
-  if (name == "constant") return Mode::kConstant;
-  if (name == "reflect") return Mode::kReflect;
-  if (name == "symmetric") return Mode::kSymmetric;
-  return name == "edge" ? Mode::kEdge : Mode::kWrap;
-}
 
 int padded_axis(const Attributes& attrs, size_t i, int rank) {
   return attrs.has("axes") ? normalize_axis(attrs.get_ints("axes")[i], rank) : static_cast<int>(i);
@@ -45,19 +37,11 @@ Dims padded(ShapeContext& c) {
   return dims;
 }
 
-// The position in [0, size) whose element stands at `position`, which lies outside.
-int64_t source_position(Mode mode, int64_t position, int64_t size) {
-  if (mode == Mode::kEdge || size == 1) return position < 0 ? 0 : size - 1;
-  const int64_t period = mode == Mode::kWrap ? size : mode == Mode::kReflect ? 2 * size - 2 : 2 * size;
-  const int64_t phase = (position % period + period) % period;
-  return phase < size ? phase : period - phase - (mode == Mode::kSymmetric ? 1 : 0);
-}
-
 // Copies the middle of each axis first, so that its margins are copies of finished slabs of the output.
 class Padder {
  public:
   explicit Padder(const KernelContext& c)
-      : mode_(parse_mode(c.attrs().get_string("mode"))), element_bytes_(element_size(c.dtype())) {
+      : mode_(parse_pad_mode(c.attrs().get_string("mode"))), element_bytes_(element_size(c.dtype())) {
     const Strides from = dense_strides(c.input().shape());
     const Strides to = dense_strides(c.output().shape());
     for (int axis = 0; axis < from.size(); ++axis) {
@@ -127,7 +111,7 @@ class Padder {
 
   void write_margin(const Axis& axis, std::byte* middle, int64_t begin, int64_t end) const {
     const int64_t bytes = axis.to_bytes;
-    if (mode_ == Mode::kConstant) {
+    if (mode_ == PadMode::kConstant) {
       fill_elements(middle + begin * bytes, (end - begin) * bytes / element_bytes_, value_, element_bytes_);
       return;
     }
@@ -135,7 +119,7 @@ class Padder {
       std::memcpy(middle + i * bytes, middle + source_position(mode_, i, axis.kept) * bytes, bytes);
   }
 
-  Mode mode_;
+  PadMode mode_;
   int64_t element_bytes_;
   const std::byte* value_ = nullptr;  // Null for zero.
   PerAxis<Axis> axes_;

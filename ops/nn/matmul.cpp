@@ -50,22 +50,12 @@ BUILD_SINGLE_TEMPLATE(template void multiply_integers,
                       (KernelContext&, const Tensor&, const Tensor&, const Tensor&), WEFT_UNSIGNED_TYPES);
 
 void matmul(KernelContext& c) {
-  Tensor a = c.input(0);
-  Tensor b = c.input(1);
-  Shape result = c.output().shape();
-  if (b.rank() == 1) {
-    b = b.view({b.dim(0), 1}, {b.stride(0), 1});
-    result.push_back(1);
-  }
-  if (a.rank() == 1) {
-    a = a.view({1, a.dim(0)}, {a.dim(0), a.stride(0)});
-    result.insert(result.size() - 1, 1);
-  }
-  const Tensor y = c.output().reshaped(result);
-  if (kIntegerTypes.contains(y.dtype())) {
-    BUILD_SINGLE_SELECTOR(storage_dtype(y.dtype()), multiply_integers, (c, a, b, y), WEFT_UNSIGNED_TYPES);
+  const MatrixProduct product = product_of_matmul(c);
+  if (kIntegerTypes.contains(c.dtype())) {
+    BUILD_SINGLE_SELECTOR(storage_dtype(c.dtype()), multiply_integers,
+                          (c, product.a.tensor, product.b.tensor, product.y), WEFT_UNSIGNED_TYPES);
   } else {
-    multiply_matrices(c, {.a = {a}, .b = {b}, .y = y});
+    multiply_matrices(c, product);
   }
 }
 

@@ -1,3 +1,4 @@
+#include "ops/conv/activation_attr.h"
 #include "ops/simd/gemm.h"
 #include "tests/ops/registry/samples.h"
 
@@ -19,6 +20,11 @@ WEFT_SAMPLES(nn) {
                s.floats({2, 1, 1, 13})});
     s.add(op, {s.floats({3, 2, 8}), s.floats({3, 11, 8}), s.floats({3, 11, 8})},
           {{"causal", true}, {"past", 9}});
+  }
+  for (int kind = 0; kind <= static_cast<int>(simd::Activation::Kind::kGeluTanh); ++kind) {
+    const Attribute activation = activation_attr({static_cast<simd::Activation::Kind>(kind), 0.25, 0.5});
+    s.add("activatedSum", {s.floats({2, 3, 20}), s.floats({3, 1}), kind % 2 == 0 ? s.floats({20}) : Tensor()},
+          {{"activation", activation}});
   }
   s.add("linearAttention",
         {s.floats({2, 3, 4, 5}), s.floats({2, 3, 2, 5}), s.floats({2, 3, 2, 6}), s.floats({2, 2, 5, 6}),

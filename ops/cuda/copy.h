@@ -1,0 +1,28 @@
+// Moving elements on the device.
+#pragma once
+
+#include "ops/cuda/queue.h"
+
+namespace weft::cuda {
+
+/// Queues a copy between tensors of one element size and any strides. `from` broadcasts to `to`.
+void copy(const Queue& queue, const Tensor& from, const Tensor& to);
+
+/// The same between any two of kAllTypes, by the rules of `cast`.
+void convert(const Queue& queue, const Tensor& from, const Tensor& to);
+
+/// A dense copy in the kernel's scratch memory.
+inline Tensor scratch_copy(KernelContext& c, const Tensor& tensor, DType dtype) {
+  Tensor dense = c.scratch_tensor(dtype, tensor.shape());
+  convert(queue_of(c), tensor, dense);
+  return dense;
+}
+
+/// The part of a tensor from `first` on along one axis.
+inline Tensor narrowed(const Tensor& tensor, int axis, int64_t first, int64_t length) {
+  Shape shape = tensor.shape();
+  shape[axis] = length;
+  return tensor.view(shape, tensor.strides(), first * tensor.stride(axis));
+}
+
+}  // namespace weft::cuda

@@ -1,0 +1,141 @@
+// Two batched products, and between them one kernel for the mask and the softmax.
+#include <array>
+#include <utility>
+
+#include "ops/core/strided_layout.h"
+#include "ops/cuda/cublas.h"
+#include "ops/cuda/halves.cuh"
+#include "ops/cuda/kernel_table.h"
+#include "ops/cuda/launch.cuh"
+#include "ops/reduce/reducers.h"
+
+#define WEFT_ATTENTION_TYPES(X, ...) WEFT_HALF_TYPES(X, __VA_ARGS__) X(float, __VA_ARGS__)
+
+namespace weft::cuda {
+namespace {
+
+constexpr int kMask = 3;
+
+// A block takes the scores of one query. Its weights may be the same memory.
+template <class T>
+struct WeighKeys {
+  struct Shared {
+    float totals[kBlockThreads];
+  };
+
+  WEFT_HOST_DEVICE void operator()(const Block& block, Shared& shared, int64_t row) const {
+    using Max = reducer::Max<float>;
+    const int64_t mask_start = mask_rows.locate(row)[1];
+    const int64_t last_key = row % queries + past;
+    const auto score = [&](int64_t key) {
+      const int64_t at = mask_start + key * mask_step;
+      if (key > last_key) return Max::identity();
+      if (visible != nullptr) return scores[row * keys + key] + (visible[at] ? 0 : Max::identity());
+      return scores[row * keys + key] + (added != nullptr ? widen(added[at]) : 0);
+    };
+    const float peak = block.fold(shared.totals, keys, Max::identity(), score,
+                                  [](float a, float b) { return Max::combine(a, b); });
+    const float sum =
+        block.sum(shared.totals, keys, [&](int64_t key) { return std::exp(score(key) - peak); });
+    const bool zero = (zero_masked_rows && peak == Max::identity()) || (zero_nan_rows && std::isnan(sum));
+    block.share(keys, [&](int64_t key) {
+      weights[row * keys + key] = narrow<T>(zero ? 0 : std::exp(score(key) - peak) / sum);
+    });
+  }
+
+  const float* scores;
+  T* weights;
+  int64_t queries;
+  int64_t keys;
+  int64_t past;
+  bool zero_masked_rows;
+  bool zero_nan_rows;
+  StridedLayout mask_rows;  // Operand 1 is the mask.
+  int64_t mask_step;
+  const bool* visible;
+  const T* added;
+};
+
+template <class T>
+void weigh_keys(KernelContext& c, const Tensor& scores, const Tensor& weights) {
+  const Tensor mask = c.has_input(kMask) ? c.input(kMask).broadcast_to(scores.shape()) : scores;
+  const bool is_bool = mask.dtype() == DType::kBool;
+  const int rank = scores.rank() - 1;
+  const StridedLayout rows =
+      simplify_layout(scores.shape().slice(0, rank),
+                      std::array{scores.strides().slice(0, rank), mask.strides().slice(0, rank)});
+  const int64_t queries = scores.dim(-2);
+  const int64_t keys = scores.dim(-1);
+  const int64_t past =
+      c.attrs().get_bool("causal") ? std::clamp(c.attrs().get_int("past"), -queries, keys) : keys;
+  const std::string_view zero_rows = c.attrs().get_string("zeroRows");
+  launch_blocks(
+      queue_of(c), rows.size(), threads_for(keys),
+      WeighKeys<T>{scores.data<float>(), weights.data<T>(), queries, keys, past, zero_rows != "none",
+                   zero_rows == "nan", rows, mask.stride(-1), is_bool ? mask.data<bool>() : nullptr,
+                   is_bool ? nullptr : c.optional_data<T>(kMask)});
+}
+
+BUILD_SINGLE_TEMPLATE(template void weigh_keys, (KernelContext&, const Tensor&, const Tensor&),
+                      WEFT_ATTENTION_TYPES);
+
+// [..., heads, rows, columns] as [..., groups, heads / groups, rows, columns]. A single head stays one.
+Tensor in_groups(const Tensor& x, int64_t groups) {
+  if (x.rank() < 3) return x;
+  const int axis = x.rank() - 3;
+  Shape shape = x.shape();
+  Strides strides = x.strides();
+  shape.insert(axis, std::min(groups, shape[axis]));
+  shape[axis + 1] /= shape[axis];
+  strides.insert(axis, shape[axis + 1] * strides[axis]);
+  return x.view(shape, strides);
+}
+
+// y = alpha·a·op(shared), where consecutive heads of a may share one of `shared`.
+void multiply_heads(KernelContext& c, const Tensor& a, const Factor& shared, const Tensor& y, double alpha) {
+  const int64_t groups = shared.tensor.rank() < 3 ? 1 : shared.tensor.dim(-3);
+  if (groups == 1 || groups == y.dim(-3)) return multiply(c, {.a = {a}, .b = shared, .y = y, .alpha = alpha});
+  multiply(c, {.a = {in_groups(a, groups)},
+               .b = {in_groups(shared.tensor, groups), shared.op},
+               .y = in_groups(y, groups),
+               .alpha = alpha});
+}
+
+// A mask may be longer than a single query or key.
+Tensor with_length(const Tensor& x, int64_t length) {
+  Shape shape = x.shape();
+  shape[x.rank() - 2] = length;
+  return x.broadcast_to(shape);
+}
+
+void attend(KernelContext& c, const Tensor& y) {
+  const Tensor& v = c.input(2);
+  if (v.dim(-2) == 0) return clear(queue_of(c), c.output());
+  Shape shape = y.shape();
+  shape.back() = v.dim(-2);
+  const Tensor scores = c.scratch_tensor(DType::kFloat32, shape);
+  const Tensor weights = c.dtype() == DType::kFloat32 ? scores : c.scratch_tensor(c.dtype(), shape);
+  const double scale = c.attrs().has("scale") ? c.attrs().get_float("scale")
+                                              : 1 / std::sqrt(std::max<int64_t>(c.input(0).dim(-1), 1));
+  multiply_heads(c, with_length(c.input(0), y.dim(-2)),
+                 {with_length(c.input(1), v.dim(-2)), Transposition::kPlain}, scores, scale);
+  BUILD_SINGLE_SELECTOR(c.dtype(), weigh_keys, (c, scores, weights), WEFT_ATTENTION_TYPES);
+  multiply_heads(c, weights, {v}, y, 1);
+}
+
+void attend_interleaved(KernelContext& c) {
+  const int rank = c.output().rank();
+  Shape order;
+  for (int axis = 0; axis < rank; ++axis) order.push_back(axis);
+  std::swap(order[rank - 3], order[rank - 2]);
+  attend(c, c.output().permuted(order));
+}
+
+}  // namespace
+
+WEFT_CUDA_KERNELS(attention) {
+  table.add("attention", [](KernelContext& c) { attend(c, c.output()); });
+  table.add("interleavedAttention", attend_interleaved);
+}
+
+}  // namespace weft::cuda

@@ -1,0 +1,30 @@
+#include "runtime/device/cuda/memory.h"
+
+#include "ops/cuda/queue.h"
+
+namespace weft::cuda {
+
+// Plans allocate once and then keep their memory, so there is nothing for a pool to speed up.
+void* CudaMemory::acquire(int64_t bytes) {
+  const DeviceScope scope(device_);
+  void* data = nullptr;
+  const cudaError_t status = memory_ == Memory::kDevice ? cudaMalloc(&data, bytes)
+                                                        : cudaHostAlloc(&data, bytes, cudaHostAllocMapped);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  check(status, memory_ == Memory::kDevice ? "cudaMalloc" : "cudaHostAlloc");
+  return data;
+}
+
+void CudaMemory::release(void* data, int64_t /*bytes*/) noexcept {
+  const DeviceScope scope(device_);
+  if (memory_ == Memory::kDevice) {
+    cudaFree(data);
+  } else {
+    cudaFreeHost(data);
+  }
+}
+
+}  // namespace weft::cuda

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runtime/device/gpu.h"
+
+namespace weft::cuda {
+
+/// Gpu::record, as a CUDA Graph.
+std::unique_ptr<Recording> record_graph(int device, std::span<GpuStream* const> streams,
+                                        FunctionRef<void()> submit);
+
+}  // namespace weft::cuda
