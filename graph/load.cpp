@@ -1,6 +1,7 @@
 #include "graph/load.h"
 
 #include <array>
+#include <new>
 
 #include "graph/format/json_graph.h"
 #include "graph/format/json_value.h"
@@ -25,6 +26,12 @@ bool is_onnx(const Bytes& bytes) {
   return bytes.size() > 0 && kFirstTags.find(bytes.text()[0]) != std::string_view::npos;
 }
 
+// Such a file starts with the 64-bit length of its header, which can pass for any format without a signature.
+bool is_safetensors(const Bytes& bytes) {
+  using namespace std::string_view_literals;
+  return bytes.size() > 4 && bytes.text().substr(4).starts_with("\0\0\0\0{\""sv);
+}
+
 // The surest signatures come first.
 constexpr auto kFormats = std::to_array<Format>({
     {"weft", is_weft,
@@ -41,7 +48,7 @@ constexpr auto kFormats = std::to_array<Format>({
 
 const Format& format_of(const Bytes& bytes) {
   for (const Format& format : kFormats) {
-    if (format.recognises(bytes)) return format;
+    if (format.recognises(bytes) && !is_safetensors(bytes)) return format;
   }
   fail_for_content(bytes.text(), "a .weft, JSON, ONNX or SameDiff model");
 }
@@ -57,6 +64,8 @@ Graph load_graph(const Bytes& bytes, const std::string& folder, const ReadOption
     // A name to fetch is the only argument that can be wrong. Any other bad argument is the file's.
     if (error.code() != ErrorCode::kInvalidArgument || !options.fetch.empty()) throw;
     throw Error(ErrorCode::kInvalidModel, error.what());
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::kOutOfMemory, "the system has too little memory for this graph");
   }
 }
 

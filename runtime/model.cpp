@@ -1,5 +1,6 @@
 #include "runtime/model.h"
 
+#include <bit>
 #include <unordered_map>
 
 #include "graph/passes/pipeline.h"
@@ -97,6 +98,7 @@ Model::Model(Graph graph, const ModelOptions& options)
     const std::vector<std::string>& names = graph_->inputs[input].dim_names;
     for (int axis = 0; axis < static_cast<int>(names.size()); ++axis) {
       if (names[axis].empty() || input_type(input).dims[axis].known()) continue;
+      dim_names_.emplace(std::bit_cast<DimBits>(Dim::named(names[axis])), names[axis]);
       const auto [first, added] = first_by_name.try_emplace(names[axis], InputAxis{input, axis});
       if (!added) tied_axes_.emplace_back(first->second, InputAxis{input, axis});
     }
@@ -110,13 +112,8 @@ size_t Model::input_index(std::string_view name) const { return index_of(graph_-
 size_t Model::output_index(std::string_view name) const { return index_of(graph_->outputs, name, "output"); }
 
 std::string_view Model::dim_name(Dim dim) const {
-  if (!dim.symbolic()) return {};
-  for (const GraphInput& input : graph_->inputs) {
-    for (const std::string& name : input.dim_names) {
-      if (!name.empty() && Dim::named(name) == dim) return name;
-    }
-  }
-  return {};
+  const auto found = dim_names_.find(std::bit_cast<DimBits>(dim));
+  return found != dim_names_.end() ? found->second : std::string_view();
 }
 
 std::string Model::describe(const ValueType& type) const {

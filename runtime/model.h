@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -71,12 +73,15 @@ class Model {
   const std::vector<std::pair<InputAxis, InputAxis>>& tied_axes() const { return tied_axes_; }
 
  private:
+  using DimBits = std::array<uint64_t, 2>;
+
   mutable ThreadPool pool_;
   std::shared_ptr<Gpu> gpu_;
   Placement placement_;
   std::shared_ptr<const Graph> graph_;
   std::shared_ptr<const Program> program_;
   std::vector<std::pair<InputAxis, InputAxis>> tied_axes_;
+  std::map<DimBits, std::string_view> dim_names_;
 };
 
 }  // namespace weft

@@ -186,6 +186,20 @@ bool looks_like_json(std::string_view text) {
   return text[start] == '{' && (wide_encoding(text) == nullptr || text[second] == '"' || text[second] == '/');
 }
 
+int64_t count_json_keys(std::string_view text, std::string_view key) {
+  std::string converted;
+  if (const char* encoding = wide_encoding(text)) text = converted = to_utf8(text, encoding);
+  const std::string quoted = str('"', key, '"');
+  int64_t count = 0;
+  bool after_name = false;
+  while (!text.empty()) {
+    if (text[0] == ':' && after_name) ++count;
+    if (text[0] == '"') after_name = text.starts_with(quoted);
+    text.remove_prefix(opaque_length(text));
+  }
+  return count;
+}
+
 JsonValue parse_json(std::string_view text, int64_t nesting_limit) {
   std::string converted;
   if (const char* encoding = wide_encoding(text)) text = converted = to_utf8(text, encoding);

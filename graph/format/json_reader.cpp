@@ -5,6 +5,7 @@
 #include "graph/format/json_constants.h"
 #include "graph/format/json_graph.h"
 #include "graph/format/stored_graph.h"
+#include "graph/limit_checks.h"
 #include "graph/rebuild.h"
 #include "ops/core/registry.h"
 
@@ -346,6 +347,9 @@ Attributes parse_json_attributes(std::string_view json_object, const OpDef* op) 
 }
 
 Graph read_json_graph(const Bytes& text, const std::string& folder, const ReadOptions& options) {
+  // Parsed, a file past the limit might not fit in memory.
+  if (text.size() > options.limits.nodes)
+    check_node_count(count_json_keys(text.text(), "op"), options.limits);
   const JsonValue root = parse_json(text.text(), options.limits.nesting);
   Source source{folder, options};
   Graph graph = GraphReader(root, source).read(options.fetch);

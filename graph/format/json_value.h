@@ -53,6 +53,9 @@ struct JsonValue {
 /// Whether the text starts as a JSON object would, in any encoding that parse_json reads.
 bool looks_like_json(std::string_view text);
 
+/// How many members have this key, found without the memory that parsing takes.
+int64_t count_json_keys(std::string_view text, std::string_view key);
+
 /// Reads UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, comments, and the bare NaN and Infinity
 /// that Python writes. Refuses repeated keys.
 JsonValue parse_json(std::string_view text, int64_t nesting_limit);

@@ -32,9 +32,4 @@ void check_storable(const Node& node) {
     fail(describe(node), " is private to the optimiser; save the graph as it was loaded");
 }
 
-void check_node_count(int64_t count, const Limits& limits) {
-  require(count <= limits.nodes, ErrorCode::kLimit, "the file has more than ", limits.nodes,
-          " nodes, which is the limit (--max-nodes)");
-}
-
 }  // namespace weft

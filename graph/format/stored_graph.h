@@ -4,7 +4,6 @@
 #include <string_view>
 
 #include "graph/graph.h"
-#include "graph/limits.h"
 
 namespace weft {
 
@@ -19,6 +18,5 @@ Dims dims_of_stored(const Shape& sizes);
 void check_device_name(std::string_view device);
 /// Fails if the op is private to the optimiser, so that a file which holds it would not last.
 void check_storable(const Node& node);
-void check_node_count(int64_t count, const Limits& limits);
 
 }  // namespace weft

@@ -5,6 +5,7 @@
 #include "graph/format/container.h"
 #include "graph/format/stored_graph.h"
 #include "graph/format/weft_file.h"
+#include "graph/limit_checks.h"
 #include "graph/rebuild.h"
 #include "ops/core/allocator.h"
 #include "ops/core/registry.h"
@@ -115,6 +116,7 @@ class GraphDecoder {
                                     [&] { return builder.constant(read_data(*constant->data()), name); }));
     }
     const std::vector<bool> needed = needed_nodes(stored, fetch);
+    check_node_count(node_count_ += std::count(needed.begin(), needed.end(), true), options_.limits);
     for (uint32_t index = 0; index < needed.size(); ++index) {
       const schema::Node& node = *stored.nodes()->Get(index);
       const std::vector<std::string> names = texts(node.outputs());
@@ -156,7 +158,6 @@ class GraphDecoder {
   }
 
   Node read_node(const schema::Node& stored, const Values& values, uint32_t position) {
-    check_node_count(++node_count_, options_.limits);
     Node node;
     node.name = text(stored.name());
     const auto read = [&] {
@@ -203,8 +204,7 @@ class GraphDecoder {
   }
 
   void reach(int64_t depth) {
-    require(depth <= options_.limits.nesting, ErrorCode::kLimit, "subgraphs nest more than ",
-            options_.limits.nesting, " deep, which is the limit (--max-nesting)");
+    check_nesting(depth, options_.limits);
     deepest_ = std::max(deepest_, depth);
   }
 

@@ -1,5 +1,7 @@
 #include "graph/io/paths.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 #include "ops/core/error.h"
@@ -37,7 +39,13 @@ std::string path_inside(std::string_view folder, std::string_view relative) {
     fail(ErrorCode::kIo, "the model needs the file ", quote(relative),
          ", but came from memory and has no folder; load it by its path");
   }
-  return str(folder, '/', name);
+  std::string path = str(folder, '/', name);
+  // An archive can hold a pipe, which would never end, or a link to a device.
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)) {
+    fail(ErrorCode::kInvalidModel, quote(relative), " is a device, pipe or socket; expected a file");
+  }
+  return path;
 }
 
 }  // namespace weft

@@ -13,8 +13,9 @@ std::string_view file_name_of(std::string_view path);
 std::string extension_of(std::string_view path);
 
 /// The path of a file that a model names, relative to the model's `folder`. Fails if the name is absolute or
-/// holds "..", or if `folder` is empty, as it is for a model loaded from memory. Symbolic links are the
-/// user's own doing, and a Hugging Face cache is made of them, so they are followed wherever they lead.
+/// holds "..", if it leads to a device or pipe, or if `folder` is empty, as it is for a model loaded from
+/// memory. Symbolic links are the user's own doing, and a Hugging Face cache is made of them, so they are
+/// followed wherever they lead.
 std::string path_inside(std::string_view folder, std::string_view relative);
 
 }  // namespace weft

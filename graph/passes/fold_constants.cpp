@@ -4,6 +4,7 @@
 #include "graph/passes/generic.h"
 #include "graph/rewriter.h"
 #include "ops/core/evaluate.h"
+#include "ops/core/validate.h"
 
 namespace weft {
 namespace {
@@ -13,11 +14,23 @@ constexpr int kMostRounds = 8;
 // A node that makes much from little, such as a broadcast, is cheaper to run than to keep.
 constexpr int64_t kMostGrowth = 8;
 constexpr int64_t kSmallBytes = 1 << 20;
+// No deadline covers a load, so the limit on bytes bounds the arithmetic too: a few seconds' worth by
+// default.
+constexpr double kFlopsPerByteAllowed = 1024;
+
+double flops_of(const Rewriter& r, const Node& node, const Attributes& attrs, std::span<ValueType> outputs) {
+  std::vector<const ValueType*> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const ValueId input : node.inputs) inputs.push_back(input == kNoValue ? nullptr : &r.type(input));
+  return count_flops(ShapeContext(*node.op, attrs, inputs, outputs));
+}
 
 class Folder {
  public:
   explicit Folder(const PassOptions& options)
-      : services_(options.workers), budget_(options.limits.folded_bytes) {}
+      : services_(options.workers),
+        budget_(options.limits.folded_bytes),
+        flops_left_(kFlopsPerByteAllowed * static_cast<double>(std::max(budget_, kSmallBytes))) {}
 
   void visit(Rewriter& r, const Node& node) {
     if (const Tensor known = known_elements(r.type(node.output()));
@@ -50,13 +63,18 @@ class Folder {
       if (tensor.defined() && r.use_count(input) == 1) bytes_freed += tensor.byte_size();
     }
     int64_t bytes_out = 0;
-    for (const ValueType& type : infer_from_tensors(*node.op, attrs, inputs, node.outputs.size())) {
+    std::vector<ValueType> types = infer_from_tensors(*node.op, attrs, inputs, node.outputs.size());
+    for (const ValueType& type : types) {
       const int64_t bytes =
           node.op->dynamic ? bytes_in : byte_size(type.dtype, product(type.shape()).value());
       bytes_out = checked_add(bytes_out, bytes);
     }
     if (bytes_out > std::max(kSmallBytes, kMostGrowth * bytes_in) || bytes_out - bytes_freed > budget_)
       return;
+
+    const double flops = flops_of(r, node, attrs, types);
+    if (flops > flops_left_) return;
+    flops_left_ -= flops;
 
     std::vector<Tensor> outputs(node.outputs.size());
     NodeState state;
@@ -73,6 +91,7 @@ class Folder {
 
   HostServices services_;
   int64_t budget_;
+  double flops_left_;
 };
 
 }  // namespace

@@ -72,12 +72,12 @@ Managed* to_dlpack(const Tensor& tensor, bool read_only) {
   auto exported = std::make_unique<Exported>(Exported{tensor, {}});
   const weft_tensor view = from_tensor(exported->tensor);
   const Managed::Device device = {view.device_type == WEFT_DEVICE_CUDA ? kDLCuda : kDLCpu, view.device_index};
-  exported->managed = {
-      {1, 1},
-      exported.get(),
-      [](Managed* self) { delete static_cast<Exported*>(self->manager); },
-      read_only ? kReadOnlyFlag : 0,
-      {view.data, device, view.rank, to_dlpack_dtype(tensor.dtype()), view.shape, view.strides, 0}};
+  exported->managed = {{1, 1},
+                       exported.get(),
+                       [](Managed* self) { delete static_cast<Exported*>(self->manager); },
+                       read_only ? kReadOnlyFlag : 0,
+                       {tensor.size() > 0 ? view.data : nullptr, device, view.rank,
+                        to_dlpack_dtype(tensor.dtype()), view.shape, view.strides, 0}};
   return &exported.release()->managed;
 }
 

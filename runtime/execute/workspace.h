@@ -6,6 +6,7 @@
 #include "runtime/device/cpu_stream.h"
 #include "runtime/execute/gpu_workspace.h"
 #include "runtime/execute/interrupt.h"
+#include "runtime/execute/interruptible_workers.h"
 #include "runtime/execute/observer.h"
 
 namespace weft {
@@ -16,7 +17,7 @@ class Workspace {
  public:
   /// `gpu` is null if the model uses none.
   Workspace(Workers& workers, Gpu* gpu, std::shared_ptr<Allocator> allocator)
-      : workers_(workers),
+      : workers_(workers, interrupt),
         allocator_(std::move(allocator)),
         gpu_(gpu != nullptr ? std::make_unique<GpuWorkspace>(*gpu) : nullptr) {}
 
@@ -40,7 +41,7 @@ class Workspace {
   uint64_t seed = 0;
 
  private:
-  Workers& workers_;
+  InterruptibleWorkers workers_;
   std::shared_ptr<Allocator> allocator_;
   std::shared_ptr<Buffer> arena_;
   std::vector<std::unique_ptr<CpuStream>> streams_;

@@ -133,6 +133,18 @@ TEST_F(Running, CancellingStopsAtTheNextNode) {
   EXPECT_TRUE(identical(context.output(0), f32({1}, {-1})));
 }
 
+TEST_F(Running, ADeadlineEndsAKernelThatWouldTakeHours) {
+  const ValueId x = b.input("x", {DType::kFloat32, {1, 1, 1, 1}});
+  const auto image = [&](int64_t side) {
+    return b.add("broadcastTo", {x}, {{"shape", Ints{1, 1, side, side}}});
+  };
+  b.output("y", b.add("conv", {image(3000), image(1000)}));
+  Context context(Model::create(graph, {.threads = 2}));
+  context.set_input("x", iota({1, 1, 1, 1}));
+  context.interrupt().set_timeout(0.3);
+  EXPECT_ERROR(context.run(), "deadline");
+}
+
 TEST_F(Running, AFailureNamesTheNodeAndItsShapes) {
   const ValueId x = vector_input("x");
   b.set_origin("sum");

@@ -1,8 +1,10 @@
 #include "tools/arrays/npz.h"
 
+#include <unistd.h>
 #include <zip.h>
 
 #include <array>
+#include <cerrno>
 #include <deque>
 #include <memory>
 
@@ -35,6 +37,47 @@ class ZipError {
 
  private:
   zip_error_t error_{};
+};
+
+// Lets libzip write into an AtomicFile. Its own files are not synced, and would replace a symbolic link.
+class Sink {
+ public:
+  explicit Sink(const AtomicFile& file) : descriptor_(file.descriptor()) {}
+
+  static zip_int64_t callback(void* sink, void* data, zip_uint64_t length, zip_source_cmd_t command) {
+    return static_cast<Sink*>(sink)->obey(command, data, length);
+  }
+
+ private:
+  zip_int64_t obey(zip_source_cmd_t command, void* data, zip_uint64_t length) {
+    switch (command) {
+      case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_WRITABLE;
+      case ZIP_SOURCE_ERROR: return zip_error_to_data(error_.get(), data, length);
+      case ZIP_SOURCE_WRITE: return write(static_cast<const char*>(data), static_cast<int64_t>(length));
+      case ZIP_SOURCE_TELL_WRITE: return checked(::lseek(descriptor_, 0, SEEK_CUR));
+      case ZIP_SOURCE_SEEK_WRITE: {
+        const auto* seek = static_cast<const zip_source_args_seek_t*>(data);
+        return checked(::lseek(descriptor_, seek->offset, seek->whence)) < 0 ? -1 : 0;
+      }
+      default: return 0;  // There is nothing to read, and the AtomicFile commits or rolls back.
+    }
+  }
+
+  int64_t write(const char* data, int64_t size) {
+    for (int64_t done = 0, count = 0; done < size; done += count) {
+      count = checked(::write(descriptor_, data + done, size - done));
+      if (count < 0) return -1;
+    }
+    return size;
+  }
+
+  int64_t checked(int64_t result) {
+    if (result < 0) zip_error_set(error_.get(), ZIP_ER_WRITE, errno);
+    return result;
+  }
+
+  int descriptor_;
+  ZipError error_;
 };
 
 // Null on failure.
@@ -147,7 +190,6 @@ std::string npz_key(std::string_view name) {
   return key;
 }
 
-// libzip writes beside the destination and renames, as AtomicFile does.
 void write_npz(const std::string& path, const std::vector<NamedTensor>& arrays) {
   const std::vector<NamedTensor> tensors = plain_tensors(arrays);
   if (tensors.empty()) {
@@ -155,8 +197,10 @@ void write_npz(const std::string& path, const std::vector<NamedTensor>& arrays) 
     return;
   }
   std::deque<NpyParts> contents;  // Read when the archive is closed.
+  AtomicFile file(path);
+  Sink sink(file);
   ZipError error;
-  Archive archive = open_archive(zip_source_file_create(path.c_str(), 0, -1, error.get()),
+  Archive archive = open_archive(zip_source_function_create(Sink::callback, &sink, error.get()),
                                  ZIP_CREATE | ZIP_TRUNCATE, error);
   const auto check = [&](bool succeeded) {
     if (succeeded) return;
@@ -170,9 +214,9 @@ void write_npz(const std::string& path, const std::vector<NamedTensor>& arrays) 
     check(add_member(archive.get(), member, contents.emplace_back(encode_npy(tensor))));
   }
   zip_t* const closing = archive.release();
-  if (zip_close(closing) == 0) return;
-  archive.reset(closing);  // It stays open after a failure.
-  check(false);
+  if (zip_close(closing) != 0) archive.reset(closing);  // It stays open after a failure.
+  check(archive == nullptr);
+  file.commit();
 }
 
 }  // namespace weft

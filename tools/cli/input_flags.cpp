@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "graph/import/onnx/onnx.h"
 #include "graph/io/lookalikes.h"
@@ -45,9 +46,18 @@ Tensor arranged(const Tensor& samples, const ValueType& type) {
   return matrix.reshaped(shape);
 }
 
+int64_t count_infinities(const Tensor& tensor) {
+  return std::ranges::count_if(to_floats(tensor), [](double number) { return std::isinf(number); });
+}
+
 // Rounding a float is what was asked for, but a changed index or count is a different input.
 Tensor cast_input(const Tensor& tensor, DType dtype) {
+  require(!kComplexTypes.contains(tensor.dtype()) || kComplexTypes.contains(dtype), "it is ", tensor.dtype(),
+          ", and ", dtype, " has no imaginary part; save the real part or the magnitude");
   Tensor result = evaluate("cast", {tensor}, {{"dtype", dtype}});
+  if (kFloatTypes.contains(dtype) && kOrderedTypes.contains(tensor.dtype())) {
+    require(count_infinities(result) == count_infinities(tensor), "it has values too large for ", dtype);
+  }
   if (kIntegerTypes.contains(dtype) && kOrderedTypes.contains(tensor.dtype())) {
     require(to_floats(result) == to_floats(tensor), "it has values that ", dtype, " cannot hold");
   }

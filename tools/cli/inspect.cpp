@@ -193,8 +193,8 @@ class Inspect final : public Command {
       throw UsageError("--profile goes with --dot or --html");
     if (json_ && plan_) throw UsageError("--plan is a listing for people, and does not go with --json");
     std::optional<Progress> progress(str("loading ", printable(path_)));
-    Graph graph = model_flags_.read(path_);
-    const Bytes file = read_file(path_);
+    const Bytes file = model_flags_.open(path_);
+    Graph graph = model_flags_.read(file, path_);
     const bool verified = verify_ && verify(file);
     Census stored(graph);
     const std::unique_ptr<Context> context =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/io/paths.h"
 #include "graph/load.h"
 #include "runtime/capi/plugin.h"
 #include "tools/cli/console.h"
@@ -53,22 +54,31 @@ Allocator& ModelFlags::allocator() const {
   return *allocator_;
 }
 
-Graph ModelFlags::read_with(const std::string& path, ReadOptions options) const {
+Bytes ModelFlags::open(const std::string& path) const {
+  const Allocator::Scope scope(allocator());
+  return read_file(path, copy_weights_);
+}
+
+Graph ModelFlags::read_with(const Bytes& file, const std::string& path, ReadOptions options) const {
   const Allocator::Scope scope(allocator());
   std::vector<std::string> warnings;
   options.limits = limits_;
   options.copy_weights = copy_weights_;
   options.warnings = &warnings;
-  Graph graph = load_graph(path, options);
+  Graph graph = with_context([&] { return printable(path); },
+                             [&] { return load_graph(file, folder_of(path), options); });
   for (const std::string& warning : warnings) warn(path, ": ", warning);
   return graph;
 }
 
-Graph ModelFlags::read(const std::string& path) const { return read_with(path, {.fetch = fetch_}); }
+Graph ModelFlags::read(const Bytes& file, const std::string& path) const {
+  return read_with(file, path, {.fetch = fetch_});
+}
 
 Graph ModelFlags::read_to_run(const std::string& path, const std::vector<std::string>& fetch) const {
   const ModelOptions options = model_options();
-  return read_with(path, {.fetch = fetch, .use_packed = options.optimize && options.device == "cpu"});
+  return read_with(open(path), path,
+                   {.fetch = fetch, .use_packed = options.optimize && options.device == "cpu"});
 }
 
 ModelOptions ModelFlags::model_options() const {

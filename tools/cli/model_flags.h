@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/io/bytes.h"
 #include "graph/read_options.h"
 #include "runtime/context.h"
 #include "tools/cli/command.h"
@@ -22,8 +23,11 @@ class ModelFlags {
   void declare_running(Flags& flags);
   void declare_fetch(Flags& flags);
 
+  /// Mapped, or copied if the flags say so.
+  Bytes open(const std::string& path) const;
   /// The graph as the file has it, cut to --fetch.
-  Graph read(const std::string& path) const;
+  Graph read(const Bytes& file, const std::string& path) const;
+  Graph read(const std::string& path) const { return read(open(path), path); }
   /// The graph to run, cut to `fetch`: the packed one, if there is one that suits.
   Graph read_to_run(const std::string& path, const std::vector<std::string>& fetch) const;
   std::shared_ptr<const Model> prepare(Graph graph, const ModelOptions& options) const;
@@ -37,7 +41,7 @@ class ModelFlags {
   uint64_t seed() const { return seed_; }
 
  private:
-  Graph read_with(const std::string& path, ReadOptions options) const;
+  Graph read_with(const Bytes& file, const std::string& path, ReadOptions options) const;
   /// Serves the weights, under --max-memory.
   Allocator& allocator() const;
 

@@ -12,6 +12,10 @@ std::string place_of(const Plan& plan, Location location) {
   return str(buffer.kind == PlanBuffer::Kind::kInput ? "input " : "output ", buffer.index);
 }
 
+std::string original_names(const Node& node) {
+  return node.fused_from.empty() ? node.name : str(node.name, " (with ", joined(node.fused_from), ')');
+}
+
 std::vector<std::string> step_cells(const Graph& graph, const Plan& plan, const Step& step) {
   if (step.kind == Step::Kind::kSignal) return {str("signal event ", step.event)};
   if (step.kind == Step::Kind::kWait) return {str("wait for event ", step.event)};
@@ -20,7 +24,7 @@ std::vector<std::string> step_cells(const Graph& graph, const Plan& plan, const 
     const int tensor = step.first_tensor + step.input_count + i;
     results.push_back(str(plan.tensors[tensor], " at ", place_of(plan, plan.locations[tensor])));
   }
-  return {step.op->name, step.node != kNoNode ? graph.nodes[step.node].name : "", joined(results)};
+  return {step.op->name, step.node != kNoNode ? original_names(graph.nodes[step.node]) : "", joined(results)};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "graph/import/onnx/functions.h"
 
+#include "graph/limit_checks.h"
 #include "ops/core/checked.h"
 
 namespace weft::onnx {
@@ -17,8 +18,7 @@ const FunctionProto* Functions::find(const NodeProto& node) const {
 }
 
 int64_t Functions::expanded_size(const GraphProto& graph, int64_t depth) {
-  require(depth <= limits_.nesting, ErrorCode::kLimit,
-          "functions and subgraphs are nested deeper than the limit of ", limits_.nesting);
+  check_nesting(depth, limits_);
   int64_t size = 0;
   for (const NodeProto& node : graph.nodes) {
     const FunctionProto* function = find(node);
@@ -26,8 +26,7 @@ int64_t Functions::expanded_size(const GraphProto& graph, int64_t depth) {
     for (const AttributeProto& attribute : node.attributes) {
       if (attribute.graph) size = checked_add(size, expanded_size(*attribute.graph, depth + 1));
     }
-    require(size <= limits_.nodes, ErrorCode::kLimit,
-            "with its functions expanded, the model has more nodes than the limit of ", limits_.nodes);
+    check_node_count(size, limits_);
   }
   return size;
 }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "graph/import/onnx/wire.h"
+#include "graph/limit_checks.h"
 #include "ops/core/error.h"
 
 namespace weft::onnx {
@@ -124,8 +125,7 @@ class Parser {
   }
 
   std::shared_ptr<const GraphProto> subgraph(std::string_view message) {
-    require(++depth_ <= limits_.nesting, ErrorCode::kLimit, "subgraphs are nested deeper than the limit of ",
-            limits_.nesting);
+    check_nesting(++depth_, limits_);
     auto graph = std::make_shared<GraphProto>();
     read_graph(message, *graph);
     graph->outer_names = find_outer_names(*graph);
@@ -134,8 +134,7 @@ class Parser {
   }
 
   NodeProto node(std::string_view message) {
-    require(++nodes_ <= limits_.nodes, ErrorCode::kLimit, "the model has more nodes than the limit of ",
-            limits_.nodes);
+    check_node_count(++nodes_, limits_);
     NodeProto node;
     for (Field field(message); field.next();) {
       switch (field.number()) {

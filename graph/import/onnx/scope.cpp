@@ -5,6 +5,7 @@
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/order.h"
 #include "graph/import/onnx/plugin_node.h"
+#include "graph/limit_checks.h"
 
 namespace weft::onnx {
 namespace {
@@ -39,8 +40,7 @@ Scope::Scope(const Scope& outer, const GraphProto& graph, GraphBuilder& builder)
   prefix_ = outer.prefix_;
   holder_ = outer.current_node_;
   depth_ = outer.depth_ + 1;
-  require(depth_ <= import_.options.limits.nesting, ErrorCode::kLimit,
-          "functions and subgraphs are nested deeper than the limit of ", import_.options.limits.nesting);
+  check_nesting(depth_, import_.options.limits);
 }
 
 void Scope::bind_inputs(const std::vector<ValueId>& arguments) {
@@ -104,8 +104,7 @@ std::vector<ValueId> Scope::compute_outputs() {
 }
 
 void Scope::import_node(const NodeProto& node) {
-  require(++import_.nodes_lowered <= import_.options.limits.nodes, ErrorCode::kLimit,
-          "the model expands to more nodes than the limit of ", import_.options.limits.nodes);
+  check_node_count(++import_.nodes_lowered, import_.options.limits);
   bool reachable = true;
   for_each_name_read(node,
                      [&](std::string_view name) { reachable = value(name) != kBeyondGap && reachable; });

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "graph/limit_checks.h"
 #include "ops/core/error.h"
 #include "schema/samediff_generated.h"
 
@@ -245,8 +246,7 @@ FlatGraph read_flat_graph(std::string_view file, const Limits& limits) {
           "the file starts like a SameDiff graph, but is truncated or damaged. ", kOldLayout);
   const fb::FlatGraph& flat = *fb::GetFlatGraph(file.data());
   const int64_t nodes = flat.nodes() != nullptr ? flat.nodes()->size() : 0;
-  require(nodes <= limits.nodes, ErrorCode::kLimit, "the graph has ", nodes, " nodes; the limit is ",
-          limits.nodes);
+  check_node_count(nodes, limits);
   return Reader(flat, std::ssize(file)).read();
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "graph/import/samediff/lowering.h"
+#include "graph/limit_checks.h"
 
 namespace weft::samediff {
 namespace {
@@ -128,8 +129,7 @@ class Scheduler {
     require(encloses(other.frame, place.frame), "it reads values of two different loops");
     place.guard = both(place.guard, other.guard);
     const int64_t nesting = std::ssize(place.guard) + schedule_.frames[place.frame].depth;
-    require(nesting <= limits_.nesting, ErrorCode::kLimit,
-            "conditionals and loops nest deeper than the limit of ", limits_.nesting);
+    check_nesting(nesting, limits_);
   }
 
   void visit(int index) {

@@ -5,6 +5,7 @@
 
 #include "graph/import/samediff/body.h"
 #include "graph/import/samediff/lowering.h"
+#include "graph/limit_checks.h"
 
 namespace weft::samediff {
 namespace {
@@ -58,9 +59,7 @@ class Scope {
   std::vector<Expr> compute(const std::vector<int>& variables) {
     const auto available = [&](int variable) { return find(variable) != nullptr; };
     for (const int index : ops_behind(graph_, schedule_, variables, available)) {
-      require(++import_.visits <= import_.limits.nodes * 2, ErrorCode::kLimit,
-              "the graph's loops and conditionals unfold into more nodes than the limit of ",
-              import_.limits.nodes);
+      check_node_count(++import_.visits / 2, import_.limits);  // Two scopes may each visit an op.
       const Op& op = graph_.ops[index];
       if (available(op.outputs[0]) || !allows(schedule_.entries[index].place)) continue;
       with_context([&] { return describe(op); }, [&] { lower(op, schedule_.entries[index].group); });
@@ -80,8 +79,7 @@ class Scope {
         outer_(&outer),
         depth_(outer.depth_ + 1),
         place_{frame, both(outer.place_.guard, outcomes)} {
-    require(depth_ <= import_.limits.nesting, ErrorCode::kLimit,
-            "conditionals and loops nest deeper than the limit of ", import_.limits.nesting);
+    check_nesting(depth_, import_.limits);
   }
 
   bool allows(const Place& place) const {

@@ -104,6 +104,12 @@ TEST(Paths, StayInTheModelsFolder) {
   EXPECT_EQ(extension_of("a.b/model"), "");
 }
 
+TEST(Paths, LeadToNoPipe) {
+  const ScratchFolder folder;
+  ASSERT_EQ(::mkfifo((folder / "weights.bin").c_str(), 0600), 0);
+  EXPECT_ERROR(path_inside(folder.path(), "weights.bin"), "'weights.bin'", "pipe");
+}
+
 TEST(Paths, FollowTheLinksOfAHuggingFaceCache) {
   const ScratchFolder folder;
   write_npy(folder / "blobs/2", iota({3}));

@@ -34,6 +34,18 @@ TEST_F(GenericPasses, FoldingKeepsToItsLimitAndLeavesFailuresToTheRun) {
   EXPECT_EQ(count_ops(prepare_graph(graph, {.limits = {.folded_bytes = 100}}), "broadcastTo"), 2);
 }
 
+TEST_F(GenericPasses, FoldingLeavesLongArithmeticToTheRunAndItsDeadline) {
+  const auto convolved = [&](int64_t side) {
+    const auto zeros = [&](int64_t size) {
+      return b.constant(Tensor::zeros(DType::kFloat64, {1, 1, size, size}));
+    };
+    return b.add("conv", {zeros(2 * side), zeros(side)});
+  };
+  b.output("quick", convolved(4));
+  b.output("slow", convolved(1000));
+  EXPECT_EQ(count_ops(optimized(graph), "conv"), 1);
+}
+
 TEST_F(GenericPasses, MergeDuplicatesButNotRandomNodes) {
   const ValueId x = free_input({"n"}, 2);
   const auto shifted = [&](double by) { return b.add("sub", {x, b.scalar(DType::kFloat32, by)}); };

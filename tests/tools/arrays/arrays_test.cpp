@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 // The archives in data/ were written by NumPy, and the sound by Python's wave module.
 #include "tests/support/scratch_folder.h"
 #include "tests/support/tensors.h"
@@ -45,6 +47,15 @@ TEST(Npz, WritesEveryKindOfValueUnderASafeName) {
   write_npz(folder / "a.npz", {});
   EXPECT_TRUE(read_npz(read_file(folder / "a.npz")).empty());
   EXPECT_ERROR(write_npz(folder.path() + "/absent/a.npz", {{"x", strided}}), "cannot write", "No such file");
+}
+
+TEST(Npz, WritesThroughASymbolicLink) {
+  const ScratchFolder folder;
+  folder.write("real.npz", "old");
+  ASSERT_EQ(::symlink("real.npz", (folder / "link.npz").c_str()), 0);
+  write_npz(folder / "link.npz", {{"a", iota({3})}});
+  EXPECT_TRUE(identical(read_npz(read_file(folder / "real.npz")).at(0).tensor, iota({3})));
+  EXPECT_EQ(folder.list().size(), 2U);
 }
 
 TEST(Wav, ReadsChannelsAsRows) {

@@ -37,6 +37,8 @@ TEST_F(CliReport, InspectCountsOpsWeightsAndWork) {
 
   write_graph("unranked.json", R"({"name": "x", "dtype": "float32"})", kNegateX);
   EXPECT_TRUE(weft("inspect unranked.json", 0, {"No plan", "--shape"}));
+  EXPECT_TRUE(
+      weft(str("--version; cat unranked.json | '", WEFT_PROGRAM, "' inspect /dev/stdin"), 0, {"1 neg"}));
 }
 
 TEST_F(CliReport, BenchGivesItsFixedKeys) {

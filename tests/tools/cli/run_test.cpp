@@ -97,6 +97,10 @@ TEST_F(CliRun, CastsOnlyWhatKeepsItsMeaning) {
   save("huge.npy", i64({1}, {int64_t{1} << 40}));
   EXPECT_TRUE(weft("run neg.json -i wide.npy --cast", 0, {"float32[2]  [-1, -2]"}));
   EXPECT_TRUE(weft("run int.json -i huge.npy --cast", 1, {"int32 cannot hold"}));
+  save("vast.npy", f64({1}, {1e300}));
+  save("complex.npy", Tensor::zeros(DType::kComplex64, {1}));
+  EXPECT_TRUE(weft("run neg.json -i vast.npy --cast", 1, {"too large for float32"}));
+  EXPECT_TRUE(weft("run neg.json -i complex.npy --cast", 1, {"no imaginary part"}));
 }
 
 TEST_F(CliRun, TellsWrongUsageFromFailure) {
@@ -138,6 +142,16 @@ TEST_F(CliRun, RepeatsRandomOpsFromASeed) {
   EXPECT_TRUE(weft("run random.json --seed 7", 0, {first}));
   EXPECT_TRUE(weft("run random.json --seed 8"));
   EXPECT_NE(out_, first);
+}
+
+TEST_F(CliRun, LoadsPluginsWhenAsked) {
+  write_graph("clip.json", kVectorX, R"({"op": "example.SoftClip", "inputs": ["x"], "outputs": ["y"]})");
+  const std::string flag = str(" --plugin '", WEFT_SOFT_CLIP_PLUGIN, '\'');
+  EXPECT_TRUE(weft("run clip.json -i x.npy", 1, {"example.SoftClip"}));
+  EXPECT_TRUE(weft(str("convert", flag, flag, " clip.json clip.weft")));
+  EXPECT_TRUE(weft("run clip.weft -i x.npy" + flag, 0, {"float32[2]"}));
+  EXPECT_TRUE(weft("ops example.SoftClip" + flag, 0, {"limit"}));
+  EXPECT_TRUE(weft("ops --plugin absent.so", 1, {"plug-in 'absent.so'"}));
 }
 
 TEST_F(CliRun, StopsAtItsLimits) {

@@ -236,16 +236,16 @@ TEST(OnnxFunction, RecursionAndExplosionAreRefusedBeforeExpanding) {
   EXPECT_ERROR(OnnxGraph::read(Message(model).add(25, calling_twice("F0", "local.F0"))), "'F0' calls itself");
   Message bomb = model;
   for (int i = 0; i < 50; ++i) bomb.add(25, calling_twice(str('F', i), str("local.F", i + 1)));
-  EXPECT_ERROR(OnnxGraph::read(bomb), "more nodes than the limit");
+  EXPECT_ERROR(OnnxGraph::read(bomb), "more than 2000000 nodes");
 }
 
 TEST(OnnxFile, LimitsHold) {
   OnnxGraph nested = OnnxGraph().output("x");
   for (int depth = 0; depth < 100; ++depth)
     nested = OnnxGraph().node("If", {"x"}, {"y"}, {{"then_branch", nested}});
-  EXPECT_ERROR(nested.read(), "nested deeper than the limit of 64");
+  EXPECT_ERROR(nested.read(), "more than 64 deep", "--max-nesting");
   const OnnxGraph two = with_x().node("Neg", {"x"}, {"a"}).node("Neg", {"a"}, {"y"}).output("y");
-  EXPECT_ERROR(two.read(21, {.limits = {.nodes = 1}}), "limit of 1");
+  EXPECT_ERROR(two.read(21, {.limits = {.nodes = 1}}), "more than 1 nodes", "--max-nodes");
 }
 
 TEST(OnnxFile, ACustomNodeRunsAsThePluginOpOfItsName) {

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ops/core/parallel.h"
+#include "runtime/execute/interrupt.h"
+
+namespace weft {
+
+/// A model's threads as one Context uses them: a deadline or a cancellation also stops a long kernel, between
+/// two of its tasks.
+class InterruptibleWorkers final : public Workers {
+ public:
+  InterruptibleWorkers(Workers& pool, const Interrupt& interrupt) : pool_(pool), interrupt_(interrupt) {}
+
+  int threads() const override { return pool_.threads(); }
+
+  void parallel_for(int64_t tasks, FunctionRef<void(int64_t task, int worker)> body) override {
+    pool_.parallel_for(tasks, [&](int64_t task, int worker) {
+      interrupt_.check(/*on_callers_thread=*/false);
+      body(task, worker);
+    });
+  }
+
+ private:
+  Workers& pool_;
+  const Interrupt& interrupt_;
+};
+
+}  // namespace weft

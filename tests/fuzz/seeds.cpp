@@ -1,0 +1,164 @@
+#include "tests/fuzz/seeds.h"
+
+#include <algorithm>
+#include <map>
+
+#include "graph/io/npy.h"
+#include "graph/load.h"
+#include "ops/core/registry.h"
+#include "ops/core/type_lists.h"
+#include "runtime/model.h"
+#include "tests/fuzz/sample_graph.h"
+#include "tests/graph/import/samediff/writer.h"
+#include "tests/graph/random/random_graph.h"
+#include "tests/support/onnx_writer.h"
+#include "tests/support/scratch_folder.h"
+#include "tools/arrays/npz.h"
+
+namespace weft::testing {
+namespace {
+
+using Files = std::vector<std::string>;
+
+constexpr size_t kLargestSeed = 32768;  // As in tools/fuzz.
+constexpr int64_t kLargestOperand = 4096;
+constexpr int kSamplesOfAnOp = 3;
+constexpr uint64_t kRandomGraphs = 60;
+
+std::string contents_of(const std::string& path) { return std::string(read_file(path).text()); }
+
+// Indices have to be right for a kernel to run, so from the first integer operand on all are constants.
+size_t leading_floats(const Sample& sample) {
+  const auto integer = [](const Tensor& operand) { return kIndexTypes.contains(operand.dtype()); };
+  return std::find_if(sample.inputs.begin(), sample.inputs.end(), integer) - sample.inputs.begin();
+}
+
+struct Graphs {
+  std::vector<Graph> plain;
+  std::vector<Graph> with_weights;
+};
+
+Graphs make_graphs() {
+  Graphs graphs;
+  std::map<std::string, int> taken;
+  for (const Sample& sample : all_samples().calls()) {
+    const auto large = [](const Tensor& operand) { return operand.size() > kLargestOperand; };
+    if (get_op(sample.op).internal || std::any_of(sample.inputs.begin(), sample.inputs.end(), large))
+      continue;
+    if (++taken[sample.op] > kSamplesOfAnOp) continue;
+    graphs.plain.push_back(graph_of(sample, leading_floats(sample)).graph);
+    if (sample.inputs.size() > 1) graphs.with_weights.push_back(graph_of(sample, 1).graph);
+  }
+  for (uint64_t seed = 0; seed < kRandomGraphs; ++seed)
+    graphs.with_weights.push_back(random_graph(seed).graph);
+  graphs.with_weights.push_back(load_graph("tests/graph/format/data/features.json"));
+  return graphs;
+}
+
+Files onnx_files() {
+  const Tensor image = iota({1, 2, 5, 5});
+  const auto with_image = [&] { return OnnxGraph().input("x", ValueType::of(image)); };
+  OnnxGraph network = with_image().initializer("w", iota({3, 2, 3, 3})).initializer("m", iota({12, 2}));
+  network.node("Conv", {"x", "w"}, {"c"}, {{"pads", Ints{1, 1, 1, 1}}}).node("Relu", {"c"}, {"r"});
+  network.node("MaxPool", {"r"}, {"p"}, {{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}});
+  network.node("Flatten", {"p"}, {"f"}).node("Gemm", {"f", "m"}, {"g"}).node("Softmax", {"g"}, {"y"});
+
+  OnnxGraph shapes = with_image().initializer("at", i64({2}, {3, 1})).initializer("rest", i64({1}, {-1}));
+  shapes.node("Shape", {"x"}, {"s"}).node("Gather", {"s", "at"}, {"g"});
+  shapes.node("Concat", {"g", "rest"}, {"t"}, {{"axis", 0}}).node("Reshape", {"x", "t"}, {"r"});
+  shapes.node("Einsum", {"r", "r"}, {"y"}, {{"equation", "a...c,a...d->cd"}});
+
+  const auto branch = [](std::string_view op) { return OnnxGraph().node(op, {"v"}, {"b"}).output("b"); };
+  OnnxGraph body = OnnxGraph().parameters({"i", "go", "v"});
+  body.node("If", {"go"}, {"u"}, {{"then_branch", branch("Neg")}, {"else_branch", branch("Abs")}});
+  OnnxGraph loop = with_image().initializer("n", i64({}, {3}));
+  loop.node("Loop", {"n", "", "x"}, {"y", "all"}, {{"body", body.output("go").output("u").output("i")}});
+
+  const Message twice =
+      OnnxGraph().parameters({"a"}).node("Add", {"a", "a"}, {"b"}).output("b").function("F");
+  Files files = {with_image().node("local.F", {"x"}, {"y"}).output("y").model().add(25, twice).bytes()};
+  for (OnnxGraph* graph : {&network, &shapes, &loop}) {
+    graph->output("y");
+    for (const int opset : {12, 21}) files.push_back(graph->model(opset).bytes());
+  }
+  return files;
+}
+
+Files samediff_files() {
+  FlatFile network;
+  network.placeholder("x", DType::kFloat32, Ints{-1, 3, 5, 6});
+  network.constant("w", iota({2, 3, 3, 4}), 'f');
+  network.add("c", {"x", "w"}, {"conv2d", {2, 3, 2, 1, 0, 0, 1, 2, 1, 0, 0}});
+  network.add("y", "reduce_mean", {"c"});
+
+  FlatFile loop;
+  for (const auto& [name, value] : {std::pair{"zero", 0.0}, {"one", 1.0}, {"limit", 3.0}}) {
+    loop.constant(name, f32({}, {value}));
+  }
+  loop.add("enter", "enter", {"zero"}).frame = "while";
+  loop.add("i", "merge", {"enter", "next"});
+  loop.add("less", "less", {"i", "limit"}, DType::kBool);
+  loop.add("cond", "loop_cond", {"less"}, DType::kBool);
+  loop.add("switch", "switch", {"i", "cond"});
+  loop.add("more", "add", {"switch:1", "one"});
+  loop.add("next", "next_iteration", {"more"});
+  loop.add("y", "exit", {"switch"});
+
+  FlatFile choice;
+  choice.placeholder("p", DType::kBool);
+  choice.placeholder("x", DType::kFloat32);
+  choice.add("s", "switch", {"x", "p"});
+  choice.add("square", "multiply", {"s:1", "s:1"});
+  choice.add("y", "merge", {"s", "square"});
+  return {network.bytes(), loop.bytes(), choice.bytes()};
+}
+
+Files array_files(const ScratchFolder& folder) {
+  Files files = {contents_of("tests/tools/arrays/data/compressed.npz"),
+                 contents_of("tests/tools/arrays/data/zip64.npz")};
+  for (int number = 1; number < kDTypeCount; ++number) {
+    const Tensor tensor = Tensor::zeros(static_cast<DType>(number), {2, 3});
+    const NpyParts parts = encode_npy(tensor);
+    files.push_back(str(parts.header, parts.elements.text()));
+  }
+  write_npz(folder / "seed.npz", {{"a", iota({3})}, {"b/c", i64({}, {7})}});
+  files.push_back(folder.read("seed.npz"));
+  files.push_back(tensor_proto("t", iota({2, 3})).bytes());
+  files.push_back(tensor_header("t", DType::kInt64, {2}).add(7, 1).add(7, -1).bytes());
+  return files;
+}
+
+std::map<std::string_view, Files> make_seeds() {
+  const ScratchFolder folder;
+  const Graphs graphs = make_graphs();
+  std::map<std::string_view, Files> seeds = {
+      {"onnx", onnx_files()}, {"samediff", samediff_files()}, {"arrays", array_files(folder)}};
+  const auto add = [&](std::string_view format, const Graph& graph, const Graph* packed) {
+    const std::string name = str("seed.", format);
+    save_graph(graph, folder / name, packed);
+    const std::string file = folder.read(name);
+    // A fuzzer's input has no folder for other files.
+    if (file.size() <= kLargestSeed && file.find(".npy") == std::string::npos) seeds[format].push_back(file);
+  };
+  for (const Graph& graph : graphs.plain) add("json", graph, nullptr);
+  for (const Graph& graph : graphs.with_weights) {
+    const Graph packed = prepare_graph(graph, {.threads = 1});
+    add("json", graph, nullptr);
+    add("weft", graph, &packed);
+  }
+  seeds["weft"].push_back(contents_of("tests/graph/format/data/version-1.weft"));
+  seeds["json"].push_back(contents_of("tests/graph/format/data/features.json"));
+  for (const std::string_view format : {"weft", "json", "onnx", "samediff"}) {
+    seeds["run"].insert(seeds["run"].end(), seeds[format].begin(), seeds[format].end());
+  }
+  return seeds;
+}
+
+}  // namespace
+
+const std::vector<std::string>& seeds_for(std::string_view target) {
+  static const std::map<std::string_view, Files> seeds = make_seeds();
+  return seeds.at(target);
+}
+
+}  // namespace weft::testing
