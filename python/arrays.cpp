@@ -2,7 +2,6 @@
 
 #include "ops/core/copy.h"
 #include "ops/core/type_lists.h"
-#include "runtime/capi/boundary.h"
 #include "runtime/capi/dlpack.h"
 
 namespace weft::python {
@@ -13,14 +12,14 @@ nb::object helper(const char* name) { return nb::module_::import_("weft._arrays"
 // NumPy has the others only through the ml_dtypes package, whose arrays travel as unsigned integers.
 bool numpy_has(DType dtype) { return kAllTypes.contains(dtype) && dtype != DType::kBFloat16; }
 
-Tensor view_of(const nb::ndarray<nb::ro>& array, DType dtype) {
+capi::Located view_of(const nb::ndarray<nb::ro>& array, DType dtype) {
   const bool on_gpu = array.device_type() == nb::device::cuda::value;
   require(on_gpu || array.device_type() == nb::device::cpu::value ||
               array.device_type() == nb::device::cuda_host::value,
           "the array is on DLPack's device type ", array.device_type(), "; expected the CPU or CUDA");
-  return capi::to_tensor({const_cast<void*>(array.data()), static_cast<weft_dtype>(dtype),
-                          static_cast<int32_t>(array.ndim()), array.shape_ptr(), array.stride_ptr(),
-                          on_gpu ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, array.device_id()});
+  return capi::to_located({const_cast<void*>(array.data()), static_cast<weft_dtype>(dtype),
+                           static_cast<int32_t>(array.ndim()), array.shape_ptr(), array.stride_ptr(),
+                           on_gpu ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, array.device_id()});
 }
 
 template <class... Annotations>
@@ -38,23 +37,25 @@ nb::object share(const Tensor& tensor, DType dtype) {
 }  // namespace
 
 BorrowedTensor borrow(nb::handle object, const ValueType& expected) {
-  if (object.is_none() && expected.optional) return {Tensor::nothing(expected.dtype), {}};
+  if (object.is_none() && expected.optional) return {{Tensor::nothing(expected.dtype)}, {}};
   if (expected.kind == ValueKind::kSequence) {
     std::vector<Tensor> items;
     for (const nb::handle item : object) {
-      items.push_back(clone(borrow(item, ValueType(expected.dtype)).tensor));
+      const BorrowedTensor borrowed = borrow(item, ValueType(expected.dtype));
+      require(borrowed.view.memory == Memory::kHost,
+              "an item is on a GPU; expected a sequence in host memory");
+      items.push_back(clone(borrowed.view.tensor));
       require(items.back().dtype() == expected.dtype, "an item is ", items.back(), "; expected ",
               expected.dtype);
     }
-    return {Tensor::sequence(expected.dtype, std::move(items)), {}};
+    return {{Tensor::sequence(expected.dtype, std::move(items))}, {}};
   }
   BorrowedTensor borrowed;
   if (nb::try_cast(object, borrowed.array, false)) {
     const nb::dlpack::dtype dtype = borrowed.array.dtype();
     const auto alignment = static_cast<uintptr_t>(std::min(dtype.bits / 8, 8));
     if (alignment == 0 || reinterpret_cast<uintptr_t>(borrowed.array.data()) % alignment == 0) {
-      borrowed.tensor =
-          view_of(borrowed.array, capi::from_dlpack_dtype({dtype.code, dtype.bits, dtype.lanes}));
+      borrowed.view = view_of(borrowed.array, capi::from_dlpack_dtype({dtype.code, dtype.bits, dtype.lanes}));
       return borrowed;
     }
   }
@@ -62,7 +63,7 @@ BorrowedTensor borrow(nb::handle object, const ValueType& expected) {
   const DType dtype = parse_dtype(nb::str(adapted[1]).c_str());
   capi::to_dlpack_dtype(dtype);  // Refuses those narrower than a byte, which NumPy does not pack.
   borrowed.array = nb::cast<nb::ndarray<nb::ro>>(adapted[0]);
-  borrowed.tensor = view_of(borrowed.array, dtype);
+  borrowed.view = view_of(borrowed.array, dtype);
   return borrowed;
 }
 

@@ -5,6 +5,7 @@
 #include <nanobind/ndarray.h>
 
 #include "ops/core/value_type.h"
+#include "runtime/capi/boundary.h"
 
 namespace weft::python {
 
@@ -12,7 +13,7 @@ namespace nb = nanobind;
 
 /// A tensor, and the Python array that keeps its elements alive.
 struct BorrowedTensor {
-  Tensor tensor;
+  capi::Located view;
   nb::ndarray<nb::ro> array;
 };
 

@@ -52,9 +52,16 @@ void Runner::bind(nb::handle name, nb::handle value) {
   const auto text = nb::cast<std::string_view>(name);
   const size_t index = context_.model().input_index(text);
   BorrowedTensor borrowed = with_context([&] { return str("input ", quote(text)); },
-                                         [&] { return borrow(value, context_.model().input_type(index)); });
+                                         [&] {
+                                           BorrowedTensor given =
+                                               borrow(value, context_.model().input_type(index));
+                                           capi::check_reachable(given.view, context_.model());
+                                           return given;
+                                         });
   borrowed_.emplace_back(index, std::move(borrowed.array));
-  context_.set_input(index, borrowed.tensor);
+  context_.set_input(index, borrowed.view.tensor, borrowed.view.memory);
+  // A DLPack producer that is told of no stream orders its work before CUDA's default one.
+  if (borrowed.view.memory == Memory::kDevice) context_.follow(nullptr);
 }
 
 void Runner::unbind() {

@@ -267,12 +267,15 @@ void Context::run() {
   commit();
 }
 
+void Context::follow(void* cuda_stream) {
+  require(workspace_->gpu() != nullptr, "a CUDA stream was given, but the model runs on the CPU alone");
+  workspace_->gpu()->follow(cuda_stream);
+}
+
 void Context::run_on(void* cuda_stream) {
-  GpuWorkspace* gpu = workspace_->gpu();
-  require(gpu != nullptr, "a CUDA stream was given, but the model runs on the CPU alone");
-  gpu->follow(cuda_stream);
+  follow(cuda_stream);
   submit();
-  gpu->lead(cuda_stream);
+  workspace_->gpu()->lead(cuda_stream);
   commit();
 }
 

@@ -51,7 +51,9 @@ class Context {
 
   /// Inputs in device memory must be ready. Outputs are, on return.
   void run();
-  /// Runs after what `cuda_stream`, a cudaStream_t, has been given so far, and before what it is given next.
+  /// Holds later runs until `cuda_stream`, a cudaStream_t, has done what it has been given so far.
+  void follow(void* cuda_stream);
+  /// Runs after what `cuda_stream` has been given so far, and before what it is given next.
   /// If no output has to reach the host, this returns while the GPU is at work; a failure there is then
   /// thrown by synchronize() or the next run, and leaves the state undefined.
   void run_on(void* cuda_stream);
@@ -97,8 +99,8 @@ class Context {
     Tensor bound;
     Memory memory = Memory::kHost;  // Of `bound`, or as asked for.
     bool linked = false;
-    mutable Tensor
-        moved;  // The result, if it was computed in the other memory or with gaps, and has been asked for.
+    // The result, if it was computed in the other memory or with gaps, and has been asked for.
+    mutable Tensor moved;
   };
 
   void check_device_tensor(const Tensor& tensor, Memory memory) const;

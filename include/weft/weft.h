@@ -1,13 +1,13 @@
 /* Weft's C API, in C99. docs/embedding.md is the guide.
  *
- * Errors     A function that can fail returns a weft_status, and weft_last_error() then explains. Null or
- * wrong arguments are errors too. The library prints nothing, never exits and lets no exception out.
- * Ownership  What a `create` or `load` function makes, the matching `free` releases; freeing null does
- * nothing. Strings and structs that you pass are read during the call only, unless it says otherwise. Threads
- * A model is immutable: any number of threads may use it. A context or a graph serves one thread at a time;
- * only weft_context_cancel may be called at any moment. fork       A child may go on using models, and
- * contexts that were idle at the fork, on the CPU. Versions   Nothing here is ever changed or removed. A
- * struct that starts with `struct_size` may grow.
+ * - Errors. A function that can fail returns a weft_status, and weft_last_error() then explains. Null or
+ *   wrong arguments are errors too. The library prints nothing, never exits and lets no exception out.
+ * - Ownership. What a `create` or `load` function makes, the matching `free` releases; freeing null does
+ *   nothing. Strings and structs that you pass are read during the call only, unless it says otherwise.
+ * - Threads. A model is immutable: any number of threads may use it. A context or a graph serves one thread
+ *   at a time; only weft_context_cancel may be called at any moment.
+ * - fork. A child may go on using models, and contexts that were idle at the fork, on the CPU.
+ * - Versions. Nothing here is ever changed or removed. A struct that starts with `struct_size` may grow.
  */
 #ifndef WEFT_WEFT_H
 #define WEFT_WEFT_H
@@ -119,8 +119,8 @@ typedef struct weft_load_options {
   uint32_t flags;
   int32_t threads;    /* The caller's included. Default: all that the process may use. */
   const char* device; /* "cpu" (the default), "cuda", "cuda:N" or "auto". */
-  const char* const*
-      fetch; /* The values to compute in place of the model's outputs, intermediates included. */
+  /* The values to compute in place of the model's outputs, intermediates included. */
+  const char* const* fetch;
   size_t fetch_count;
   weft_log_callback log; /* Receives warnings, for as long as the model or one of its contexts lives. */
   void* log_user_data;
@@ -168,19 +168,25 @@ WEFT_API weft_status weft_context_create(const weft_model* model, weft_context**
 /* Cancels a run in flight, and waits for it. */
 WEFT_API void weft_context_free(weft_context* context);
 
-/* Binds your memory without copying it, until the name is bound again; a null tensor unbinds. The memory must
- * stay valid for every run until then. Write new elements into it between runs: there is no need to bind
- * again. */
+/* Binds your memory, on the host or on the model's GPU, without copying it, until the name is bound again; a
+ * null tensor unbinds. The memory must stay valid for every run until then. Write new elements into it
+ * between runs: there is no need to bind again. */
 WEFT_API weft_status weft_context_bind_input(weft_context* context, const char* name,
                                              const weft_tensor* tensor);
 /* The same for an output, whose shape must be that of the result. Binding outputs is optional. */
 WEFT_API weft_status weft_context_bind_output(weft_context* context, const char* name,
                                               const weft_tensor* tensor);
 
+/* Unbinds an output, and has Weft keep it on this type of device, whatever its shape. At first that is
+ * WEFT_DEVICE_CPU. */
+WEFT_API weft_status weft_context_place_output(weft_context* context, const char* name, int32_t device_type);
+
 /* Returns when the outputs are complete. With shapes that it has seen before, it allocates nothing. */
 WEFT_API weft_status weft_context_run(weft_context* context);
 /* Starts a run and returns at once. Until weft_context_wait, only cancel and free may be called.
- * `cuda_stream` is null or a cudaStream_t: the run then follows the work already queued on that stream. */
+ * `cuda_stream` is null or a cudaStream_t. With one, the run comes after the work already queued on it and
+ * before any queued later, and the call returns once the CPU's share of the run is done. A failure that the
+ * GPU meets after that leaves the state undefined. */
 WEFT_API weft_status weft_context_run_async(weft_context* context, void* cuda_stream);
 /* Waits for that run and returns its status. */
 WEFT_API weft_status weft_context_wait(weft_context* context);
@@ -190,8 +196,8 @@ WEFT_API weft_status weft_context_cancel(weft_context* context);
 /* Gives each later run this long, after which it stops at its next node. 0 removes the deadline. */
 WEFT_API weft_status weft_context_set_timeout(weft_context* context, double seconds);
 
-/* Describes an output of the last run: dense and in host memory, unless you bound it. What `tensor` points to
- * is valid until the context next runs, binds an output, is trimmed or is freed. */
+/* Describes an output of the last run: dense and in host memory, unless you bound or placed it. What `tensor`
+ * points to is valid until the context next runs, binds or places an output, is trimmed or is freed. */
 WEFT_API weft_status weft_context_output(weft_context* context, const char* name, weft_tensor* tensor);
 
 /* DLPack 1.x, without copies. Binding takes over `tensor`, also on failure, and calls its deleter once it is

@@ -170,6 +170,10 @@ class Context : public detail::Handle<weft_context, weft_context_free> {
     bind_output(name, detail::dense_tensor(data, shape));
   }
 
+  void place_output(const char* name, int32_t device_type) {
+    check(weft_context_place_output(get(), name, device_type));
+  }
+
   void run() { check(weft_context_run(get())); }
   void run_async(void* cuda_stream = nullptr) { check(weft_context_run_async(get(), cuda_stream)); }
   void wait() { check(weft_context_wait(get())); }

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "ops/core/checked.h"
+#include "runtime/device/gpu.h"
 
 namespace weft::capi {
 namespace {
@@ -35,6 +36,24 @@ weft_status report(weft_status status, const char* message) noexcept {
 
 bool is_dtype(weft_dtype dtype) { return dtype > 0 && dtype < kDTypeCount; }
 
+Tensor to_tensor(const weft_tensor& tensor, std::shared_ptr<const Storage> owner) {
+  const DType dtype = to_dtype(tensor.dtype);
+  const Shape shape = to_shape(tensor.rank, tensor.shape);
+  if (byte_size(dtype, element_count(shape)) == 0) return {dtype, shape, tensor.data, std::move(owner)};
+  require(tensor.data != nullptr, "the data is null, but the shape ", shape, " is not empty");
+  const int64_t alignment = std::max<int64_t>(element_size(real_dtype(dtype)), 1);
+  require(reinterpret_cast<uintptr_t>(tensor.data) % alignment == 0, "the data is misaligned; ", dtype,
+          " needs an address that is a multiple of ", alignment);
+  if (tensor.strides == nullptr) return {dtype, shape, tensor.data, std::move(owner)};
+  const Strides strides = to_shape(tensor.rank, tensor.strides);
+  int64_t reach = 0;  // Only to refuse strides whose offsets would overflow.
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const int64_t span = checked_mul(checked_mul(strides[axis], shape[axis] - 1), element_bits(dtype));
+    reach = checked_add(reach, span < 0 ? checked_sub(0, span) : span);
+  }
+  return {dtype, shape, strides, tensor.data, std::move(owner)};
+}
+
 }  // namespace
 
 weft_status report_current_exception() noexcept {
@@ -62,27 +81,24 @@ Shape to_shape(int32_t rank, const int64_t* sizes) {
   return {sizes, sizes + rank};
 }
 
-Tensor to_tensor(const weft_tensor& tensor, std::shared_ptr<const Storage> owner) {
-  const DType dtype = to_dtype(tensor.dtype);
-  const Shape shape = to_shape(tensor.rank, tensor.shape);
-  require(tensor.device_type == WEFT_DEVICE_CPU, "the device type is ", tensor.device_type,
-          "; expected WEFT_DEVICE_CPU");
-  if (byte_size(dtype, element_count(shape)) == 0) return {dtype, shape, tensor.data, std::move(owner)};
-  require(tensor.data != nullptr, "the data is null, but the shape ", shape, " is not empty");
-  const int64_t alignment = std::max<int64_t>(element_size(real_dtype(dtype)), 1);
-  require(reinterpret_cast<uintptr_t>(tensor.data) % alignment == 0, "the data is misaligned; ", dtype,
-          " needs an address that is a multiple of ", alignment);
-  if (tensor.strides == nullptr) return {dtype, shape, tensor.data, std::move(owner)};
-  const Strides strides = to_shape(tensor.rank, tensor.strides);
-  int64_t reach = 0;  // Only to refuse strides whose offsets would overflow.
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    const int64_t span = checked_mul(checked_mul(strides[axis], shape[axis] - 1), element_bits(dtype));
-    reach = checked_add(reach, span < 0 ? checked_sub(0, span) : span);
-  }
-  return {dtype, shape, strides, tensor.data, std::move(owner)};
+Memory to_memory(int32_t device_type) {
+  require(device_type == WEFT_DEVICE_CPU || device_type == WEFT_DEVICE_CUDA, "the device type is ",
+          device_type, "; expected WEFT_DEVICE_CPU or WEFT_DEVICE_CUDA");
+  return device_type == WEFT_DEVICE_CUDA ? Memory::kDevice : Memory::kHost;
 }
 
-weft_tensor from_tensor(const Tensor& tensor) {
+Located to_located(const weft_tensor& tensor, std::shared_ptr<const Storage> owner) {
+  return {to_tensor(tensor, std::move(owner)), to_memory(tensor.device_type), tensor.device_index};
+}
+
+void check_reachable(const Located& located, const Model& model) {
+  if (located.memory == Memory::kHost) return;
+  require(model.gpu() != nullptr, "it is on cuda:", located.gpu, ", but the model runs on the CPU alone");
+  require(located.gpu == model.gpu()->ordinal(), "it is on cuda:", located.gpu, ", but the model runs on ",
+          model.gpu()->name());
+}
+
+weft_tensor from_tensor(const Tensor& tensor, Memory memory, int32_t gpu) {
   require(tensor.kind() == ValueKind::kTensor, ErrorCode::kUnsupported, "the value is ", tensor,
           "; expected a tensor");
   return {tensor.bytes(),
@@ -90,8 +106,8 @@ weft_tensor from_tensor(const Tensor& tensor) {
           tensor.rank(),
           tensor.shape().data(),
           tensor.strides().data(),
-          WEFT_DEVICE_CPU,
-          0};
+          memory == Memory::kDevice ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU,
+          memory == Memory::kDevice ? gpu : 0};
 }
 
 }  // namespace weft::capi

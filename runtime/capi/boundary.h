@@ -8,6 +8,8 @@
 
 #include "ops/core/error.h"
 #include "ops/core/tensor.h"
+#include "runtime/device/memory.h"
+#include "runtime/model.h"
 #include "weft/weft.h"
 
 namespace weft::capi {
@@ -48,9 +50,20 @@ Struct read_tagged(const Struct& given, size_t first_size, std::string_view name
 
 DType to_dtype(weft_dtype dtype);
 Shape to_shape(int32_t rank, const int64_t* sizes);
+Memory to_memory(int32_t device_type);
+
+/// A tensor, and where its elements lie.
+struct Located {
+  Tensor tensor;
+  Memory memory = Memory::kHost;
+  int32_t gpu = 0;
+};
+
 /// Checks everything that can be checked of a caller's tensor.
-Tensor to_tensor(const weft_tensor& tensor, std::shared_ptr<const Storage> owner = nullptr);
+Located to_located(const weft_tensor& tensor, std::shared_ptr<const Storage> owner = nullptr);
+/// Fails if the tensor is on another GPU than the model.
+void check_reachable(const Located& located, const Model& model);
 /// A description that points into `tensor`.
-weft_tensor from_tensor(const Tensor& tensor);
+weft_tensor from_tensor(const Tensor& tensor, Memory memory = Memory::kHost, int32_t gpu = 0);
 
 }  // namespace weft::capi

@@ -3,6 +3,13 @@
 #include "runtime/capi/dlpack.h"
 #include "runtime/capi/handles.h"
 #include "runtime/device/fork.h"
+#include "runtime/device/gpu.h"
+
+namespace weft::capi {
+
+enum class Flight : uint8_t { kNone, kOnThread, kOnStream };
+
+}  // namespace weft::capi
 
 struct weft_context {
   explicit weft_context(const weft_model& model)
@@ -17,14 +24,14 @@ struct weft_context {
 
   // In a forked child the parent's thread does not exist, and can be neither joined nor destroyed.
   void abandon_inherited_thread() {
-    if (background_generation != weft::process_generation()) [[maybe_unused]]
-      const auto* inherited = background.release();
+    if (background_generation == weft::process_generation()) return;
+    [[maybe_unused]] const auto* inherited = background.release();
   }
 
   weft::Context context;
   weft::capi::Log log;
   std::vector<bool> linked;  // By output.
-  bool in_flight = false;
+  weft::capi::Flight flight = weft::capi::Flight::kNone;
   uint32_t background_generation = 0;
   std::unique_ptr<weft::capi::BackgroundRun> background;
 };
@@ -36,13 +43,25 @@ namespace {
 template <class Work>
 weft_status when_idle(weft_context* handle, const Work& work) {
   return guarded([&] {
-    require(!non_null(handle, "context")->in_flight, "a run is in flight; expected weft_context_wait first");
+    require(non_null(handle, "context")->flight == Flight::kNone,
+            "a run is in flight; expected weft_context_wait first");
     work(handle->context);
   });
 }
 
-Tensor named_tensor(std::string_view what, const char* name, const weft_tensor& tensor) {
-  return with_context([&] { return str(what, ' ', quote(name)); }, [&] { return to_tensor(tensor); });
+// What `make` gives for the input or output of this name, if the model can reach it.
+template <class Make>
+Located binding(const Context& context, std::string_view what, const char* name, const Make& make) {
+  return with_context([&] { return str(what, ' ', quote(name)); },
+                      [&] {
+                        Located located = make();
+                        check_reachable(located, context.model());
+                        return located;
+                      });
+}
+
+int32_t gpu_of(const Context& context) {
+  return context.model().gpu() != nullptr ? context.model().gpu()->ordinal() : 0;
 }
 
 // Threads would race on the elements of an output that lie at one address.
@@ -75,7 +94,8 @@ weft_status weft_context_bind_input(weft_context* context, const char* name, con
   return when_idle(context, [&](Context& c) {
     const size_t index = c.model().input_index(non_null(name, "name"));
     if (tensor == nullptr) return c.clear_input(index);
-    c.set_input(index, named_tensor("input", name, *tensor));
+    const Located input = binding(c, "input", name, [&] { return to_located(*tensor); });
+    c.set_input(index, input.tensor, input.memory);
     context->log.write(c.take_warnings());
   });
 }
@@ -83,9 +103,16 @@ weft_status weft_context_bind_input(weft_context* context, const char* name, con
 weft_status weft_context_bind_output(weft_context* context, const char* name, const weft_tensor* tensor) {
   return when_idle(context, [&](Context& c) {
     const size_t index = c.model().output_index(non_null(name, "name"));
-    const Tensor memory = tensor != nullptr ? named_tensor("output", name, *tensor) : Tensor();
-    check_no_broadcast(name, memory);
-    c.bind_output(index, memory);
+    if (tensor == nullptr) return c.bind_output(index, {});
+    const Located output = binding(c, "output", name, [&] { return to_located(*tensor); });
+    check_no_broadcast(name, output.tensor);
+    c.bind_output(index, output.tensor, output.memory);
+  });
+}
+
+weft_status weft_context_place_output(weft_context* context, const char* name, int32_t device_type) {
+  return when_idle(context, [&](Context& c) {
+    c.leave_output_in(c.model().output_index(non_null(name, "name")), to_memory(device_type));
   });
 }
 
@@ -98,25 +125,30 @@ weft_status weft_context_run(weft_context* context) {
 
 weft_status weft_context_run_async(weft_context* context, void* cuda_stream) {
   return when_idle(context, [&](Context& c) {
-    require(cuda_stream == nullptr, "a CUDA stream was given, but the model runs on the CPU");
+    c.interrupt().clear();
+    if (cuda_stream != nullptr) {
+      c.run_on(cuda_stream);
+      context->flight = Flight::kOnStream;
+      return;
+    }
     if (context->background_generation != process_generation()) {
       context->abandon_inherited_thread();
       context->background = std::make_unique<BackgroundRun>(c);
       context->background_generation = process_generation();
     }
-    c.interrupt().clear();
     context->background->start();
-    context->in_flight = true;
+    context->flight = Flight::kOnThread;
   });
 }
 
 weft_status weft_context_wait(weft_context* context) {
   return guarded([&] {
-    require(non_null(context, "context")->in_flight,
-            "no run is in flight; expected weft_context_run_async first");
-    require(context->background_generation == process_generation(),
+    const Flight flight = non_null(context, "context")->flight;
+    require(flight != Flight::kNone, "no run is in flight; expected weft_context_run_async first");
+    require(flight == Flight::kOnStream || context->background_generation == process_generation(),
             "the run in flight belongs to the parent process");
-    context->in_flight = false;
+    context->flight = Flight::kNone;
+    if (flight == Flight::kOnStream) return context->context.synchronize();
     context->background->wait();
   });
 }
@@ -131,19 +163,22 @@ weft_status weft_context_set_timeout(weft_context* context, double seconds) {
 
 weft_status weft_context_output(weft_context* context, const char* name, weft_tensor* tensor) {
   return when_idle(context, [&](const Context& c) {
-    const Tensor& output = c.output(non_null(name, "name"));
+    const size_t index = c.model().output_index(non_null(name, "name"));
+    const Tensor& output = c.output(index);
     *non_null(tensor, "tensor") =
-        with_context([&] { return str("output ", quote(name)); }, [&] { return from_tensor(output); });
+        with_context([&] { return str("output ", quote(name)); },
+                     [&] { return from_tensor(output, c.output_memory(index), gpu_of(c)); });
   });
 }
 
 weft_status weft_context_bind_dlpack(weft_context* context, const char* name,
                                      DLManagedTensorVersioned* tensor) {
-  Tensor input;
+  Located input;
   const weft_status taken = guarded([&] { input = from_dlpack(tensor); });
   if (taken != WEFT_OK) return taken;
   return when_idle(context, [&](Context& c) {
-    c.set_input(non_null(name, "name"), input);
+    binding(c, "input", non_null(name, "name"), [&] { return input; });
+    c.set_input(name, input.tensor, input.memory);
     context->log.write(c.take_warnings());
   });
 }
@@ -156,7 +191,8 @@ weft_status weft_context_output_dlpack(weft_context* context, const char* name,
     const Tensor& output = c.output(index);
     if (!output.owner())
       fail("output ", quote(name), " is bound to your own memory, which Weft cannot hand over");
-    *tensor = to_dlpack(output, context->linked[index]);  // State is read by the next run.
+    const bool read_by_next_run = context->linked[index];
+    *tensor = to_dlpack({output, c.output_memory(index), gpu_of(c)}, read_by_next_run);
   });
 }
 

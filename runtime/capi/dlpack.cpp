@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "runtime/capi/boundary.h"
-
 namespace weft::capi {
 namespace {
 
@@ -53,7 +51,7 @@ DType from_dlpack_dtype(Managed::DataType dtype) {
        " bits and ", dtype.lanes, " lanes");
 }
 
-Tensor from_dlpack(Managed* managed) {
+Located from_dlpack(Managed* managed) {
   const auto owner =
       std::make_shared<Imported>(std::unique_ptr<Managed, CallDeleter>(non_null(managed, "tensor")));
   require(managed->version.major == 1, ErrorCode::kUnsupported, "the tensor is of DLPack ",
@@ -62,15 +60,16 @@ Tensor from_dlpack(Managed* managed) {
   const int32_t device = given.device.type;
   require(device == kDLCpu || device == kDLPinnedHost || device == kDLCuda, ErrorCode::kUnsupported,
           "the tensor is on DLPack's device type ", device, "; expected the CPU or CUDA");
-  return to_tensor({static_cast<std::byte*>(given.data) + given.byte_offset,
-                    static_cast<weft_dtype>(from_dlpack_dtype(given.dtype)), given.rank, given.shape,
-                    given.strides, device == kDLCuda ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, given.device.id},
-                   owner);
+  return to_located({static_cast<std::byte*>(given.data) + given.byte_offset,
+                     static_cast<weft_dtype>(from_dlpack_dtype(given.dtype)), given.rank, given.shape,
+                     given.strides, device == kDLCuda ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, given.device.id},
+                    owner);
 }
 
-Managed* to_dlpack(const Tensor& tensor, bool read_only) {
+Managed* to_dlpack(const Located& located, bool read_only) {
+  const Tensor& tensor = located.tensor;
   auto exported = std::make_unique<Exported>(Exported{tensor, {}});
-  const weft_tensor view = from_tensor(exported->tensor);
+  const weft_tensor view = from_tensor(exported->tensor, located.memory, located.gpu);
   const Managed::Device device = {view.device_type == WEFT_DEVICE_CUDA ? kDLCuda : kDLCpu, view.device_index};
   exported->managed = {{1, 1},
                        exported.get(),

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ops/core/tensor.h"
+#include "runtime/capi/boundary.h"
 
 struct DLManagedTensorVersioned {
   struct Version {
@@ -43,8 +43,8 @@ DLManagedTensorVersioned::DataType to_dlpack_dtype(DType dtype);
 DType from_dlpack_dtype(DLManagedTensorVersioned::DataType dtype);
 
 /// Takes over `managed`: its deleter is called when the last copy of the result goes, or on failure.
-Tensor from_dlpack(DLManagedTensorVersioned* managed);
-/// Shares ownership of the elements with `tensor`.
-DLManagedTensorVersioned* to_dlpack(const Tensor& tensor, bool read_only);
+Located from_dlpack(DLManagedTensorVersioned* managed);
+/// Shares ownership of the elements.
+DLManagedTensorVersioned* to_dlpack(const Located& located, bool read_only);
 
 }  // namespace weft::capi

@@ -72,7 +72,9 @@ weft_status weft_graph_add_input(weft_graph* graph, const char* name, weft_dtype
 weft_status weft_graph_add_constant(weft_graph* graph, const char* name, const weft_tensor* tensor) {
   return edit(graph, [&](GraphBuilder& builder) {
     require(non_null(tensor, "tensor")->device_type == WEFT_DEVICE_CPU, "a constant must be in host memory");
-    const ValueId value = builder.constant(clone(to_tensor(*tensor)), new_name(*graph, name));
+    const Located given = to_located(*tensor);
+    require(given.memory == Memory::kHost, "the constant is on a GPU; expected it in host memory");
+    const ValueId value = builder.constant(clone(given.tensor), new_name(*graph, name));
     graph->values[name] = value;
   });
 }

@@ -24,6 +24,7 @@ ModelOptions model_options(const weft_load_options& given) {
   options.threads = given.threads;
   if (given.device != nullptr) options.device = given.device;
   options.optimize = (given.flags & WEFT_LOAD_NO_PASSES) == 0;
+  options.tf32 = (given.flags & WEFT_LOAD_ALLOW_TF32) != 0;
   Limits& limits = options.limits;
   limits.nodes = or_default(given.max_nodes, limits.nodes, "max_nodes");
   limits.nesting = or_default(given.max_nesting, limits.nesting, "max_nesting");

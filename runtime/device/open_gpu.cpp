@@ -16,9 +16,8 @@ constexpr std::string_view kModuleFile = "libweft_cuda.so";
 
 const char* chosen_module() { return secure_getenv("WEFT_CUDA_MODULE"); }
 
-std::string loader_error() {
-  return printable(dlerror());
-}  // NOLINT(concurrency-mt-unsafe): it is per thread
+// NOLINTNEXTLINE(concurrency-mt-unsafe): it is per thread
+std::string loader_error() { return printable(dlerror()); }
 
 // The folder of the library or executable that this code was linked into.
 std::string own_folder() {

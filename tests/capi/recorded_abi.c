@@ -28,6 +28,7 @@ FUNCTION(weft_context_create, weft_status, (const weft_model*, weft_context**));
 FUNCTION(weft_context_free, void, (weft_context*));
 FUNCTION(weft_context_bind_input, weft_status, (weft_context*, const char*, const weft_tensor*));
 FUNCTION(weft_context_bind_output, weft_status, (weft_context*, const char*, const weft_tensor*));
+FUNCTION(weft_context_place_output, weft_status, (weft_context*, const char*, int32_t));
 FUNCTION(weft_context_run, weft_status, (weft_context*));
 FUNCTION(weft_context_run_async, weft_status, (weft_context*, void*));
 FUNCTION(weft_context_wait, weft_status, (weft_context*));

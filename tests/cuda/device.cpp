@@ -27,7 +27,8 @@ AssertionResult gives(Context& context, const std::vector<Tensor>& expected, dou
   context.run();
   for (size_t i = 0; i < expected.size(); ++i) {
     const bool exact = tolerance == 0 || !kAllTypes.contains(expected[i].dtype());
-    AssertionResult result = exact ? identical(context.output(i), expected[i]) : close(context.output(i), expected[i], tolerance);
+    AssertionResult result =
+        exact ? identical(context.output(i), expected[i]) : close(context.output(i), expected[i], tolerance);
     if (!result) return result << " in output " << i;
   }
   return AssertionSuccess();
@@ -46,7 +47,9 @@ Graph graph_of(const Sample& sample) {
   GraphBuilder b(graph);
   std::vector<ValueId> inputs;
   for (const Tensor& input : sample.inputs)
-    inputs.push_back(input.defined() ? b.input(str('x', inputs.size()), ValueType(input.dtype(), to_dims(input.shape()))) : kNoValue);
+    inputs.push_back(input.defined()
+                         ? b.input(str('x', inputs.size()), ValueType(input.dtype(), to_dims(input.shape())))
+                         : kNoValue);
   b.set_origin("tested");
   for (const ValueId output : b.add_multi(sample.op, inputs, sample.attrs, sample.output_count))
     b.output(str('y', graph.outputs.size()), output);
@@ -81,15 +84,19 @@ bool OnGpu::has_kernel(const Sample& sample) const {
 }
 
 AssertionResult OnGpu::matches_cpu(const Sample& sample) const try {
-  const std::vector<Tensor> expected = evaluate_all(sample.op, sample.inputs, sample.attrs, sample.output_count);
+  const std::vector<Tensor> expected =
+      evaluate_all(sample.op, sample.inputs, sample.attrs, sample.output_count);
   const std::vector<Tensor> inputs = present_inputs(sample);
   Context context(model_of(graph_of(sample), /*optimize=*/false));
   for (size_t i = 0; i < inputs.size(); ++i) context.set_input(i, inputs[i]);
-  const bool has_work = std::any_of(expected.begin(), expected.end(), [](const Tensor& y) { return y.size() > 0; });
-  if (has_work && !launches_on_gpu(context, sample.op)) return AssertionFailure() << describe(sample) << " fell back to the CPU";
+  const bool has_work =
+      std::any_of(expected.begin(), expected.end(), [](const Tensor& y) { return y.size() > 0; });
+  if (has_work && !launches_on_gpu(context, sample.op))
+    return AssertionFailure() << describe(sample) << " fell back to the CPU";
   Random random(7);
   for (int run = 0; run < 4; ++run) {
-    for (size_t i = 0; run == 3 && i < inputs.size(); ++i) context.set_input(i, to_device(scrambled(inputs[i], random)), Memory::kDevice);
+    for (size_t i = 0; run == 3 && i < inputs.size(); ++i)
+      context.set_input(i, to_device(scrambled(inputs[i], random)), Memory::kDevice);
     context.set_seed(0);
     if (AssertionResult result = gives(context, expected, sample.tolerance); !result)
       return result << " of run " << run << " of " << describe(sample);

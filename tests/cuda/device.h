@@ -24,8 +24,8 @@ class OnGpu : public ::testing::Test {
   /// Whether the module has a kernel for the sample's op and dtypes.
   bool has_kernel(const Sample& sample) const;
 
-  /// Whether the sample's node is launched on the GPU and gives the CPU's results: directly, while it is being
-  /// recorded, when it is replayed, and on inputs of odd strides.
+  /// Whether the sample's node is launched on the GPU and gives the CPU's results: directly, while it is
+  /// being recorded, when it is replayed, and on inputs of odd strides.
   ::testing::AssertionResult matches_cpu(const Sample& sample) const;
 
   /// The first output of the sample's node on the GPU.

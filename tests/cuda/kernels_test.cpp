@@ -32,11 +32,13 @@ TEST_F(Kernels, EachMatchesTheCpuOnTheRegistrysSamples) {
     EXPECT_TRUE(matches_cpu(sample));
     covered.insert(sample.op);
   }
-  for (const std::string_view op : cuda_module().op_names()) EXPECT_TRUE(covered.contains(op)) << op << " has no sample";
+  for (const std::string_view op : cuda_module().op_names())
+    EXPECT_TRUE(covered.contains(op)) << op << " has no sample";
 }
 
 TEST_F(Kernels, ElementwiseVectorsTailsAndBroadcasts) {
-  for (const DType dtype : {DType::kInt8, DType::kFloat16, DType::kFloat32, DType::kFloat64, DType::kComplex64}) {
+  for (const DType dtype :
+       {DType::kInt8, DType::kFloat16, DType::kFloat32, DType::kFloat64, DType::kComplex64}) {
     for (const int64_t size : {1, 7, 8, 9, 6200}) s.add("neg", {s.tensor(dtype, {size}, -9, 9)});
     for (const Shape& shape : {Shape{}, Shape{16}, Shape{5, 1}, Shape{3, 1, 16}}) {
       s.add("sub", {s.tensor(dtype, {3, 5, 16}, -9, 9), s.tensor(dtype, shape, -9, 9)});
@@ -44,22 +46,27 @@ TEST_F(Kernels, ElementwiseVectorsTailsAndBroadcasts) {
     }
   }
   const Tensor specials = f32({8}, {NAN, INFINITY, -INFINITY, -0.0, 0, 1e-40, 3e38, -1});
-  for (const char* op : {"sgnbit", "isNan", "isInf", "relu", "sign", "tanh", "sigmoid", "exp", "sqrt"}) s.add(op, {specials});
+  for (const char* op : {"sgnbit", "isNan", "isInf", "relu", "sign", "tanh", "sigmoid", "exp", "sqrt"})
+    s.add(op, {specials});
 }
 
 TEST_F(Kernels, CastsBetweenAllTypes) {
   for (int from = 1; from <= static_cast<int>(DType::kComplex128); ++from) {
     for (int to = 1; to <= static_cast<int>(DType::kComplex128); ++to)
-      s.add("cast", {s.tensor(static_cast<DType>(from), {19}, -300, 300)}, {{"dtype", static_cast<DType>(to)}});
+      s.add("cast", {s.tensor(static_cast<DType>(from), {19}, -300, 300)},
+            {{"dtype", static_cast<DType>(to)}});
   }
-  s.add("cast", {f32({6}, {65519, 65520, 6e-8, 2.9e-8, 1 + 0x1p-11, -0.0})}, {{"dtype", DType::kFloat16}}).tolerance = 0;
+  s.add("cast", {f32({6}, {65519, 65520, 6e-8, 2.9e-8, 1 + 0x1p-11, -0.0})}, {{"dtype", DType::kFloat16}})
+      .tolerance = 0;
   s.add("bitcast", {s.tensor(DType::kInt8, {9}, -2, 2)}, {{"dtype", DType::kBool}});
 }
 
 TEST_F(Kernels, TransposingCopiesOfEveryElementSize) {
-  for (const DType dtype : {DType::kUInt8, DType::kInt16, DType::kFloat32, DType::kComplex64, DType::kComplex128}) {
+  for (const DType dtype :
+       {DType::kUInt8, DType::kInt16, DType::kFloat32, DType::kComplex64, DType::kComplex128}) {
     for (const Shape& shape : {Shape{64, 128}, Shape{65, 131}, Shape{13, 3, 2, 70}, Shape{200, 3}})
-      s.add("flatten", {s.tensor(dtype, {3}, 0, 99), s.tensor(dtype, shape, 0, 99)}, {{"order", "f"}}).tolerance = 0;
+      s.add("flatten", {s.tensor(dtype, {3}, 0, 99), s.tensor(dtype, shape, 0, 99)}, {{"order", "f"}})
+          .tolerance = 0;
   }
   s.add("flatten", {s.floats({5}), s.floats({600, 500})}).tolerance = 0;
 }
@@ -85,7 +92,9 @@ TEST_F(Kernels, ProductsInEveryOrientation) {
     const auto any = [&](const Shape& shape) { return s.tensor(dtype, shape); };
     for (const std::string_view a : {"N", "T", "C"}) {
       for (const std::string_view b : {"N", "T", "C"}) {
-        s.add("gemm", {any(a == "N" ? Shape{2, 3, 5} : Shape{2, 5, 3}), any(b == "N" ? Shape{5, 4} : Shape{4, 5}), any({3, 1})},
+        s.add("gemm",
+              {any(a == "N" ? Shape{2, 3, 5} : Shape{2, 5, 3}), any(b == "N" ? Shape{5, 4} : Shape{4, 5}),
+               any({3, 1})},
               {{"transA", a}, {"transB", b}, {"alpha", -0.5}, {"beta", 2}});
       }
       s.add("gemv", {any({4, 4}), any({4})}, {{"trans", a}});
@@ -101,7 +110,9 @@ TEST_F(Kernels, ProductsInEveryOrientation) {
 
 // With TF32's ten bits, each of these products would be off by 2^-12.
 TEST_F(Kernels, Float32IsNotRoundedToTf32) {
-  const auto filled = [](const Shape& shape) { return f32(shape, Floats(element_count(shape), 1 + 0x1p-12)); };
+  const auto filled = [](const Shape& shape) {
+    return f32(shape, Floats(element_count(shape), 1 + 0x1p-12));
+  };
   s.add("gemm", {filled({128, 64}), filled({64, 128})}).tolerance = 2e-5;
   s.add("conv", {filled({1, 64, 16, 16}), filled({64, 64, 1, 1})}).tolerance = 2e-5;
 }
@@ -118,7 +129,8 @@ TEST_F(Kernels, FourierTransformsAlongEveryAxis) {
   }
   s.add("rfft", {s.tensor(DType::kFloat16, {3, 16})});
   s.add("fft", {s.floats({3, 0})}, {{"n", 4}});
-  for (const int64_t n : {8192, 16384}) s.add("irfft", {s.tensor(DType::kComplex64, {2, n / 2 + 1})}, {{"norm", "ortho"}});
+  for (const int64_t n : {8192, 16384})
+    s.add("irfft", {s.tensor(DType::kComplex64, {2, n / 2 + 1})}, {{"norm", "ortho"}});
 }
 
 TEST_F(Kernels, WindowsWithEveryKindOfPadding) {
@@ -135,11 +147,14 @@ TEST_F(Kernels, WindowsWithEveryKindOfPadding) {
     }
     s.add("batchNorm", {any({2, 3}), any({3}), any({3}), any({3}), s.tensor(dtype, {3}, 1, 2)});
   }
-  s.add("convTranspose", {s.floats({1, 2, 5}), s.floats({2, 3, 2})}, {{"strides", Ints{3}}, {"outputShape", Ints{20}}});
-  s.add("convTranspose", {s.floats({1, 2, 3, 2, 3}), s.floats({2, 1, 2, 2, 2})}, {{"dilations", Ints{2, 1, 1}}});
+  s.add("convTranspose", {s.floats({1, 2, 5}), s.floats({2, 3, 2})},
+        {{"strides", Ints{3}}, {"outputShape", Ints{20}}});
+  s.add("convTranspose", {s.floats({1, 2, 3, 2, 3}), s.floats({2, 1, 2, 2, 2})},
+        {{"dilations", Ints{2, 1, 1}}});
   s.add("conv", {s.floats({1, 0, 5}), s.floats({2, 0, 3}), s.floats({2})});
   s.add("maxPool", {s.floats({1, 2, 9})}, {{"kernel", Ints{2}}});
-  s.add("maxPool", {s.tensor(DType::kInt8, {1, 2, 4, 5, 6}, -9, 9)}, {{"kernel", Ints{2, 3, 2}}, {"order", "f"}}, 2);
+  s.add("maxPool", {s.tensor(DType::kInt8, {1, 2, 4, 5, 6}, -9, 9)},
+        {{"kernel", Ints{2, 3, 2}}, {"order", "f"}}, 2);
   s.add("averagePool", {s.floats({1, 2, 4, 5, 6})}, {{"kernel", Ints{2, 3, 2}}});
 }
 
@@ -159,43 +174,50 @@ TEST_F(Kernels, AttentionWithMasksAndSharedHeads) {
   for (const DType dtype : {DType::kFloat16, DType::kFloat32}) {
     const auto any = [&](const Shape& shape) { return s.tensor(dtype, shape); };
     for (const char* op : {"attention", "interleavedAttention"}) {
-      s.add(op, {any({2, 6, 5, 8}), any({2, 3, 150, 8}), any({1, 2, 150, 4}), s.tensor(DType::kBool, {5, 150}, 0, 1)});
+      s.add(op, {any({2, 6, 5, 8}), any({2, 3, 150, 8}), any({1, 2, 150, 4}),
+                 s.tensor(DType::kBool, {5, 150}, 0, 1)});
       s.add(op, {any({3, 1, 8}), any({1, 7, 8}), any({7, 1}), any({2, 1, 4, 7})}, {{"scale", 0.3}});
       s.add(op, {any({2, 3, 8}), any({2, 0, 8}), any({2, 0, 4})});
     }
     for (const char* zero_rows : {"masked", "nan", "none"})
-      s.add("attention", {any({4, 8}), any({4, 8}), any({4, 3})}, {{"causal", true}, {"past", -2}, {"zeroRows", zero_rows}});
+      s.add("attention", {any({4, 8}), any({4, 8}), any({4, 3})},
+            {{"causal", true}, {"past", -2}, {"zeroRows", zero_rows}});
   }
 }
 
 TEST_F(Kernels, SparseEntriesOfEveryRange) {
   s.add("sortCooIndices", {s.tensor(DType::kInt64, {33001, 3}, -4e15, 4e15), s.floats({33001})}, {}, 2);
-  s.add("sortCooIndices", {s.tensor(DType::kInt32, {33001, 15}, -1, 0), s.tensor(DType::kInt8, {33001}, -99, 99)}, {}, 2);
+  s.add("sortCooIndices",
+        {s.tensor(DType::kInt32, {33001, 15}, -1, 0), s.tensor(DType::kInt8, {33001}, -99, 99)}, {}, 2);
   s.add("sortCooIndices", {s.tensor(DType::kInt32, {33001, 2}, 7, 7), s.floats({33001})}, {}, 2);
   s.add("sortCooIndices", {s.tensor(DType::kInt32, {500, 3}, -3, 3), s.floats({500})}, {}, 2);
   s.add("sortCooIndices", {s.tensor(DType::kInt64, {5, 0}), s.floats({5})}, {}, 2);
   s.add("cooToCsr", {s.tensor(DType::kInt64, {0, 2}), s.floats({0})}, {{"shape", Ints{3, 2}}}, 3);
-  s.add("cooToDense", {s.tensor(DType::kInt32, {40, 3}, 0, 1), s.tensor(DType::kFloat16, {40})}, {{"shape", Ints{2, 3, 2}}});
+  s.add("cooToDense", {s.tensor(DType::kInt32, {40, 3}, 0, 1), s.tensor(DType::kFloat16, {40})},
+        {{"shape", Ints{2, 3, 2}}});
   s.add("cooToDense", {s.tensor(DType::kInt32, {4, 0}), s.floats({4})}, {{"shape", Ints{}}});
   s.add("csrMatmul", {i32({3}, {0, 0, 0}), i32({0}, {}), s.floats({0}), s.floats({4})});
   for (const Shape& x : {Shape{2}, Shape{2, 1}, Shape{2, 5}}) {
-    s.add("csrMatmul", {i32({3}, {0, 6, 9}), s.tensor(DType::kInt32, {9}, 0, 1), s.tensor(DType::kComplex128, {9}),
-                        s.tensor(DType::kComplex128, x)});
+    s.add("csrMatmul", {i32({3}, {0, 6, 9}), s.tensor(DType::kInt32, {9}, 0, 1),
+                        s.tensor(DType::kComplex128, {9}), s.tensor(DType::kComplex128, x)});
   }
 }
 
 TEST_F(Kernels, BadDataIsAnErrorThatNamesTheNode) {
   const Tensor x = s.floats({3, 2});
   const Attributes shape{{"shape", Ints{2, 2}}};
-  EXPECT_ERROR(run({"gather", {x, i64({2}, {1, 3})}}), "node 'tested'", "element 1 of 'indices' is 3", "-3 to 2");
+  EXPECT_ERROR(run({"gather", {x, i64({2}, {1, 3})}}), "node 'tested'", "element 1 of 'indices' is 3",
+               "-3 to 2");
   EXPECT_ERROR(run({"gatherNd", {x, i32({1, 2}, {0, -3})}}), "is -3", "axis 1");
   EXPECT_ERROR(run({"gatherElements", {s.floats({0, 2}), i32({1, 2}, {0, 0})}}), "which is empty");
   EXPECT_ERROR(run({"div", {i32({2}, {1, 2}), i32({2}, {1, 0})}}), "node 'tested'", "division by zero");
   EXPECT_ERROR(run({"pow", {i32({1}, {0}), i32({1}, {-1})}}), "negative power");
-  EXPECT_ERROR(run({"cooToDense", {i32({1, 2}, {0, 2}), s.floats({1})}, shape}), "entry 0 has the index 2 on axis 1");
+  EXPECT_ERROR(run({"cooToDense", {i32({1, 2}, {0, 2}), s.floats({1})}, shape}),
+               "entry 0 has the index 2 on axis 1");
   EXPECT_ERROR(run({"cooToCsr", {i64({1, 2}, {-1, 0}), s.floats({1})}, shape, 3}), "the index -1 on axis 0");
   EXPECT_ERROR(run({"csrToCoo", {i32({4}, {0, 9, 1, 2}), i32({2}, {0, 1})}}), "element 2 of 'offsets' is 1");
-  EXPECT_ERROR(run({"csrMatmul", {i32({2}, {0, 1}), i32({1}, {3}), s.floats({1}), x}}), "the index 3 on axis 1");
+  EXPECT_ERROR(run({"csrMatmul", {i32({2}, {0, 1}), i32({1}, {3}), s.floats({1}), x}}),
+               "the index 3 on axis 1");
   EXPECT_ERROR(run({"csrMatmul", {i32({2}, {0, 7}), i32({1}, {0}), s.floats({1}), x}}), "'offsets' is 7");
 }
 

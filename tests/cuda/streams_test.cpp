@@ -27,7 +27,8 @@ using Streams = OnGpu;
 std::vector<std::string> kernels_in(Context& context, Memory memory) {
   std::vector<std::string> ops;
   for (const Step& step : context.plans().at(0)->steps) {
-    if (step.kind == Step::Kind::kLaunch && step.memory == memory && step.op->name != "copy") ops.push_back(step.op->name);
+    if (step.kind == Step::Kind::kLaunch && step.memory == memory && step.op->name != "copy")
+      ops.push_back(step.op->name);
   }
   return ops;
 }
@@ -36,7 +37,9 @@ class Copying final : public Launch {
  public:
   Copying(Tensor from, Tensor to) : from_(std::move(from)), to_(std::move(to)) {}
 
-  void run(Stream& stream) override { dynamic_cast<GpuStream&>(stream).copy(from_, Memory::kDevice, to_, Memory::kDevice); }
+  void run(Stream& stream) override {
+    dynamic_cast<GpuStream&>(stream).copy(from_, Memory::kDevice, to_, Memory::kDevice);
+  }
   std::string describe() const override { return "a copy"; }
 
  private:
@@ -47,7 +50,8 @@ class Copying final : public Launch {
 TEST_F(Streams, RandomGraphsGiveTheCpusResult) {
   for (uint64_t seed = 0; seed < 100; ++seed) {
     Random random(seed);
-    const Graph graph = random_graph(random, {.side = seed % 10 == 0 ? 33 : 4, .gpu_share = seed % 3 == 0 ? 1 : 0.7});
+    const Graph graph =
+        random_graph(random, {.side = seed % 10 == 0 ? 33 : 4, .gpu_share = seed % 3 == 0 ? 1 : 0.7});
     Context context(model_of(graph, /*optimize=*/seed % 2 == 0));
     for (int run = 0; run < 5; ++run) {
       if (run == 3) context.trim();
@@ -115,7 +119,8 @@ TEST_F(Streams, ThreadsShareAModel) {
 }
 
 TEST_F(Streams, TooMuchMemoryIsAnErrorAndNothingWorse) {
-  EXPECT_ERROR(std::make_shared<Allocator>(gpu_->device_memory())->allocate(int64_t{1} << 44), "cannot allocate");
+  EXPECT_ERROR(std::make_shared<Allocator>(gpu_->device_memory())->allocate(int64_t{1} << 44),
+               "cannot allocate");
   EXPECT_TRUE(close(run({"neg", {f32({2}, {1, 2})}}), f32({2}, {-1, -2})));
   EXPECT_ERROR(open_gpu(99, {}), "there is no GPU 99");
 }
@@ -126,14 +131,16 @@ TEST_F(Streams, AResidualBlockTakesOneKernelAfterEachConvolution) {
   GraphBuilder b(graph);
   const auto weights = [&](const Shape& shape) { return b.constant(random.floats(shape, 0.1, 0.3)); };
   const auto layer = [&](ValueId x) {
-    const ValueId y = b.add("conv", {x, b.constant(random.floats({4, 4, 3, 3}))}, {{"pads", Ints{1, 1, 1, 1}}});
+    const ValueId y =
+        b.add("conv", {x, b.constant(random.floats({4, 4, 3, 3}))}, {{"pads", Ints{1, 1, 1, 1}}});
     return b.add("batchNorm", {y, weights({4}), weights({4}), weights({4}), weights({4})});
   };
   const ValueId x = b.input("x", ValueType(DType::kFloat32, {2, 4, 6, 6}));
   b.output("y", b.add("relu", {b.add("add", {x, layer(b.add("relu", {layer(x)}))})}));
   Context context(model_of(graph));
   EXPECT_TRUE(gives_cpu_result(context, graph, random));
-  EXPECT_EQ(kernels_in(context, Memory::kDevice), (std::vector<std::string>{"conv", "activatedSum", "conv", "activatedSum"}));
+  EXPECT_EQ(kernels_in(context, Memory::kDevice),
+            (std::vector<std::string>{"conv", "activatedSum", "conv", "activatedSum"}));
   EXPECT_TRUE(kernels_in(context, Memory::kHost).empty());
 }
 
@@ -148,7 +155,8 @@ TEST_F(Streams, SumsFuseOnlyWhereNothingElseNeedsThem) {
   b.output("y", b.add("tanh", {b.add("add", {three, x})}));
   Context context(model_of(graph));
   EXPECT_TRUE(gives_cpu_result(context, graph, random));
-  EXPECT_EQ(kernels_in(context, Memory::kDevice), (std::vector<std::string>{"add", "gelu", "activatedSum", "activatedSum"}));
+  EXPECT_EQ(kernels_in(context, Memory::kDevice),
+            (std::vector<std::string>{"add", "gelu", "activatedSum", "activatedSum"}));
 }
 
 }  // namespace

@@ -15,5 +15,6 @@ std::unique_ptr<Command> make_inspect();
 std::unique_ptr<Command> make_ops();
 std::unique_ptr<Command> make_profile();
 std::unique_ptr<Command> make_compare();
+std::unique_ptr<Command> make_devices();
 
 }  // namespace weft::cli

@@ -17,6 +17,7 @@ constexpr auto kSubcommands = std::to_array<Subcommand>({
     {"ops", make_ops, "List the ops, or describe one"},
     {"profile", make_profile, "Time each node against this machine's peaks"},
     {"compare", make_compare, "Find the node at which optimisation or a device changes the results"},
+    {"devices", make_devices, "List the processors that Weft can use"},
 });
 
 int run_reporting_errors(int argc, const char* const* argv) {

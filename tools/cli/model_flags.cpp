@@ -39,6 +39,7 @@ void ModelFlags::declare_running(Flags& flags) {
   flags.integer("--threads N", threads_, 0, kMostThreads,
                 "CPU threads (default: all that the process may use)");
   flags.text("--device DEVICE", device_, "cpu (the default), cuda, cuda:N or auto");
+  flags.flag("--tf32", tf32_, "Let float32 products on a GPU round their operands to 10 bits");
   flags.integer("-O LEVEL", optimization_, 0, 3, "-O0 runs the graph as written, with no passes");
   flags.integer("--seed N", seed_, 0, INT64_MAX, "For random ops and random inputs (0)");
   flags.number("--timeout SECONDS", timeout_, "Stop a run that takes longer");
@@ -89,6 +90,7 @@ ModelOptions ModelFlags::model_options() const {
   ModelOptions options;
   options.threads = static_cast<int>(threads_);
   options.device = device_;
+  options.tf32 = tf32_;
   options.optimize = optimization_ > 0;
   options.limits = limits_;
   return options;

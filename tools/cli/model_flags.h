@@ -19,7 +19,7 @@ class ModelFlags {
  public:
   /// The limits, the plug-ins, and how files are read.
   void declare_loading(Flags& flags);
-  /// Those, and --threads, --device, -O0, --seed and --timeout.
+  /// Those, and --threads, --device, --tf32, -O0, --seed and --timeout.
   void declare_running(Flags& flags);
   void declare_fetch(Flags& flags);
 
@@ -48,6 +48,7 @@ class ModelFlags {
   std::vector<std::string> fetch_;
   int64_t threads_ = 0;
   std::string device_ = "cpu";
+  bool tf32_ = false;
   int64_t optimization_ = 1;
   int64_t seed_ = 0;
   std::optional<double> timeout_;

@@ -4,6 +4,7 @@
 #include "graph/format/json_text.h"
 #include "ops/core/registry.h"
 #include "ops/core/type_lists.h"
+#include "runtime/device/open_gpu.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/model_flags.h"
@@ -16,7 +17,12 @@ using Families = std::map<std::string_view, std::vector<const OpDef*>>;
 
 constexpr std::string_view kVariableNames = "TUVW";
 
-Texts devices_of(const OpDef& /*op*/) { return {"cpu"}; }
+// A view has no kernel: it is wherever its input is.
+Texts devices_of(const OpDef& op) {
+  static const std::vector<std::string_view> on_gpu = cuda_op_names();
+  const bool has_kernel = std::find(on_gpu.begin(), on_gpu.end(), op.name) != on_gpu.end();
+  return has_kernel || (op.view != nullptr && !on_gpu.empty()) ? Texts{"cpu", "cuda"} : Texts{"cpu"};
+}
 
 Texts dtype_names(TypeSet types) {
   Texts names;

@@ -70,7 +70,10 @@ class Bench:
 
     def weft_ms(self, model: bytes | list[Node], inputs: dict[str, Tensor], expected: dict[str, Tensor]) -> float:
         if isinstance(model, list):
-            declared = [{"name": name, "dtype": str(x.dtype)[len("torch.") :], "shape": list(x.shape)} for name, x in inputs.items()]
+            declared = [
+                {"name": name, "dtype": str(x.dtype)[len("torch.") :], "shape": list(x.shape)}
+                for name, x in inputs.items()
+            ]
             model = json.dumps({"inputs": declared, "nodes": model, "outputs": list(expected)}).encode()
         outputs = {name: torch.zeros(y.shape, dtype=y.dtype, device=self.device) for name, y in expected.items()}
         result = self.milliseconds(Session(model, self.device, inputs, outputs))
@@ -81,7 +84,14 @@ class Bench:
         return result
 
     def report(self, name: str, weft_ms: float, rival: str, rival_ms: float, target: float) -> None:
-        row = {"name": name, "weft_ms": weft_ms, "rival": rival, "rival_ms": rival_ms, "ratio": rival_ms / weft_ms, "target": target}
+        row = {
+            "name": name,
+            "weft_ms": weft_ms,
+            "rival": rival,
+            "rival_ms": rival_ms,
+            "ratio": rival_ms / weft_ms,
+            "target": target,
+        }
         with self.out.open("a") as file:
             print(json.dumps(row), file=file)
 
@@ -94,7 +104,9 @@ class Bench:
     def flatten(self) -> None:
         x = self.random(self.size(16384), self.size(16384))
         self.against_copy("flatten, contiguous", node("flatten", ["x"], ["y"]), {"x": x}, x.flatten(), 0.85)
-        self.against_copy("flatten, transposing", node("flatten", ["x"], ["y"], order="f"), {"x": x}, x.T.flatten(), 0.7)
+        self.against_copy(
+            "flatten, transposing", node("flatten", ["x"], ["y"], order="f"), {"x": x}, x.T.flatten(), 0.7
+        )
 
     def elementwise(self) -> None:
         a, b = self.random(2, self.size(16384), self.size(16384))
@@ -103,7 +115,9 @@ class Bench:
         self.against_copy("exp", node("exp", ["a"], ["y"]), {"a": a}, a.exp(), 0.85)
         self.against_copy("relu, float16", node("relu", ["a"], ["y"]), {"a": a.half()}, a.half().relu(), 0.85)
 
-    def against_arrays(self, name: str, op: Node, inputs: dict[str, Tensor], compute: Callable[..., list[Any]], target: float) -> None:
+    def against_arrays(
+        self, name: str, op: Node, inputs: dict[str, Tensor], compute: Callable[..., list[Any]], target: float
+    ) -> None:
         arrays = [self.xp.from_dlpack(tensor) for tensor in inputs.values()]
         expected = dict(zip(op["outputs"], map(torch.from_dlpack, compute(*arrays)), strict=True))
         rival_ms = self.milliseconds(self.settled(lambda: compute(*arrays)))
@@ -145,14 +159,18 @@ class Bench:
             graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(graph):
                 eager()
-            self.report(case.name, weft_ms, "PyTorch under CUDA Graphs", self.milliseconds(self.settled(graph.replay)), 1)
+            self.report(
+                case.name, weft_ms, "PyTorch under CUDA Graphs", self.milliseconds(self.settled(graph.replay)), 1
+            )
 
     def branches(self) -> None:
         """The same kernels as four chains, and as one, which has to run on one stream."""
 
         def chains(count: int, length: int) -> float:
             inputs = {f"v{chain}_0": self.random(4096) for chain in range(count)}
-            nodes = [node("sin", [f"v{chain}_{i}"], [f"v{chain}_{i + 1}"]) for chain in range(count) for i in range(length)]
+            nodes = [
+                node("sin", [f"v{chain}_{i}"], [f"v{chain}_{i + 1}"]) for chain in range(count) for i in range(length)
+            ]
             results = torch.stack(list(inputs.values()))
             for _ in range(length):
                 results = results.sin()
@@ -166,7 +184,14 @@ def main() -> int:
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
     bench = Bench(device, Path(out))
-    cases: list[Callable[[], None]] = [bench.flatten, bench.elementwise, bench.gemm, bench.fft, bench.sort, bench.branches]
+    cases: list[Callable[[], None]] = [
+        bench.flatten,
+        bench.elementwise,
+        bench.gemm,
+        bench.fft,
+        bench.sort,
+        bench.branches,
+    ]
     status = 0
     for case in [*cases, *(partial(bench.network, Path(models) / name) for name in networks())]:
         try:

@@ -40,17 +40,33 @@ def check(status: int) -> None:
 
 def view_of(tensor: torch.Tensor) -> Any:
     sizes = ctypes.c_int64 * tensor.ndim
-    return ctypes.byref(View(tensor.data_ptr(), DTYPES[tensor.dtype], tensor.ndim, sizes(*tensor.shape), sizes(*tensor.stride()), tensor.is_cuda, 0))
+    return ctypes.byref(
+        View(
+            tensor.data_ptr(),
+            DTYPES[tensor.dtype],
+            tensor.ndim,
+            sizes(*tensor.shape),
+            sizes(*tensor.stride()),
+            tensor.is_cuda,
+            0,
+        )
+    )
 
 
 class Session:
     """A model with its inputs and outputs bound. Calling it returns when the outputs are complete."""
 
-    def __init__(self, source: bytes, device: str, inputs: dict[str, torch.Tensor], outputs: dict[str, torch.Tensor]) -> None:
+    def __init__(
+        self, source: bytes, device: str, inputs: dict[str, torch.Tensor], outputs: dict[str, torch.Tensor]
+    ) -> None:
         self.tensors = (inputs, outputs)
         self.context, model = ctypes.c_void_p(), ctypes.c_void_p()
         options = Options(ctypes.sizeof(Options), device=device.encode())
-        check(LIBRARY.weft_model_load_memory(source, ctypes.c_size_t(len(source)), ctypes.byref(options), ctypes.byref(model)))
+        check(
+            LIBRARY.weft_model_load_memory(
+                source, ctypes.c_size_t(len(source)), ctypes.byref(options), ctypes.byref(model)
+            )
+        )
         check(LIBRARY.weft_context_create(model, ctypes.byref(self.context)))
         LIBRARY.weft_model_free(model)
         for bind, tensors in ((LIBRARY.weft_context_bind_input, inputs), (LIBRARY.weft_context_bind_output, outputs)):

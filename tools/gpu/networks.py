@@ -146,7 +146,9 @@ def minilm(layers: Layers, ids: Tensor, segments: Tensor, mask: Tensor) -> Tenso
     x = layers.add(layers.embed(ids, 30522, width), layers.embed(segments, 2, width))
     x = layers.layer_norm(layers.add(x, layers.weight(1, length, width)))
     for _ in range(6):
-        q, k, v = (layers.permute(layers.reshape(layers.linear(x, width), 1, length, heads, -1), 0, 2, 1, 3) for _ in "qkv")
+        q, k, v = (
+            layers.permute(layers.reshape(layers.linear(x, width), 1, length, heads, -1), 0, 2, 1, 3) for _ in "qkv"
+        )
         mixed = layers.reshape(layers.permute(layers.attention(q, k, v, mask), 0, 2, 1, 3), 1, length, width)
         x = layers.layer_norm(layers.add(layers.linear(mixed, width), x))
         wide = layers.linear(x, 4 * width)
@@ -162,7 +164,10 @@ def networks() -> dict[str, tuple[Callable[..., Tensor], dict[str, Tensor]]]:
         "segments": torch.randint(2, (1, 128), generator=generator),
         "mask": torch.where(torch.arange(128) < 120, 0.0, -1e4).reshape(1, 1, 1, -1),
     }
-    return {"resnet50": (resnet50, {"image": torch.rand((1, 3, 224, 224), generator=generator)}), "minilm": (minilm, tokens)}
+    return {
+        "resnet50": (resnet50, {"image": torch.rand((1, 3, 224, 224), generator=generator)}),
+        "minilm": (minilm, tokens),
+    }
 
 
 def main() -> None:

@@ -39,7 +39,11 @@ def library_path() -> str:
     """PyTorch's copies of NVIDIA's libraries come first: it needs those, and cuDNN may be nowhere else."""
     wheels = importlib.util.find_spec("nvidia")
     roots = (wheels.submodule_search_locations or []) if wheels else []
-    folders = [HERE / "lib", *(folder for root in roots for folder in sorted(Path(root).glob("*/lib"))), TOOLKIT / "lib64"]
+    folders = [
+        HERE / "lib",
+        *(folder for root in roots for folder in sorted(Path(root).glob("*/lib"))),
+        TOOLKIT / "lib64",
+    ]
     return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get("LD_LIBRARY_PATH")]))
 
 
@@ -54,7 +58,9 @@ class Check:
         if on_cpu:
             self.environment["WEFT_CUDA_MODULE"] = str(HERE / "lib/libweft_cuda_emulated.so")
 
-    def step(self, name: str, seconds: float, command: list[str | Path], objection: Callable[[str], str] = lambda _: "") -> None:
+    def step(
+        self, name: str, seconds: float, command: list[str | Path], objection: Callable[[str], str] = lambda _: ""
+    ) -> None:
         """`objection` says what is wrong with the output of a command that succeeded."""
         log = self.out / f"{name.replace(' ', '-')}.log"
         start = time.monotonic()
@@ -63,7 +69,14 @@ class Check:
             problem = problem or objection(log.read_text(errors="replace"))
         except (OSError, ValueError, KeyError) as error:
             problem = repr(error)
-        self.record(Step(name, "FAILED" if problem else "passed", time.monotonic() - start, problem and f"{problem}; see {log.name}"))
+        self.record(
+            Step(
+                name,
+                "FAILED" if problem else "passed",
+                time.monotonic() - start,
+                problem and f"{problem}; see {log.name}",
+            )
+        )
 
     def execute(self, command: list[str | Path], log: Path, seconds: float) -> str:
         with log.open("w") as file:
@@ -109,10 +122,20 @@ def run_steps(check: Check, models: Path) -> None:
     for name in MODELS:
         case = models / name
         check.step(f"{name} against PyTorch", 60, [weft, "check", case, "--device", "cuda"])
-        profile: list[str | Path] = [weft, "profile", case / "model.onnx", "-i", case / "inputs.npz", "--device", "cuda"]
+        profile: list[str | Path] = [
+            weft,
+            "profile",
+            case / "model.onnx",
+            "-i",
+            case / "inputs.npz",
+            "--device",
+            "cuda",
+        ]
         check.step(f"{name} has no CPU kernel", 60, [*profile, "--duration", "0", "--json"], kernels_on_cpu)
     device = "cpu" if check.on_cpu else "cuda"
-    check.step("benchmarks", 150, [sys.executable, HERE / "benchmarks.py", device, models, check.out / "benchmarks.jsonl"])
+    check.step(
+        "benchmarks", 150, [sys.executable, HERE / "benchmarks.py", device, models, check.out / "benchmarks.jsonl"]
+    )
     sanitizer = shutil.which("compute-sanitizer") or TOOLKIT / "bin/compute-sanitizer"
     for tool, chosen in SANITIZED_TESTS.items():
         if check.on_cpu:
@@ -130,10 +153,16 @@ def write_report(check: Check) -> bool:
     lines = [f"# {title}", "", "```", (check.out / "devices.log").read_text(errors="replace").strip(), "```", ""]
     lines += ["| Step | Outcome | Seconds | Note |", "|---|---|---|---|"]
     lines += [f"| {step.name} | {step.outcome} | {step.seconds:.0f} | {step.note} |" for step in check.steps]
-    lines += ["", "| Benchmark | Weft, ms | Against | Its ms | Ratio | Target | Outcome |", "|---|---|---|---|---|---|---|"]
+    lines += [
+        "",
+        "| Benchmark | Weft, ms | Against | Its ms | Ratio | Target | Outcome |",
+        "|---|---|---|---|---|---|---|",
+    ]
     for row in rows:
         row["outcome"] = "not judged" if check.on_cpu else "met" if row["ratio"] >= row["target"] else "MISSED"
-        lines.append("| {name} | {weft_ms:.3f} | {rival} | {rival_ms:.3f} | {ratio:.2f} | {target} | {outcome} |".format(**row))
+        lines.append(
+            "| {name} | {weft_ms:.3f} | {rival} | {rival_ms:.3f} | {ratio:.2f} | {target} | {outcome} |".format(**row)
+        )
     (check.out / "report.md").write_text("\n".join(lines) + "\n")
     report = {"on_gpu": not check.on_cpu, "steps": [asdict(step) for step in check.steps], "benchmarks": rows}
     (check.out / "report.json").write_text(json.dumps(report, indent=1) + "\n")

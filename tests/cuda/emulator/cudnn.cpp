@@ -23,8 +23,12 @@ struct Images {
     Sizes strides{};
     cudnnGetTensorNdDescriptor(descriptor, 5, &type, &rank, sizes.data(), strides.data());
     std::fill(sizes.begin() + rank, sizes.end(), 1);
-    expect(rank >= 4 && strides[1] == pixels() && strides[rank - 1] == 1, "dense images of two or three axes");
-    elements = {data, type == CUDNN_DATA_HALF ? CUDA_R_16F : type == CUDNN_DATA_BFLOAT16 ? CUDA_R_16BF : type == CUDNN_DATA_FLOAT ? CUDA_R_32F : CUDA_R_64F};
+    expect(rank >= 4 && strides[1] == pixels() && strides[rank - 1] == 1,
+           "dense images of two or three axes");
+    elements = {data, type == CUDNN_DATA_HALF       ? CUDA_R_16F
+                      : type == CUDNN_DATA_BFLOAT16 ? CUDA_R_16BF
+                      : type == CUDNN_DATA_FLOAT    ? CUDA_R_32F
+                                                    : CUDA_R_64F};
     elements.expect_count(size());
   }
 
@@ -47,7 +51,8 @@ struct Sliding {
       int64_t pixel = item % to.pixels();
       int64_t step = 1;
       for (int axis = 2; axis >= 0 && result[item] >= 0; --axis) {
-        const int64_t at = pixel % to.sizes[axis + 2] * strides[axis] - pads[axis] + tap % kernel[axis] * dilations[axis];
+        const int64_t at =
+            pixel % to.sizes[axis + 2] * strides[axis] - pads[axis] + tap % kernel[axis] * dilations[axis];
         result[item] = at < 0 || at >= from.sizes[axis + 2] ? -1 : result[item] + at * step;
         step *= from.sizes[axis + 2];
         pixel /= to.sizes[axis + 2];
@@ -64,11 +69,13 @@ struct Sliding {
 };
 
 void expect_overwriting(const void* alpha, const void* beta, const Images& y) {
-  expect(coefficient(alpha, y.elements.type) == 1 && coefficient(beta, y.elements.type) == 0, "alpha 1 and beta 0");
+  expect(coefficient(alpha, y.elements.type) == 1 && coefficient(beta, y.elements.type) == 0,
+         "alpha 1 and beta 0");
 }
 
 // A product with the matrix of patches, for each image and group.
-void convolve(const Sliding& window, int groups, const Images& from, Elements weights, const Images& to, bool forward) {
+void convolve(const Sliding& window, int groups, const Images& from, Elements weights, const Images& to,
+              bool forward) {
   const std::vector<int64_t> sources = window.sources(from, to);
   const int inputs = from.sizes[1] / groups;
   const int outputs = to.sizes[1] / groups;
@@ -81,7 +88,9 @@ void convolve(const Sliding& window, int groups, const Images& from, Elements we
   for (int64_t part = 0; part < int64_t{from.sizes[0]} * groups; ++part) {
     const double* filters = &w[part % groups * outputs * depth];
     double* result = &y[part * outputs * n];
-    if (!forward) cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, depth, n, outputs, 1, filters, depth, result, n, 0, patches.data(), n);
+    if (!forward)
+      cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, depth, n, outputs, 1, filters, depth, result, n, 0,
+                  patches.data(), n);
     double* patch = patches.data();
     for (int64_t channel = part * inputs; channel < (part + 1) * inputs; ++channel) {
       double* plane = &x[channel * from.pixels()];
@@ -91,15 +100,21 @@ void convolve(const Sliding& window, int groups, const Images& from, Elements we
         ++patch;
       }
     }
-    if (forward) cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, outputs, n, depth, 1, filters, depth, patches.data(), n, 0, result, n);
+    if (forward)
+      cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, outputs, n, depth, 1, filters, depth,
+                  patches.data(), n, 0, result, n);
   }
-  for (int64_t i = 0; i < (forward ? to : from).size(); ++i) (forward ? to : from).elements.set(i, (forward ? y : x)[i]);
+  for (int64_t i = 0; i < (forward ? to : from).size(); ++i)
+    (forward ? to : from).elements.set(i, (forward ? y : x)[i]);
 }
 
-cudnnStatus_t queue_convolution(cudnnHandle_t handle, cudnnConvolutionDescriptor_t convolution, cudnnTensorDescriptor_t from_descriptor,
-                                const Images& from, cudnnFilterDescriptor_t filters, const void* weights, const Images& to, bool forward) {
+cudnnStatus_t queue_convolution(cudnnHandle_t handle, cudnnConvolutionDescriptor_t convolution,
+                                cudnnTensorDescriptor_t from_descriptor, const Images& from,
+                                cudnnFilterDescriptor_t filters, const void* weights, const Images& to,
+                                bool forward) {
   Sizes expected{1, 1, 1, 1, 1};
-  const cudnnStatus_t status = cudnnGetConvolutionNdForwardOutputDim(convolution, from_descriptor, filters, from.rank, expected.data());
+  const cudnnStatus_t status = cudnnGetConvolutionNdForwardOutputDim(convolution, from_descriptor, filters,
+                                                                     from.rank, expected.data());
   expect(status == CUDNN_STATUS_SUCCESS && expected == to.sizes, "the sizes that cuDNN works out");
   for (const void* data : {from.elements.data, weights, to.elements.data}) expect_on_device(data, 1, 16);
   Sliding window;
@@ -111,10 +126,13 @@ cudnnStatus_t queue_convolution(cudnnHandle_t handle, cudnnConvolutionDescriptor
   cudnnConvolutionMode_t mode{};
   cudnnGetFilterNdDescriptor(filters, 5, &type, &format, &rank, filter_sizes.data());
   std::copy(filter_sizes.begin() + 2, filter_sizes.begin() + rank, window.kernel.begin());
-  cudnnGetConvolutionNdDescriptor(convolution, rank - 2, &rank, window.pads.data(), window.strides.data(), window.dilations.data(), &mode, &type);
+  cudnnGetConvolutionNdDescriptor(convolution, rank - 2, &rank, window.pads.data(), window.strides.data(),
+                                  window.dilations.data(), &mode, &type);
   cudnnGetConvolutionGroupCount(convolution, &groups);
-  expect(mode == CUDNN_CROSS_CORRELATION && filter_sizes[1] * groups == from.sizes[1], "a correlation, and filters that fit");
-  enqueue(handle_of(handle).stream, [=] { convolve(window, groups, from, {weights, from.elements.type}, to, forward); });
+  expect(mode == CUDNN_CROSS_CORRELATION && filter_sizes[1] * groups == from.sizes[1],
+         "a correlation, and filters that fit");
+  enqueue(handle_of(handle).stream,
+          [=] { convolve(window, groups, from, {weights, from.elements.type}, to, forward); });
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -172,59 +190,79 @@ cudnnStatus_t cudnnSetStream(cudnnHandle_t handle, cudaStream_t stream) {
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t, cudnnTensorDescriptor_t, cudnnFilterDescriptor_t, cudnnConvolutionDescriptor_t,
-                                                     cudnnTensorDescriptor_t, int, int* count, cudnnConvolutionFwdAlgoPerf_t* ranked) {
+cudnnStatus_t cudnnGetConvolutionForwardAlgorithm_v7(cudnnHandle_t, cudnnTensorDescriptor_t,
+                                                     cudnnFilterDescriptor_t, cudnnConvolutionDescriptor_t,
+                                                     cudnnTensorDescriptor_t, int, int* count,
+                                                     cudnnConvolutionFwdAlgoPerf_t* ranked) {
   return rank_algorithms(count, ranked);
 }
 
-cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t, cudnnFilterDescriptor_t, cudnnTensorDescriptor_t, cudnnConvolutionDescriptor_t,
-                                                          cudnnTensorDescriptor_t, int, int* count, cudnnConvolutionBwdDataAlgoPerf_t* ranked) {
+cudnnStatus_t cudnnGetConvolutionBackwardDataAlgorithm_v7(cudnnHandle_t, cudnnFilterDescriptor_t,
+                                                          cudnnTensorDescriptor_t,
+                                                          cudnnConvolutionDescriptor_t,
+                                                          cudnnTensorDescriptor_t, int, int* count,
+                                                          cudnnConvolutionBwdDataAlgoPerf_t* ranked) {
   return rank_algorithms(count, ranked);
 }
 
-cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t, cudnnTensorDescriptor_t, cudnnFilterDescriptor_t, cudnnConvolutionDescriptor_t,
-                                                      cudnnTensorDescriptor_t, cudnnConvolutionFwdAlgo_t, size_t* bytes) {
+cudnnStatus_t cudnnGetConvolutionForwardWorkspaceSize(cudnnHandle_t, cudnnTensorDescriptor_t,
+                                                      cudnnFilterDescriptor_t, cudnnConvolutionDescriptor_t,
+                                                      cudnnTensorDescriptor_t, cudnnConvolutionFwdAlgo_t,
+                                                      size_t* bytes) {
   *bytes = kWorkBytes;
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t, cudnnFilterDescriptor_t, cudnnTensorDescriptor_t, cudnnConvolutionDescriptor_t,
-                                                           cudnnTensorDescriptor_t, cudnnConvolutionBwdDataAlgo_t, size_t* bytes) {
+cudnnStatus_t cudnnGetConvolutionBackwardDataWorkspaceSize(cudnnHandle_t, cudnnFilterDescriptor_t,
+                                                           cudnnTensorDescriptor_t,
+                                                           cudnnConvolutionDescriptor_t,
+                                                           cudnnTensorDescriptor_t,
+                                                           cudnnConvolutionBwdDataAlgo_t, size_t* bytes) {
   *bytes = kWorkBytes;
   return CUDNN_STATUS_SUCCESS;
 }
 
-cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha, cudnnTensorDescriptor_t x_descriptor, const void* x,
-                                      cudnnFilterDescriptor_t filters, const void* weights, cudnnConvolutionDescriptor_t convolution,
-                                      cudnnConvolutionFwdAlgo_t algorithm, void* work, size_t work_bytes, const void* beta,
-                                      cudnnTensorDescriptor_t y_descriptor, void* y) {
+cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha,
+                                      cudnnTensorDescriptor_t x_descriptor, const void* x,
+                                      cudnnFilterDescriptor_t filters, const void* weights,
+                                      cudnnConvolutionDescriptor_t convolution,
+                                      cudnnConvolutionFwdAlgo_t algorithm, void* work, size_t work_bytes,
+                                      const void* beta, cudnnTensorDescriptor_t y_descriptor, void* y) {
   expect_algorithm(algorithm, work, work_bytes);
   expect_overwriting(alpha, beta, {y_descriptor, y});
-  return queue_convolution(handle, convolution, x_descriptor, {x_descriptor, x}, filters, weights, {y_descriptor, y}, true);
+  return queue_convolution(handle, convolution, x_descriptor, {x_descriptor, x}, filters, weights,
+                           {y_descriptor, y}, true);
 }
 
-cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alpha, cudnnFilterDescriptor_t filters, const void* weights,
-                                           cudnnTensorDescriptor_t dy_descriptor, const void* dy, cudnnConvolutionDescriptor_t convolution,
-                                           cudnnConvolutionBwdDataAlgo_t algorithm, void* work, size_t work_bytes, const void* beta,
+cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alpha,
+                                           cudnnFilterDescriptor_t filters, const void* weights,
+                                           cudnnTensorDescriptor_t dy_descriptor, const void* dy,
+                                           cudnnConvolutionDescriptor_t convolution,
+                                           cudnnConvolutionBwdDataAlgo_t algorithm, void* work,
+                                           size_t work_bytes, const void* beta,
                                            cudnnTensorDescriptor_t dx_descriptor, void* dx) {
   expect_algorithm(algorithm, work, work_bytes);
   expect_overwriting(alpha, beta, {dx_descriptor, dx});
-  return queue_convolution(handle, convolution, dx_descriptor, {dx_descriptor, dx}, filters, weights, {dy_descriptor, dy}, false);
+  return queue_convolution(handle, convolution, dx_descriptor, {dx_descriptor, dx}, filters, weights,
+                           {dy_descriptor, dy}, false);
 }
 
-cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t pooling, const void* alpha, cudnnTensorDescriptor_t x_descriptor,
-                                  const void* x, const void* beta, cudnnTensorDescriptor_t y_descriptor, void* y) {
+cudnnStatus_t cudnnPoolingForward(cudnnHandle_t handle, cudnnPoolingDescriptor_t pooling, const void* alpha,
+                                  cudnnTensorDescriptor_t x_descriptor, const void* x, const void* beta,
+                                  cudnnTensorDescriptor_t y_descriptor, void* y) {
   const Images from(x_descriptor, x);
   const Images to(y_descriptor, y);
   expect_overwriting(alpha, beta, to);
   Sizes expected{1, 1, 1, 1, 1};
-  const cudnnStatus_t status = cudnnGetPoolingNdForwardOutputDim(pooling, x_descriptor, from.rank, expected.data());
+  const cudnnStatus_t status =
+      cudnnGetPoolingNdForwardOutputDim(pooling, x_descriptor, from.rank, expected.data());
   expect(status == CUDNN_STATUS_SUCCESS && expected == to.sizes, "the sizes that cuDNN works out");
   Sliding window;
   cudnnPoolingMode_t mode{};
   cudnnNanPropagation_t nans{};
   int rank = 0;
-  cudnnGetPoolingNdDescriptor(pooling, from.rank - 2, &mode, &nans, &rank, window.kernel.data(), window.pads.data(), window.strides.data());
+  cudnnGetPoolingNdDescriptor(pooling, from.rank - 2, &mode, &nans, &rank, window.kernel.data(),
+                              window.pads.data(), window.strides.data());
   enqueue(handle_of(handle).stream, [=] { pool(window, mode, from, to); });
   return CUDNN_STATUS_SUCCESS;
 }

@@ -55,19 +55,20 @@ fftw_plan plan_with_fftw(const Plan& plan, double* x, double* y, int sign) {
   auto* complex_x = reinterpret_cast<fftw_complex*>(x);
   auto* complex_y = reinterpret_cast<fftw_complex*>(y);
   if (!Elements{x, in.type}.is_complex()) {
-    return fftw_plan_many_dft_r2c(1, &plan.n, plan.batch, x, &in.length, in.stride, in.distance, complex_y, &out.length, out.stride,
-                                  out.distance, FFTW_ESTIMATE);
+    return fftw_plan_many_dft_r2c(1, &plan.n, plan.batch, x, &in.length, in.stride, in.distance, complex_y,
+                                  &out.length, out.stride, out.distance, FFTW_ESTIMATE);
   }
   if (Elements{y, out.type}.is_complex()) {
-    return fftw_plan_many_dft(1, &plan.n, plan.batch, complex_x, &in.length, in.stride, in.distance, complex_y, &out.length,
-                              out.stride, out.distance, sign, FFTW_ESTIMATE);
+    return fftw_plan_many_dft(1, &plan.n, plan.batch, complex_x, &in.length, in.stride, in.distance,
+                              complex_y, &out.length, out.stride, out.distance, sign, FFTW_ESTIMATE);
   }
   for (int64_t line = 0; line < plan.batch; ++line) {
     const fftw_complex* spectrum = complex_x + line * in.distance;
-    expect(spectrum[0][1] == 0 && (plan.n % 2 != 0 || spectrum[plan.n / 2 * in.stride][1] == 0), "a Hermitian spectrum");
+    expect(spectrum[0][1] == 0 && (plan.n % 2 != 0 || spectrum[plan.n / 2 * in.stride][1] == 0),
+           "a Hermitian spectrum");
   }
-  return fftw_plan_many_dft_c2r(1, &plan.n, plan.batch, complex_x, &in.length, in.stride, in.distance, y, &out.length, out.stride,
-                                out.distance, FFTW_ESTIMATE);
+  return fftw_plan_many_dft_c2r(1, &plan.n, plan.batch, complex_x, &in.length, in.stride, in.distance, y,
+                                &out.length, out.stride, out.distance, FFTW_ESTIMATE);
 }
 
 void transform(const Plan& plan, Elements input, Elements output, int sign) {
@@ -102,18 +103,21 @@ cufftResult cufftDestroy(cufftHandle handle) {
 
 cufftResult cufftSetAutoAllocation(cufftHandle /*handle*/, int /*allocates*/) { return CUFFT_SUCCESS; }
 
-cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long* n, long long* input_length, long long input_stride,
-                                long long input_distance, long long* output_length, long long output_stride, long long output_distance,
-                                cufftType type, long long batch, size_t* work_bytes) {
-  expect(rank == 1 && *n > 0 && batch > 0 && input_length != nullptr && output_length != nullptr, "an advanced layout");
+cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long* n, long long* input_length,
+                                long long input_stride, long long input_distance, long long* output_length,
+                                long long output_stride, long long output_distance, cufftType type,
+                                long long batch, size_t* work_bytes) {
+  expect(rank == 1 && *n > 0 && batch > 0 && input_length != nullptr && output_length != nullptr,
+         "an advanced layout");
   const bool single = type == CUFFT_C2C || type == CUFFT_R2C || type == CUFFT_C2R;
   const auto side = [&](bool real, long long length, long long stride, long long distance) {
     return Side{static_cast<int>(length), static_cast<int>(stride), static_cast<int>(distance),
                 real ? (single ? CUDA_R_32F : CUDA_R_64F) : (single ? CUDA_C_32F : CUDA_C_64F)};
   };
-  plan_of(handle) = {static_cast<int>(*n), static_cast<int>(batch),
-                     side(type == CUFFT_R2C || type == CUFFT_D2Z, *input_length, input_stride, input_distance),
-                     side(type == CUFFT_C2R || type == CUFFT_Z2D, *output_length, output_stride, output_distance)};
+  plan_of(handle) = {
+      static_cast<int>(*n), static_cast<int>(batch),
+      side(type == CUFFT_R2C || type == CUFFT_D2Z, *input_length, input_stride, input_distance),
+      side(type == CUFFT_C2R || type == CUFFT_Z2D, *output_length, output_stride, output_distance)};
   *work_bytes = kWorkBytes;
   return CUFFT_SUCCESS;
 }

@@ -12,7 +12,9 @@ auto with_pointer(const Elements& elements, const Visit& visit) {
     case CUDA_R_32F: return visit(static_cast<float*>(data));
     case CUDA_R_64F: return visit(static_cast<double*>(data));
     case CUDA_C_32F: return visit(static_cast<Complex64*>(data));
-    default: expect(elements.type == CUDA_C_64F, "a known data type"); return visit(static_cast<Complex128*>(data));
+    default:
+      expect(elements.type == CUDA_C_64F, "a known data type");
+      return visit(static_cast<Complex128*>(data));
   }
 }
 

@@ -44,7 +44,9 @@ struct Elements {
   int64_t element_bytes() const;
   bool is_complex() const { return type == CUDA_C_32F || type == CUDA_C_64F; }
   void expect_count(int64_t count) const { expect_on_device(data, count * element_bytes(), element_bytes()); }
-  Elements from(int64_t index) const { return {static_cast<const char*>(data) + index * element_bytes(), type}; }
+  Elements from(int64_t index) const {
+    return {static_cast<const char*>(data) + index * element_bytes(), type};
+  }
   Complex128 get(int64_t index) const;
   void set(int64_t index, Complex128 value) const;
   /// Both parts of complex elements, and else the one.

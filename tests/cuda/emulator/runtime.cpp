@@ -115,7 +115,8 @@ void expect_on_device(const void* data, int64_t bytes, int64_t alignment) {
   const auto held = lock();
   const auto* first = static_cast<const std::byte*>(data);
   const auto found = machine().device.lower_bound(first);
-  expect(found != machine().device.end() && first + bytes <= found->first + found->second.bytes, "memory on the device");
+  expect(found != machine().device.end() && first + bytes <= found->first + found->second.bytes,
+         "memory on the device");
   expect(reinterpret_cast<intptr_t>(data) % alignment == 0, "an aligned address");
 }
 
@@ -123,7 +124,8 @@ void expect_on_device(const void* data, int64_t bytes, int64_t alignment) {
 
 using namespace weft::emulator;
 
-void weft::cuda::grid::emulate(cudaStream_t stream, int64_t blocks, const std::function<void(int64_t)>& kernel) {
+void weft::cuda::grid::emulate(cudaStream_t stream, int64_t blocks,
+                               const std::function<void(int64_t)>& kernel) {
   expect(blocks > 0, "a grid that is not empty");
   enqueue(stream, [=] {
     for (int64_t block = blocks - 1; block >= 0; --block) kernel(block);
@@ -148,7 +150,9 @@ void weft::cuda::radix_sort(KernelContext& c, SortBuffers& buffers, int count, i
 
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 const char* cudaGetErrorString(cudaError_t /*error*/) { return "an emulated error"; }
-cudaError_t cudaInitDevice(int /*device*/, unsigned /*device_flags*/, unsigned /*flags*/) { return cudaSuccess; }
+cudaError_t cudaInitDevice(int /*device*/, unsigned /*device_flags*/, unsigned /*flags*/) {
+  return cudaSuccess;
+}
 cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
 
 cudaError_t cudaGetDevice(int* device) {
@@ -172,7 +176,8 @@ cudaError_t cudaMalloc(void** data, size_t size) {
   if (bytes > kDeviceBytes) return cudaErrorMemoryAllocation;
   const int64_t page = sysconf(_SC_PAGESIZE);
   const size_t length = weft::round_up(bytes, page);
-  auto* pages = static_cast<std::byte*>(mmap(nullptr, length + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* pages = static_cast<std::byte*>(
+      mmap(nullptr, length + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   if (pages == MAP_FAILED) return cudaErrorMemoryAllocation;
   std::memset(pages, 0xff, length);
   mprotect(pages, length + page, PROT_NONE);
@@ -207,10 +212,12 @@ cudaError_t cudaFreeHost(void* data) {
   return cudaSuccess;
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
   if (kind != cudaMemcpyHostToDevice) expect_on_device(from, static_cast<int64_t>(bytes));
   if (kind != cudaMemcpyDeviceToHost) expect_on_device(to, static_cast<int64_t>(bytes));
-  expect(!capturing() || kind == cudaMemcpyDeviceToDevice || is_pinned(kind == cudaMemcpyHostToDevice ? from : to),
+  expect(!capturing() || kind == cudaMemcpyDeviceToDevice ||
+             is_pinned(kind == cudaMemcpyHostToDevice ? from : to),
          "pinned memory in a captured copy");
   enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
@@ -289,7 +296,8 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
   return cudaSuccess;
 }
 
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long /*flags*/) {
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,
+                                 unsigned long long /*flags*/) {
   *executable = new CUgraphExec_st{graph->work};
   return cudaSuccess;
 }

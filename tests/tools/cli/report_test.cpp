@@ -92,6 +92,15 @@ TEST_F(CliReport, OpsDescribesThePublicRegistry) {
   EXPECT_TRUE(weft("ops --markdown", 0, {"### sortCooIndices"}));
 }
 
+TEST_F(CliReport, DevicesListsTheCpuAndThenAGpuOrTheReasonForNone) {
+  EXPECT_TRUE(weft("devices", 0, {"cpu", "thread", "cuda"}));
+  ASSERT_TRUE(weft("devices --json"));
+  const JsonValue devices = printed_json();
+  EXPECT_TRUE(devices.as_list()[0].at("usable").as_bool());
+  const JsonValue& gpu = devices.as_list().at(1);
+  EXPECT_FALSE(gpu.at(gpu.at("usable").as_bool() ? "description" : "reason").as_string().empty());
+}
+
 TEST_F(CliReport, NamesFromAModelStayText) {
   const std::string name = R"("\u001b[2J\u009b</title><script>\"]; evil -> n0\\")";
   folder_.write(
