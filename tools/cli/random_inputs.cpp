@@ -18,11 +18,12 @@ Shape parse_sizes(std::string_view text, const std::string& flag) {
   for (const char *next = text.data(), *end = next + text.size(); next != end;) {
     int64_t size = -1;
     next = std::from_chars(next, end, size).ptr;
-    const bool separated = next == end || ((*next == 'x' || *next == ',') && ++next != end);
+    const bool separated = next == end || ((*next == 'x' || *next == ',') && next + 1 != end);
     if (size < 0 || !separated || shape.size() == kMaxRank) {
       throw UsageError(str("--shape: expected NAME=SIZES, such as x=1x3x224x224, got ", quote(flag)));
     }
     shape.push_back(size);
+    if (next != end) ++next;
   }
   return shape;
 }

@@ -191,9 +191,10 @@ def main() -> int:
         bench.fft,
         bench.sort,
         bench.branches,
+        *(partial(bench.network, Path(models) / name) for name in networks()),
     ]
     status = 0
-    for case in [*cases, *(partial(bench.network, Path(models) / name) for name in networks())]:
+    for case in cases:
         try:
             with torch.no_grad():
                 case()
