@@ -88,7 +88,7 @@ Files samediff_files() {
   FlatFile network;
   network.placeholder("x", DType::kFloat32, Ints{-1, 3, 5, 6});
   network.constant("w", iota({2, 3, 3, 4}), 'f');
-  network.add("c", {"x", "w"}, {"conv2d", {2, 3, 2, 1, 0, 0, 1, 2, 1, 0, 0}});
+  network.add("c", {"x", "w"}, FlatNode{"conv2d", {2, 3, 2, 1, 0, 0, 1, 2, 1, 0, 0}});
   network.add("y", "reduce_mean", {"c"});
 
   FlatFile loop;

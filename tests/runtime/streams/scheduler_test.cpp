@@ -44,12 +44,19 @@ int count_steps(const Plan& plan, Step::Kind kind) {
 }
 
 Plan copy_of(const Plan& plan) {
-  return {plan.steps,        plan.tensors,
-          plan.locations,    plan.buffers,
-          plan.outputs,      {},
-          plan.forks,        plan.signallers,
-          plan.arena_bytes,  plan.device_arena_bytes,
-          plan.stream_count, plan.uses_gpu};
+  return {plan.steps,
+          plan.tensors,
+          plan.locations,
+          plan.buffers,
+          plan.outputs,
+          plan.rooms,
+          {},
+          plan.forks,
+          plan.signallers,
+          plan.arena_bytes,
+          plan.device_arena_bytes,
+          plan.stream_count,
+          plan.uses_gpu};
 }
 
 // `branches` chains of `length` nodes from one input, each an output or else all joined.

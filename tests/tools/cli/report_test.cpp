@@ -97,7 +97,8 @@ TEST_F(CliReport, DevicesListsTheCpuAndThenAGpuOrTheReasonForNone) {
   ASSERT_TRUE(weft("devices --json"));
   const JsonValue devices = printed_json();
   EXPECT_TRUE(devices.as_list()[0].at("usable").as_bool());
-  const JsonValue& gpu = devices.as_list().at(1);
+  ASSERT_GT(devices.as_list().size(), 1);
+  const JsonValue& gpu = devices.as_list()[1];
   EXPECT_FALSE(gpu.at(gpu.at("usable").as_bool() ? "description" : "reason").as_string().empty());
 }
 
