@@ -162,7 +162,7 @@ void Filters::pack(KernelContext& c, const float* weights, float* packed) const 
 }
 
 ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const Dims& output) {
-  if (filters.allow(ConvMethod::kDepthwise, attrs)) return ConvMethod::kDepthwise;
+  if (filters.groups > 1 && filters.allow(ConvMethod::kDepthwise, attrs)) return ConvMethod::kDepthwise;
   if (filters.allow(ConvMethod::kMergedGroups, attrs)) return ConvMethod::kMergedGroups;
   return filters.allow(ConvMethod::kWinograd4, attrs) ? choose_for_3x3(filters, output) : ConvMethod::kDirect;
 }
