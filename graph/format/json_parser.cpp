@@ -96,8 +96,8 @@ class TreeBuilder {
   explicit TreeBuilder(int64_t nesting_limit) : nesting_limit_(nesting_limit) {}
 
   JsonValue build(std::string_view text) {
-    nlohmann::json::sax_parse(LineCounter{text.data(), &line_},
-                              LineCounter{text.data() + text.size(), &line_}, this,
+    const char* const first = std::to_address(text.begin());
+    nlohmann::json::sax_parse(LineCounter{first, &line_}, LineCounter{first + text.size(), &line_}, this,
                               nlohmann::json::input_format_t::json, /*strict=*/true,
                               /*ignore_comments=*/true);
     return std::move(root_);

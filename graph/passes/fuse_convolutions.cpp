@@ -100,6 +100,6 @@ void fuse(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void fuse_convolutions(Graph& graph, const PassOptions& /*options*/) { rewrite(graph, fuse); }
+void fuse_convolutions(Graph& graph, const PassOptions& /*options*/) { rewrite(graph, &fuse); }
 
 }  // namespace weft

@@ -50,6 +50,6 @@ void fuse(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void fuse_gpu_sums(Graph& graph, const PassOptions& /*options*/) { rewrite(graph, fuse); }
+void fuse_gpu_sums(Graph& graph, const PassOptions& /*options*/) { rewrite(graph, &fuse); }
 
 }  // namespace weft

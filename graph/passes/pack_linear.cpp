@@ -198,7 +198,7 @@ class Packer {
 }  // namespace
 
 void pack_linear(Graph& graph, const PassOptions& options) {
-  if (rewrite(graph, hoist_reshape)) {
+  if (rewrite(graph, &hoist_reshape)) {
     share_shapes(graph, options);
     simplify_views(graph, options);
   }

@@ -14,7 +14,7 @@ ValueId centred(Rewriter& r, ValueId value, ValueId zero_point, const Ints& zero
                                      {{"shape", zero_point_shape}})});
 }
 
-void widen(Rewriter& r, const Node& node) {
+void convolve_as_floats(Rewriter& r, const Node& node) {
   if (!node.is("convInteger") || !node.on_cpu()) return;
   const int rank = r.rank(node.output());
   const Shape weights = to_shape(r.shape(node.input(1)));
@@ -29,6 +29,8 @@ void widen(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void widen_depthwise_integers(Graph& graph, const PassOptions& /*options*/) { rewrite(graph, widen); }
+void widen_depthwise_integers(Graph& graph, const PassOptions& /*options*/) {
+  rewrite(graph, &convolve_as_floats);
+}
 
 }  // namespace weft

@@ -36,7 +36,7 @@ template <class To, class Real>
 WEFT_HOST_DEVICE To truncated(Real value) {
   constexpr To kLowest = std::is_signed_v<To> ? static_cast<To>(uint64_t{1} << (8 * sizeof(To) - 1)) : 0;
   constexpr To kHighest = ~kLowest;
-  constexpr Real kPastHighest = static_cast<Real>(kHighest / 2 + 1) * 2;
+  constexpr Real kPastHighest = static_cast<Real>((kHighest >> 1) + 1) * 2;
   if (value > static_cast<Real>(kLowest)) return value < kPastHighest ? static_cast<To>(value) : kHighest;
   return std::isnan(value) ? 0 : kLowest;
 }
