@@ -168,7 +168,6 @@ TEST_P(HostileValues, AreComputedOrRefused) {
         const auto [graph, inputs] = graph_of(sample, optimize ? 1 : sample.inputs.size());
         run_briefly(graph, inputs, optimize);
       };
-      if (getenv("V")) puts(describe(sample).c_str()), fflush(stdout);
       EXPECT_NO_THROW(refusal_of(run)) << describe(sample);
     }
   };

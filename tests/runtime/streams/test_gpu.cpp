@@ -15,6 +15,13 @@
 namespace weft::testing {
 namespace {
 
+// Whether this is the turn that a counter has been set to. A negative one is not set.
+template <class Counter>
+bool counts_down(Counter& counter) {
+  if (counter < 0) return false;
+  return counter-- == 0;
+}
+
 // A device address is a real one with this bit set, which no process can use.
 constexpr uintptr_t kDeviceBit = uintptr_t{1} << 54U;
 
@@ -134,7 +141,7 @@ class TestGpu::QueueStream final : public GpuStream {
   }
 
   void wait(Event& event) override {
-    if (gpu_.ignored_wait >= 0 && gpu_.ignored_wait-- == 0) return;
+    if (counts_down(gpu_.ignored_wait)) return;
     submit([this, &event] {
       if (const auto& mark = dynamic_cast<MarkEvent&>(event).latest) push({.wait = mark});
     });
@@ -152,7 +159,7 @@ class TestGpu::QueueStream final : public GpuStream {
   }
 
   void inject_failure() {
-    if (gpu_.failing_work >= 0 && gpu_.failing_work-- == 0) fail(ErrorCode::kDevice, "an injected failure");
+    if (counts_down(gpu_.failing_work)) fail(ErrorCode::kDevice, "an injected failure");
   }
 
   // For a stream with no thread.

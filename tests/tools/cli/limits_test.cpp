@@ -33,8 +33,7 @@ TEST_F(CliLimits, TooManyNodes) {
 }
 
 TEST_F(CliLimits, TooDeep) {
-  EXPECT_TRUE(
-      refused(R"({"nodes": )" + std::string(10'000'000, '['), {"more than 64 deep", "--max-nesting"}));
+  EXPECT_TRUE(refused(R"({"nodes": )" + std::string(5'000'000, '['), {"more than 64 deep", "--max-nesting"}));
 }
 
 TEST_F(CliLimits, TooManyAxes) {
