@@ -6,8 +6,12 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <charconv>
 #include <climits>
 #include <mutex>
+#include <string_view>
+#include <vector>
 
 #include "ops/core/type_lists.h"
 
@@ -48,6 +52,17 @@ void require_room_for_work_area() {
          " MiB of address space, which this process's limit does not leave");
   }
   munmap(area, kWorkAreaBytes);
+}
+
+// From a description such as "OpenBLAS 0.3.21 DYNAMIC_ARCH Haswell MAX_THREADS=64".
+int threads_built_for(std::string_view config) {
+  constexpr std::string_view kKey = "MAX_THREADS=";
+  const size_t at = config.find(kKey);
+  int threads = 1;
+  if (at != std::string_view::npos) {
+    std::from_chars(config.data() + at + kKey.size(), config.data() + config.size(), threads);
+  }
+  return std::max(threads, 1);
 }
 
 blasint narrow(int64_t size) {
@@ -102,15 +117,17 @@ class OpenBlas {
  public:
   OpenBlas() {
     openblas_set_num_threads_(1);
-    if (address_space_is_capped()) claim_work_area();
+    const bool capped = address_space_is_capped();
+    if (capped) claim_work_area();
+    // Three builds share the library's name, and only the pthread one is safe for concurrent calls. Its table
+    // of work areas is sized for a number of threads; past that it prints warnings, and in the end gives up.
+    const bool concurrent = !capped && openblas_get_parallel_() == OPENBLAS_THREAD;
+    turns_ = std::vector<std::mutex>(concurrent ? threads_built_for(openblas_get_config_()) : 1);
   }
 
   void run(const GemmArguments& gemm) {
-    std::unique_lock lock(turn_, std::defer_lock);
-    if (one_at_a_time_) {
-      lock.lock();
-      openblas_set_num_threads_(1);  // The OpenMP build keeps this setting per thread.
-    }
+    const std::unique_lock turn = take_turn();
+    if (turns_.size() == 1) openblas_set_num_threads_(1);  // The OpenMP build keeps this setting per thread.
     switch (gemm.dtype) {
       case DType::kFloat64: call<double>(cblas_dgemm_, cblas_dgemv_, gemm); break;
       case DType::kComplex64: call<Complex64>(cblas_cgemm_, cblas_cgemv_, gemm); break;
@@ -126,6 +143,16 @@ class OpenBlas {
     return function;
   }
 
+  // Each CPU starts its search at a lock of its own, so the first try seldom fails.
+  std::unique_lock<std::mutex> take_turn() {
+    const size_t first = std::max(sched_getcpu(), 0);
+    for (size_t i = 0; i < turns_.size(); ++i) {
+      std::unique_lock turn(turns_[(first + i) % turns_.size()], std::try_to_lock);
+      if (turn.owns_lock()) return turn;
+    }
+    return std::unique_lock(turns_[first % turns_.size()]);
+  }
+
   // Makes OpenBLAS take one work area now, while there is room, and never need a second.
   void claim_work_area() {
     require_room_for_work_area();
@@ -133,10 +160,10 @@ class OpenBlas {
     Complex128 result = 0;
     cblas_zgemm_(CblasColMajor, CblasNoTrans, CblasNoTrans, 1, 1, 1, &one, &one, 1, &one, 1, &one, &result,
                  1);
-    one_at_a_time_ = true;
   }
 
   void* library_ = load_without_threads();
+  WEFT_OPENBLAS_FUNCTION(openblas_get_config);
   WEFT_OPENBLAS_FUNCTION(openblas_get_parallel);
   WEFT_OPENBLAS_FUNCTION(openblas_set_num_threads);
   WEFT_OPENBLAS_FUNCTION(cblas_dgemm);
@@ -145,9 +172,7 @@ class OpenBlas {
   WEFT_OPENBLAS_FUNCTION(cblas_dgemv);
   WEFT_OPENBLAS_FUNCTION(cblas_cgemv);
   WEFT_OPENBLAS_FUNCTION(cblas_zgemv);
-  // Three builds share the library's name, and only the pthread one is safe for concurrent calls.
-  bool one_at_a_time_ = openblas_get_parallel_() != OPENBLAS_THREAD;
-  std::mutex turn_;
+  std::vector<std::mutex> turns_;  // One for each call that may be in progress.
 };
 
 }  // namespace

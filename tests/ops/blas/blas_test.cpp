@@ -1,8 +1,12 @@
+#include <atomic>
 #include <cmath>
 #include <cstdio>
+#include <latch>
 #include <string>
+#include <thread>
 
 #include "ops/blas/gemm_arguments.h"
+#include "ops/blas/openblas.h"
 #include "tests/support/complex.h"
 #include "tests/support/tensors.h"
 
@@ -199,6 +203,31 @@ void check_sums(Random& random, DType dtype, const Shape& shape) {
   EXPECT_TRUE(
       close(evaluate("nrm2", {x}), from_floats(real_dtype(dtype), {}, {std::sqrt(squares)}), tolerance));
   EXPECT_TRUE(identical(evaluate("dot", {x, y}, {}, several_threads()), evaluate("dot", {x, y})));
+}
+
+// Each thread multiplies until all have begun, so nearly all are inside the library at that moment.
+TEST(OpenBlas, ServesMoreThreadsThanItWasBuiltFor) {
+  constexpr int kThreads = 200;  // Debian's build has work areas for 128 calls.
+  constexpr int64_t kSide = 128;
+  const Tensor a = from_complexes(DType::kComplex128, {kSide, kSide}, Complexes(kSide * kSide, {0, 1}));
+  evaluate("gemm", {a, a});  // Loads the library, which the threads would otherwise wait for.
+  std::latch ready(kThreads);
+  std::atomic<int> begun = 0;
+  const auto multiply = [&] {
+    const MatrixProduct product{.a = {a}, .b = {a}, .y = Tensor::zeros(a.dtype(), a.shape())};
+    const GemmArguments call = gemm_arguments(product, 0);
+    ready.arrive_and_wait();
+    ++begun;
+    do {
+      call_openblas(call);
+    } while (begun < kThreads);
+    EXPECT_EQ(product.y.data<Complex128>()->re, -kSide);
+  };
+  ::testing::internal::CaptureStderr();
+  std::vector<std::thread> threads(kThreads);
+  for (std::thread& thread : threads) thread = std::thread(multiply);
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
 }
 
 TEST(Sums, MatchNaiveLoops) {
