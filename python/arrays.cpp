@@ -12,6 +12,15 @@ nb::object helper(const char* name) { return nb::module_::import_("weft._arrays"
 // NumPy has the others only through the ml_dtypes package, whose arrays travel as unsigned integers.
 bool numpy_has(DType dtype) { return kAllTypes.contains(dtype) && dtype != DType::kBFloat16; }
 
+// PyTorch conjugates and negates by setting a flag, which DLPack cannot carry, so the elements would be
+// misread. NumPy's arrays, which are buffers, skip the search for the method.
+nb::object with_flags_applied(nb::handle object) {
+  if (PyObject_CheckBuffer(object.ptr()) != 0 || !nb::hasattr(object, "resolve_conj")) {
+    return nb::borrow(object);
+  }
+  return object.attr("resolve_conj")().attr("resolve_neg")();
+}
+
 capi::Located view_of(const nb::ndarray<nb::ro>& array, DType dtype) {
   const bool on_gpu = array.device_type() == nb::device::cuda::value;
   require(on_gpu || array.device_type() == nb::device::cpu::value ||
@@ -51,7 +60,8 @@ BorrowedTensor borrow(nb::handle object, const ValueType& expected) {
     return {{Tensor::sequence(expected.dtype, std::move(items))}, {}};
   }
   BorrowedTensor borrowed;
-  if (nb::try_cast(object, borrowed.array, false)) {
+  const nb::object given = with_flags_applied(object);
+  if (nb::try_cast(given, borrowed.array, false)) {
     const nb::dlpack::dtype dtype = borrowed.array.dtype();
     const auto alignment = static_cast<uintptr_t>(std::min(dtype.bits / 8, 8));
     if (alignment == 0 || reinterpret_cast<uintptr_t>(borrowed.array.data()) % alignment == 0) {
@@ -59,7 +69,7 @@ BorrowedTensor borrow(nb::handle object, const ValueType& expected) {
       return borrowed;
     }
   }
-  const nb::object adapted = helper("adapt")(object, to_python(dtype_name(expected.dtype)));
+  const nb::object adapted = helper("adapt")(given, to_python(dtype_name(expected.dtype)));
   const DType dtype = parse_dtype(nb::str(adapted[1]).c_str());
   capi::to_dlpack_dtype(dtype);  // Refuses those narrower than a byte, which NumPy does not pack.
   borrowed.array = nb::cast<nb::ndarray<nb::ro>>(adapted[0]);
@@ -71,8 +81,8 @@ nb::object to_python(const Tensor& tensor, bool writable) {
   if (tensor.kind() == ValueKind::kNothing) return nb::none();
   if (tensor.kind() == ValueKind::kSequence) {
     nb::list items;
-    for (const Tensor& item : tensor.items())
-      items.append(to_python(clone(item), true));  // It may be a weight.
+    // An item may be a weight, so it is copied.
+    for (const Tensor& item : tensor.items()) items.append(to_python(clone(item), true));
     return items;
   }
   const DType dtype = tensor.dtype();

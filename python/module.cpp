@@ -39,6 +39,10 @@ class LoadedModel {
   std::vector<std::unique_ptr<Runner>> spare_;
 };
 
+void keep_warning(void* list, const char* message) {
+  static_cast<std::vector<std::string>*>(list)->emplace_back(message);
+}
+
 // `source` is a file's name if `is_path`, and else its contents.
 std::unique_ptr<LoadedModel> load(const nb::bytes& source, bool is_path, int threads,
                                   const std::string& device, const std::vector<std::string>& fetch,
@@ -46,17 +50,15 @@ std::unique_ptr<LoadedModel> load(const nb::bytes& source, bool is_path, int thr
   std::vector<const char*> names;
   for (const std::string& name : fetch) names.push_back(name.c_str());
   std::vector<std::string> warnings;
-  const weft_load_options options = {
-      .struct_size = sizeof(weft_load_options),
-      .flags = flags,
-      .threads = threads,
-      .device = device.c_str(),
-      .fetch = names.data(),
-      .fetch_count = names.size(),
-      .log = [](void* list,
-                const char* message) { static_cast<decltype(warnings)*>(list)->emplace_back(message); },
-      .log_user_data = &warnings,
-      .memory_cap = memory_cap};
+  const weft_load_options options = {.struct_size = sizeof(weft_load_options),
+                                     .flags = flags,
+                                     .threads = threads,
+                                     .device = device.c_str(),
+                                     .fetch = names.data(),
+                                     .fetch_count = names.size(),
+                                     .log = keep_warning,
+                                     .log_user_data = &warnings,
+                                     .memory_cap = memory_cap};
   const char* bytes = source.c_str();
   const size_t size = source.size();
   weft_model* handle = nullptr;
@@ -92,8 +94,9 @@ nb::list describe(const std::vector<capi::ValueDescription>& values) {
 
 nb::dict metadata(const LoadedModel& model) {
   nb::dict result;
-  for (const auto& [key, value] : model.handle().model->graph().metadata)
+  for (const auto& [key, value] : model.handle().model->graph().metadata) {
     result[to_python(key)] = to_python(value);
+  }
   return result;
 }
 

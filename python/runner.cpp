@@ -51,13 +51,12 @@ void Runner::bind(nb::handle name, nb::handle value) {
   if (!nb::isinstance<nb::str>(name)) throw nb::type_error("the names of inputs must be strings");
   const auto text = nb::cast<std::string_view>(name);
   const size_t index = context_.model().input_index(text);
-  BorrowedTensor borrowed = with_context([&] { return str("input ", quote(text)); },
-                                         [&] {
-                                           BorrowedTensor given =
-                                               borrow(value, context_.model().input_type(index));
-                                           capi::check_reachable(given.view, context_.model());
-                                           return given;
-                                         });
+  const auto view = [&] {
+    BorrowedTensor given = borrow(value, context_.model().input_type(index));
+    capi::check_reachable(given.view, context_.model());
+    return given;
+  };
+  BorrowedTensor borrowed = with_context([&] { return str("input ", quote(text)); }, view);
   borrowed_.emplace_back(index, std::move(borrowed.array));
   context_.set_input(index, borrowed.view.tensor, borrowed.view.memory);
   // A DLPack producer that is told of no stream orders its work before CUDA's default one.
@@ -96,8 +95,9 @@ nb::dict Runner::run(nb::handle inputs, double timeout) {
   warn(context_.take_warnings());
   run_without_gil();
   nb::dict outputs;
-  for (size_t i = 0; i < output_names_.size(); ++i)
+  for (size_t i = 0; i < output_names_.size(); ++i) {
     outputs[output_names_[i]] = to_python(context_.strided_output(i), !is_state_[i]);
+  }
   return outputs;
 }
 

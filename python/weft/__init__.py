@@ -50,7 +50,7 @@ class ValueInfo(NamedTuple):
 
 
 def load(
-    model: str | os.PathLike[str] | bytes,
+    model: str | os.PathLike[str] | bytes | bytearray | memoryview,
     *,
     threads: int = 0,
     device: str = "cpu",
@@ -66,10 +66,13 @@ def load(
     values to compute in place of the model's outputs. `copy_weights` reads the file instead of mapping it.
     `memory_cap` bounds, in bytes, what the load and what each context may allocate.
     """
-    source = model if isinstance(model, bytes) else _path_bytes(model)
+    if isinstance(model, bytes | bytearray | memoryview):
+        source, is_path = bytes(model), False
+    else:
+        source, is_path = _path_bytes(model), True
     flags = _NO_PASSES * (not optimize) | _COPY_WEIGHTS * copy_weights | _ALLOW_TF32 * allow_tf32
     names = [fetch] if isinstance(fetch, str) else list(fetch)
-    return _native.load(source, not isinstance(model, bytes), threads, device, names, flags, memory_cap)
+    return _native.load(source, is_path, threads, device, names, flags, memory_cap)
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:

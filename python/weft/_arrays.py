@@ -18,16 +18,28 @@ def _dtype_named(name: str) -> np.dtype[Any]:
     return np.dtype(getattr(ml_dtypes, name))
 
 
+def _converted(numbers: NDArray[Any], wanted: np.dtype[Any]) -> NDArray[Any]:
+    """Floats may round. Any other change of a value is an error."""
+    kinds = {"b": "b", "i": "biu", "u": "biu", "c": "biufcV"}.get(wanted.kind, "biufV")  # ml_dtypes' floats are V.
+    if numbers.size > 0 and numbers.dtype.kind not in kinds:
+        raise ValueError(f"it holds {numbers.dtype} values")
+    with np.errstate(over="raise"):
+        converted = numbers.astype(wanted)
+    if wanted.kind in "iu" and (changed := numbers[converted != numbers]).size > 0:
+        raise ValueError(f"{changed[0]} does not fit")
+    return converted
+
+
 def adapt(value: object, expected: str) -> tuple[NDArray[Any], str]:
     """An aligned array in native byte order that DLPack can carry, and the name of its true dtype."""
-    array = np.asarray(value)
-    if array.dtype.kind in "OSUMm" or array.dtype.names:
-        raise ArgumentError(f"got a {type(value).__name__} of {array.dtype}; expected an array of {expected}")
-    if not hasattr(value, "dtype"):  # Lists and numbers have no dtype of their own.
-        wanted = _dtype_named(expected)
-        if array.size > 0 and "biufc".find(array.dtype.kind) > {"b": 0, "i": 2, "u": 2, "c": 4}.get(wanted.kind, 3):
-            raise ArgumentError(f"got {array.dtype} values; expected {expected}")
-        array = np.asarray(value, wanted)
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "OSUMm" or array.dtype.names or array.dtype.char in "gG":
+            raise ValueError(f"it holds {array.dtype} values")
+        if not hasattr(value, "dtype"):  # Lists and numbers have no dtype of their own.
+            array = _converted(array, _dtype_named(expected))
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise ArgumentError(f"expected an array of {expected}, got a {type(value).__name__}: {error}") from None
     array = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
     foreign = array.dtype.type.__module__ == "ml_dtypes"
     return array.view(f"u{array.itemsize}") if foreign else array, array.dtype.name

@@ -93,6 +93,49 @@ def test_takes_dlpack_tensors():
     assert weft.load(one_node("neg")).run({"x": Foreign()})["y"].tolist() == [[-1, -2, -3]]
 
 
+def test_applies_the_flags_of_a_lazy_tensor():
+    class Lazy:
+        """Like a PyTorch tensor, it exports its stored elements whatever its flags say."""
+
+        def __init__(self, stored):
+            self.stored = stored
+
+        def __dlpack__(self, **options):
+            return self.stored.__dlpack__(**options)
+
+        def resolve_conj(self):
+            return Lazy(self.stored.conj())
+
+        def resolve_neg(self):
+            return Lazy(-self.stored)
+
+    model = weft.load(one_node("copy", "complex64", [1]))
+    assert model.run({"x": Lazy(np.array([1 + 2j], np.complex64))})["y"].tolist() == [-1 + 2j]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value", "cause"),
+    [
+        ("uint8", [300], "300 does not fit"),
+        ("uint8", [np.int64(-1)], "-1 does not fit"),
+        ("int32", [np.array(2**40)], "does not fit"),
+        ("int64", [2**63], "does not fit"),
+        ("bool", [2], "int64 values"),
+        ("float32", [1e300], "overflow"),
+        ("float32", [1j], "complex128 values"),
+        ("float32", [[1], [2, 3]], "inhomogeneous"),
+    ],
+)
+def test_refuses_a_list_that_it_would_change(dtype, value, cause):
+    with pytest.raises(weft.ArgumentError, match=f"expected an array of {dtype}.*{cause}"):
+        weft.load(one_node("copy", dtype, [None])).run({"x": value})
+
+
+def test_loads_any_kind_of_bytes():
+    for source in (bytearray(one_node("neg")), memoryview(one_node("neg"))):
+        assert weft.load(source).run({"x": [[1, 2, 3]]})["y"].tolist() == [[-1, -2, -3]]
+
+
 def test_inputs_are_not_copied():
     huge = np.broadcast_to(np.float32(1), (2**40, 3))
     assert weft.load(one_node("shapeOf")).run({"x": huge})["y"].tolist() == [2**40, 3]
@@ -116,7 +159,7 @@ def test_raises_fitting_exceptions(tmp_path):
         model.run({"x": np.zeros((1, 3))})
     with pytest.raises(weft.ArgumentError, match="expected an array of float32"):
         model.run({"x": "text"})
-    with pytest.raises(weft.ArgumentError, match="expected int64"):
+    with pytest.raises(weft.ArgumentError, match="expected an array of int64"):
         weft.load(COUNTER).run({"trips": 1.5, "start": 0})
     model.run({"x": np.zeros((1, 3), np.float32)})
     with pytest.raises(weft.ArgumentError, match="input 'x' is missing"):
