@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
@@ -49,12 +50,26 @@ Leaves leaves_of(const JsonValue& value, const Ints& sizes) {
   return level;
 }
 
+// A 16-bit float is made from a float. Rounding to that first must not create a tie, so an inexact float gets
+// an odd last bit.
+template <class T>
+T nearest(double number) {
+  auto wide = static_cast<Widened<T>>(number);
+  if constexpr (sizeof(T) < sizeof(float)) {
+    if (std::isfinite(wide) && wide != number && std::bit_cast<uint32_t>(wide) % 2 == 0) {
+      wide = std::nextafter(wide, number > wide ? HUGE_VALF : -HUGE_VALF);
+    }
+  }
+  return static_cast<T>(wide);
+}
+
 template <class T>
 T element_of(const JsonValue& leaf) {
   if constexpr (std::is_integral_v<T>) {
     if (std::is_same_v<T, bool> && leaf.is<bool>()) return leaf.as_bool();
-    if (std::is_same_v<T, uint64_t> && leaf.is<uint64_t>())
+    if (std::is_same_v<T, uint64_t> && leaf.is<uint64_t>()) {
       return static_cast<T>(std::get<uint64_t>(leaf.content));
+    }
     const int64_t number = leaf.as_int();
     const bool fits =
         static_cast<int64_t>(static_cast<T>(number)) == number && (std::is_signed_v<T> || number >= 0);
@@ -62,7 +77,7 @@ T element_of(const JsonValue& leaf) {
     return static_cast<T>(number);
   } else {
     const double number = leaf.as_float();
-    const T narrow = static_cast<T>(static_cast<Widened<T>>(number));
+    const T narrow = nearest<T>(number);
     require(std::isinf(static_cast<Widened<T>>(narrow)) == std::isinf(number), "the number ", number,
             " does not fit in ", kDTypeOf<T>);
     return narrow;
@@ -71,8 +86,11 @@ T element_of(const JsonValue& leaf) {
 
 template <class T>
 void fill(const Tensor& tensor, const Leaves& leaves) {
-  auto* element = tensor.data<RealOf<T>>();
-  for (const JsonValue* leaf : leaves) *element++ = element_of<RealOf<T>>(*leaf);
+  auto* numbers = tensor.data<RealOf<T>>();
+  for (size_t i = 0; i < leaves.size(); ++i) {
+    const auto place = [&] { return str("element ", kIsComplex<T> ? i / 2 : i); };
+    numbers[i] = with_context(place, [&] { return element_of<RealOf<T>>(*leaves[i]); });
+  }
 }
 
 Shape read_shape(const JsonValue& list) {
@@ -147,8 +165,9 @@ std::string inline_text(const Tensor& tensor) {
   std::string text;
   BUILD_SINGLE_SELECTOR(tensor.dtype(), text = nested_text, (tensor), WEFT_ALL_TYPES);
   const Tensor again = read_inline(parse_json(text, kMaxRank + 1), tensor.dtype(), nullptr);
-  return tensor.size() == 0 || std::memcmp(again.bytes(), tensor.bytes(), tensor.byte_size()) == 0 ? text
-                                                                                                   : "";
+  const bool exact =
+      tensor.size() == 0 || std::memcmp(again.bytes(), tensor.bytes(), tensor.byte_size()) == 0;
+  return exact ? text : "";
 }
 
 // Named after its content, so that writing it never spoils the graph that is about to be replaced.
@@ -175,13 +194,15 @@ std::string write_side_file(const Tensor& tensor, std::string_view name, const s
 Tensor read_json_constant(const JsonValue& entry, const std::string& folder, bool copy_files) {
   entry.allow_keys({"name", "dtype", "shape", "value", "file", "items", "empty"});
   int sources = 0;
-  for (const std::string_view key : {"value", "file", "items", "empty"})
+  for (const std::string_view key : {"value", "file", "items", "empty"}) {
     sources += entry.find(key) != nullptr ? 1 : 0;
+  }
   require(sources == 1, "expected either 'value' or 'file'");
   if (entry.find("file") != nullptr) return read_side_file(entry, folder, copy_files);
 
   const DType dtype = parse_dtype(entry.at("dtype").as_string());
   if (const JsonValue* value = entry.find("value")) return read_inline(*value, dtype, entry.find("shape"));
+  require(entry.find("shape") == nullptr, "'shape' goes only with 'value' or 'file'");
   if (const JsonValue* empty = entry.find("empty")) {
     if (!empty->as_bool()) empty->fail_to_be("true");
     return Tensor::nothing(dtype);

@@ -87,6 +87,11 @@ std::string_view hint_for(std::string_view message) {
   if (says("UTF-8")) return "; save the file as UTF-8";
   if (says("unexpected end of input")) return "; is the file truncated?";
   if (says("unexpected '}'") || says("unexpected ']'")) return "; is there a comma too many?";
+  if (says("after backslash")) return "; write a path with '/', or double each backslash";
+  if (says("invalid literal") && !says("expected end of input")) {
+    return "; JSON has straight double quotes, // comments, true, false, null, NaN and numbers like 0.5";
+  }
+  if (says("expected '}'") || says("expected ']'")) return "; is a comma or a bracket missing?";
   return "";
 }
 
@@ -105,7 +110,8 @@ class TreeBuilder {
 
   bool null() { return add({}); }
   bool boolean(bool value) { return add({value}); }
-  bool number_integer(int64_t value) { return add({value}); }
+  // Only numbers with a minus sign come here, so a zero was written "-0", as printf does.
+  bool number_integer(int64_t value) { return value == 0 ? add({-0.0}) : add({value}); }
   bool number_unsigned(uint64_t value) {
     return value > INT64_MAX ? add({value}) : add({static_cast<int64_t>(value)});
   }
@@ -130,8 +136,9 @@ class TreeBuilder {
     for (const JsonValue& member : open_.back()->as_object()) keys.push_back(member.key);
     std::sort(keys.begin(), keys.end());
     const auto repeated = std::adjacent_find(keys.begin(), keys.end());
-    if (repeated != keys.end())
+    if (repeated != keys.end()) {
       fail("line ", open_.back()->line, ": the key ", quote(*repeated), " comes twice");
+    }
     return end_array();
   }
 
@@ -177,8 +184,8 @@ class TreeBuilder {
 }  // namespace
 
 bool looks_like_json(std::string_view text) {
-  constexpr std::string_view kIgnored =
-      " \t\r\n\0\xef\xbb\xbf\xfe\xff"sv;  // Space, padding, byte-order marks.
+  // Space, padding and byte-order marks.
+  constexpr std::string_view kIgnored = " \t\r\n\0\xef\xbb\xbf\xfe\xff"sv;
   const size_t start = text.find_first_not_of(kIgnored);
   if (start == std::string_view::npos) return false;
   const size_t second = std::min(text.find_first_not_of(kIgnored, start + 1), text.size() - 1);

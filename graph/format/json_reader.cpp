@@ -5,6 +5,7 @@
 #include "graph/format/json_constants.h"
 #include "graph/format/json_graph.h"
 #include "graph/format/stored_graph.h"
+#include "graph/inference.h"
 #include "graph/limit_checks.h"
 #include "graph/rebuild.h"
 #include "ops/core/registry.h"
@@ -13,8 +14,6 @@ namespace weft {
 namespace {
 
 constexpr size_t kMostCycleSteps = 12;
-// Misspelled attributes get a message that names them. Thousands would take quadratic time.
-constexpr size_t kSpareAttributes = 64;
 
 // Runs `work`, naming the entry and its line if it fails.
 template <class Work>
@@ -57,7 +56,9 @@ std::span<const JsonValue> members_at(const JsonValue& entry, std::string_view k
 Shape read_sizes(const JsonValue& list, std::vector<std::string>& names) {
   Shape sizes;
   for (const JsonValue& size : list.as_list()) {
-    const std::string& name = names.emplace_back(size.is<std::string>() ? size.as_string() : "");
+    // Weft prints "?" for any size. As a name, it would make all such axes equal.
+    const bool named = size.is<std::string>() && size.as_string() != "?";
+    const std::string& name = names.emplace_back(named ? size.as_string() : "");
     if (!name.empty() && name.find_first_not_of("-0123456789") == std::string::npos) {
       size.fail_to_be("a size without quotes, or a name");
     }
@@ -67,13 +68,14 @@ Shape read_sizes(const JsonValue& list, std::vector<std::string>& names) {
 }
 
 Attribute read_list(std::span<const JsonValue> items) {
-  const bool whole =
-      std::all_of(items.begin(), items.end(), [](const auto& item) { return item.template is<int64_t>(); });
-  Ints ints;
+  if (std::all_of(items.begin(), items.end(), [](const JsonValue& item) { return item.is<int64_t>(); })) {
+    Ints ints;
+    for (const JsonValue& item : items) ints.push_back(item.as_int());
+    return ints;
+  }
   Floats floats;
-  for (const JsonValue& item : items)
-    whole ? ints.push_back(item.as_int()) : floats.push_back(item.as_float());
-  return whole ? Attribute(std::move(ints)) : Attribute(std::move(floats));
+  for (const JsonValue& item : items) floats.push_back(item.as_float());
+  return floats;
 }
 
 // The builder converts to the declared type. Only a string needs it here: it may stand for NaN or infinity.
@@ -87,6 +89,16 @@ Attribute read_attribute(const JsonValue& value, const AttrDef* declared) {
   const bool real = type == AttrType::kFloat || type == AttrType::kFloats || type == AttrType::kNumber;
   if (value.is<std::string>() && !real) return value.as_string();
   return value.as_float();
+}
+
+// Callers find outputs by name. Those of a subgraph go by position, so they need no such check.
+void check_output_names(const Graph& graph) {
+  std::unordered_map<std::string_view, ValueId> values;
+  for (const GraphOutput& output : graph.outputs) {
+    if (values.try_emplace(output.name, output.value).first->second != output.value) {
+      fail("two different outputs have the name ", quote(output.name));
+    }
+  }
 }
 
 // What all the graphs of one file share.
@@ -107,7 +119,7 @@ class GraphReader {
       require(root_.find("outputs") != nullptr, "the graph has no 'outputs'");
       nodes_ = root_.list_at("nodes");
       for (const JsonValue& entry : members_at(root_, "metadata")) {
-        graph_.metadata.emplace_back(entry.key, entry.as_string());
+        if (!entry.is_null()) graph_.metadata.emplace_back(entry.key, entry.as_string());
       }
     });
     check_node_count(source_.node_count += std::ssize(nodes_), source_.options.limits);
@@ -170,10 +182,15 @@ class GraphReader {
       }
       if (flag_at(entry, "sequence")) type.kind = ValueKind::kSequence;
       type.optional = flag_at(entry, "optional");
-      if (const JsonValue* value = entry.find("default")) input.default_value = read_constant(*value);
+      if (const JsonValue* value = entry.find("default")) {
+        input.default_value = read_constant(*value);
+        require(conforms(input.default_value, type), "its default is ", input.default_value, "; expected ",
+                type);
+      }
       std::vector<std::string> unused_names;
-      if (const JsonValue* shape = entry.find("advisedShape"))
+      if (const JsonValue* shape = entry.find("advisedShape")) {
         input.advised_shape = read_sizes(*shape, unused_names);
+      }
       return define(entry.at("name").as_string(), entry);
     });
     definition.value = on_line(entry, [&] { return builder_.input(input, type); });
@@ -217,8 +234,9 @@ class GraphReader {
       }
       return;
     }
-    for (const JsonValue& entry : root_.list_at("constants"))
+    for (const JsonValue& entry : root_.list_at("constants")) {
       add_constant(lookup(entry.at("name").as_string()));
+    }
     for (size_t index = 0; index < nodes_.size(); ++index) add_with_operands(index);
   }
 
@@ -310,7 +328,7 @@ class GraphReader {
       node.inputs.push_back(name_or_none(input).empty() ? kNoValue : lookup(input.as_string()).value);
     }
     const std::span<const JsonValue> attributes = members_at(entry, "attrs");
-    require(attributes.size() <= node.op->attrs.size() + kSpareAttributes, "too many attributes");
+    check_attribute_count(*node.op, attributes.size());
     for (const JsonValue& attribute : attributes) {
       if (attribute.is<JsonValue::Object>()) {
         node.attrs.set(attribute.key, Fed{lookup(attribute.at("from").as_string()).value});
@@ -348,11 +366,13 @@ Attributes parse_json_attributes(std::string_view json_object, const OpDef* op) 
 
 Graph read_json_graph(const Bytes& text, const std::string& folder, const ReadOptions& options) {
   // Parsed, a file past the limit might not fit in memory.
-  if (text.size() > options.limits.nodes)
+  if (text.size() > options.limits.nodes) {
     check_node_count(count_json_keys(text.text(), "op"), options.limits);
+  }
   const JsonValue root = parse_json(text.text(), options.limits.nesting);
   Source source{folder, options};
   Graph graph = GraphReader(root, source).read(options.fetch);
+  check_output_names(graph);
   if (!options.fetch.empty()) select_outputs(graph, options.fetch);
   return graph;
 }

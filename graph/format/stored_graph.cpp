@@ -27,9 +27,16 @@ void check_device_name(std::string_view device) {
   fail("the device is ", quote(device), "; expected 'cpu', 'cuda' or 'cuda:N'");
 }
 
+void check_attribute_count(const OpDef& op, size_t count) {
+  constexpr size_t kSpare = 64;
+  require(count <= op.attrs.size() + kSpare, "it has ", count, " attributes; ", op.name, " takes ",
+          op.attrs.size());
+}
+
 void check_storable(const Node& node) {
-  if (node.op->internal)
+  if (node.op->internal) {
     fail(describe(node), " is private to the optimiser; save the graph as it was loaded");
+  }
 }
 
 }  // namespace weft

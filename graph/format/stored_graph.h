@@ -16,6 +16,9 @@ Dims dims_of_stored(const Shape& sizes);
 
 /// Fails unless `device` is empty, "cpu", "cuda" or "cuda:N".
 void check_device_name(std::string_view device);
+/// Fails on far more attributes than the op has, which would take quadratic time to read. A few spare ones
+/// pass, so that a later message can name them.
+void check_attribute_count(const OpDef& op, size_t count);
 /// Fails if the op is private to the optimiser, so that a file which holds it would not last.
 void check_storable(const Node& node);
 

@@ -142,18 +142,19 @@ class GraphDecoder {
     GraphInput input;
     input.name = text(stored.name());
     ValueType type;
-    with_context([&] { return str("input ", quote(input.name)); },
-                 [&] {
-                   const DType dtype = dtype_of(static_cast<int>(stored.dtype()));
-                   type = stored.shape() != nullptr ? ValueType(dtype, dims_of_stored(shape(stored.shape())))
-                                                    : ValueType(dtype);
-                   if (stored.sequence()) type.kind = ValueKind::kSequence;
-                   type.optional = stored.optional();
-                   input.dim_names = texts(stored.dim_names());
-                   if (stored.default_value() != nullptr)
-                     input.default_value = read_data(*stored.default_value());
-                   if (stored.advised_shape() != nullptr) input.advised_shape = shape(stored.advised_shape());
-                 });
+    const auto read = [&] {
+      const DType dtype = dtype_of(static_cast<int>(stored.dtype()));
+      type = stored.shape() != nullptr ? ValueType(dtype, dims_of_stored(shape(stored.shape())))
+                                       : ValueType(dtype);
+      if (stored.sequence()) type.kind = ValueKind::kSequence;
+      type.optional = stored.optional();
+      input.dim_names = texts(stored.dim_names());
+      if (stored.default_value() != nullptr) {
+        input.default_value = read_data(*stored.default_value());
+      }
+      if (stored.advised_shape() != nullptr) input.advised_shape = shape(stored.advised_shape());
+    };
+    with_context([&] { return str("input ", quote(input.name)); }, read);
     return builder.input(std::move(input), type);
   }
 
@@ -166,8 +167,7 @@ class GraphDecoder {
       for (const int32_t input : numbers(stored.inputs())) {
         node.inputs.push_back(input == kNoValue ? kNoValue : value_at(values, input));
       }
-      require(size_of(stored.attributes()) <= node.op->attrs.size() + kSpareAttributes,
-              "too many attributes");
+      check_attribute_count(*node.op, size_of(stored.attributes()));
       for (uint32_t i = 0; i < size_of(stored.attributes()); ++i) {
         const schema::Attribute& attribute = *stored.attributes()->Get(i);
         node.attrs.set(text(attribute.name()), read_attribute(attribute, values));
@@ -279,9 +279,6 @@ class GraphDecoder {
     unread_bytes_ -= static_cast<int64_t>(bytes);
     require(unread_bytes_ >= 0, "the file is damaged: its graph holds more than its size allows");
   }
-
-  // Attributes of a newer Weft get a message that names them. Thousands would take quadratic time.
-  static constexpr size_t kSpareAttributes = 64;
 
   Bytes buffer_;
   Bytes weights_;

@@ -68,6 +68,9 @@ TEST(Json, NamesTheLineOfBadSyntax) {
   EXPECT_ERROR(read("{\n\"outputs\": [\"y\",]}"), "line 2, column 17", "a comma too many");
   EXPECT_ERROR(read("{\n\n\"outputs\": ["), "line 3", "truncated");
   EXPECT_ERROR(read("{\"outputs\": [\"\xe9\"]}"), "save the file as UTF-8");
+  EXPECT_ERROR(read("{'outputs': []}"), "column 2", "double quotes");
+  EXPECT_ERROR(read(R"({"outputs": ["a" "b"]})"), "a comma or a bracket missing");
+  EXPECT_ERROR(constant(R"("file": "weights\w.npy")"), "write a path with '/'");
   EXPECT_ERROR(read("{\n\"outputs\": 1e999}"), "line 2", "overflow");
   EXPECT_ERROR(read(R"({"outputs": [], "outputs": []})"), "'outputs' comes twice");
   EXPECT_ERROR(read("{\"outputs\": " + std::string(1'000'000, '[')), "more than 64 deep");
@@ -136,7 +139,34 @@ TEST(Json, ReadsConstantsOfEveryForm) {
                         f32({4}, {NAN, NAN, -HUGE_VAL, HUGE_VAL})));
 }
 
+TEST(Json, RoundsOnceAndKeepsTheSignOfZero) {
+  EXPECT_TRUE(identical(constant(R"("dtype": "float32", "value": [-0, 0])"), f32({2}, {-0.0, 0})));
+  EXPECT_TRUE(identical(constant(R"("dtype": "int64", "value": -0)"), i64({}, {0})));
+  // A tie, then numbers that are nearer to a tie than float32 can tell.
+  EXPECT_EQ(to_floats(constant(R"("dtype": "float16", "value": [2049, 2049.00001, -2050.99999, 65519.999])")),
+            (Floats{2048, 2050, -2050, 65504}));
+  EXPECT_EQ(to_floats(constant(R"("dtype": "bfloat16", "value": 257.000001)")), Floats{258});
+}
+
+TEST(Json, TakesAQuestionMarkAsAnySizeAndNullAsAbsent) {
+  const Graph graph = read(R"({"metadata": {"author": null}, "outputs": ["x"],
+                               "inputs": [{"name": "x", "dtype": "float32", "shape": ["?", "?"]}]})");
+  EXPECT_TRUE(graph.metadata.empty());
+  EXPECT_TRUE(identical(run_graph(graph, {iota({2, 3})})[0], iota({2, 3})));
+}
+
+TEST(Json, RefusesWhatContradictsItself) {
+  EXPECT_ERROR(read(R"({"outputs": ["x"], "inputs": [
+                          {"name": "x", "dtype": "float32", "default": {"dtype": "int8", "value": 1}}]})"),
+               "line 2: input 'x'", "its default is int8[]");
+  EXPECT_ERROR(read(R"({"inputs": [{"name": "a", "dtype": "bool"}, {"name": "b", "dtype": "bool"}],
+                        "outputs": ["a", {"name": "a", "from": "b"}]})"),
+               "two different outputs", "'a'");
+  EXPECT_ERROR(constant(R"("dtype": "int8", "shape": [3], "items": [])"), "'shape' goes only with");
+}
+
 TEST(Json, NeverChangesAConstantSilently) {
+  EXPECT_ERROR(constant(R"("dtype": "float32", "value": [[1, 2], [null, 4]])"), "element 2", "got null");
   EXPECT_ERROR(constant(R"("dtype": "uint8", "value": 256)"), "constant 'c'", "256 does not fit in uint8");
   EXPECT_ERROR(constant(R"("dtype": "uint64", "value": -1)"), "does not fit");
   EXPECT_ERROR(constant(R"("dtype": "bool", "value": 2)"), "does not fit");

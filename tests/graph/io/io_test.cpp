@@ -126,6 +126,8 @@ TEST(Load, SaysWhatAFileIsInsteadOfAModel) {
   EXPECT_ERROR(load("version https://git-lfs.github.com/spec/v1\noid sha256:12\n"), "Git LFS",
                "git lfs pull");
   EXPECT_ERROR(load("\n\n<!DOCTYPE html><html>"), "HTML page", "raw file");
+  EXPECT_ERROR(load("```json\n{}\n```"), "Markdown", "backticks");
+  EXPECT_ERROR(load("\xfd\x37\x7a\x58\x5a\0"s), "with xz");
   EXPECT_ERROR(load("PK\3\4archive/data.pkl"), "PyTorch checkpoint", "torch.onnx.export");
   EXPECT_ERROR(load("\x20\0\0\0\0\0\0\0{\"weight\": {}}"s), "safetensors");
   EXPECT_ERROR(load("\x08\x09\0\0\0\0\0\0{\"weight\": {}}"s), "safetensors");
