@@ -69,8 +69,7 @@ OpBuilder& declare_on_many_axes(OpBuilder& op) {
 WEFT_DECLARE_OP(fft) {
   declare_on_one_axis<FftKind::kForward>(op).doc(
       "The discrete Fourier transform along `axis`, which is first cut or zero-padded to `n`. `norm` names "
-      "the "
-      "direction that divides by n; with `ortho` both divide by its root.");
+      "the direction that divides by n; with `ortho` both divide by its root.");
 }
 
 WEFT_DECLARE_OP(ifft) { declare_on_one_axis<FftKind::kInverse>(op).doc("The inverse of `fft`."); }
@@ -89,8 +88,7 @@ WEFT_DECLARE_OP(irfft) {
 WEFT_DECLARE_OP(fftn) {
   declare_on_many_axes<FftKind::kForward>(op).doc(
       "`fft` along each of `axes`, with a length in `n` for each. Without `axes`: the last axes, as many as "
-      "`n` "
-      "has lengths, or else all.");
+      "`n` has lengths, or else all.");
 }
 
 WEFT_DECLARE_OP(ifftn) { declare_on_many_axes<FftKind::kInverse>(op).doc("The inverse of `fftn`."); }

@@ -81,8 +81,7 @@ void fft_convolve(KernelContext& c) {
 WEFT_DECLARE_OP(fftConvolve) {
   op.doc(
         "Convolves x with a filter along the last axis, by FFT; the other axes broadcast. `mode` keeps the "
-        "full "
-        "result, its middle as long as x (`same`), or the part that needs no padding (`valid`).")
+        "full result, its middle as long as x (`same`), or the part that needs no padding (`valid`).")
       .types(kT, kFloatTypes | kComplexTypes)
       .input("x", kT)
       .input("filter", kT)

@@ -6,8 +6,7 @@ namespace weft {
 WEFT_DECLARE_OP(frame) {
   op.doc(
         "Cuts `axis` into frames of `length` samples that start `hop` apart: it becomes the two axes "
-        "[frames, "
-        "length]. Samples after the last whole frame are dropped.")
+        "[frames, length]. Samples after the last whole frame are dropped.")
       .types(kT, kMovableTypes)
       .input("x", kT)
       .output("frames", kT)

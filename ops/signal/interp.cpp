@@ -13,6 +13,7 @@ T interpolate(T x, const T* points, const T* values, int64_t count) {
   if (right == 0) return values[0];
   const int64_t left = right - 1;
   if (right == count || x == points[left] || values[left] == values[right]) return values[left];
+  if (std::isinf(points[left])) return values[right];
   const double share = (double{x} - points[left]) / (double{points[right]} - points[left]);
   return static_cast<T>((1 - share) * values[left] + share * values[right]);
 }

@@ -100,10 +100,8 @@ Dims filters_shape(ShapeContext& c) {
 WEFT_DECLARE_OP(melFilters) {
   op.doc(
         "The [n / 2 + 1, bands] matrix that turns a one-sided spectrum into mel bands: triangles from `low` "
-        "to "
-        "`high` Hz (by default half the `sampleRate`), of unit height or, with `normalize`, unit area. "
-        "`scale` is "
-        "HTK's, Slaney's, or HTK's with the corners on whole bins (`binned`), as in ONNX.")
+        "to `high` Hz (by default half the `sampleRate`), of unit height or, with `normalize`, unit area. "
+        "`scale` is HTK's, Slaney's, or HTK's with the corners on whole bins (`binned`), as in ONNX.")
       .types(kT, kFloatTypes)
       .output("filters", from_attr("dtype", kT))
       .required_attr("bands", AttrType::kInt)

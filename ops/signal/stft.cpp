@@ -34,8 +34,7 @@ Dim transform_length(const ShapeContext& c, Dim frame) {
 Dims stft_shape(ShapeContext& c) {
   const bool onesided = c.attrs().get_bool("onesided");
   require(!onesided || !kComplexTypes.contains(c.dtype()),
-          "a complex signal has no one-sided spectrum; set "
-          "'onesided' to false");
+          "a complex signal has no one-sided spectrum; set 'onesided' to false");
   Dims dims = c.shape();
   require(!dims.empty(), "input 'x' is a scalar; expected samples along its last axis");
   const Dim length = frame_length(c, dims.back());
@@ -126,8 +125,7 @@ WEFT_DECLARE_OP(stft) {
       .doc(
           "The short-time Fourier transform along the last axis, as [..., frames, bins]. Frames of `length` "
           "samples (by default the window's) start `hop` apart, are multiplied by the window and are "
-          "zero-padded "
-          "to `n`. The signal is not padded.")
+          "zero-padded to `n`. The signal is not padded.")
       .types(kT, kFloatTypes | kComplexTypes)
       .output("spectrum", complex_of(kT))
       .attr("onesided", true)
@@ -144,8 +142,7 @@ WEFT_DECLARE_OP(istft) {
   declare_framing(op.input("spectrum", kT))
       .doc(
           "The real signal whose one-sided `stft`, with the same window and attributes, is nearest to the "
-          "input. "
-          "Samples that no window covers are zero.")
+          "input. Samples that no window covers are zero.")
       .types(kT, kComplexTypes)
       .output("x", real_of(kT))
       .shape(istft_shape)

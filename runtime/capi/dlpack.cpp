@@ -1,6 +1,8 @@
 #include "runtime/capi/dlpack.h"
 
-#include <array>
+#include <optional>
+
+#include "ops/core/type_lists.h"
 
 namespace weft::capi {
 namespace {
@@ -12,9 +14,25 @@ constexpr int32_t kDLCuda = 2;
 constexpr int32_t kDLPinnedHost = 3;
 constexpr uint64_t kReadOnlyFlag = 1;
 
-// By DType, from bool to the last float8.
-constexpr std::array<uint8_t, 20> kTypeCodes = {6, 0, 0, 0, 0, 1,  1,  1,  1,  2,
-                                                4, 2, 2, 5, 5, 10, 11, 12, 13, 14};
+// DLPack's DLDataTypeCode. Dtypes narrower than a byte have none here.
+std::optional<uint8_t> type_code(DType dtype) {
+  using enum DType;
+  if (TypeSet{kInt8, kInt16, kInt32, kInt64}.contains(dtype)) return 0;
+  if (TypeSet{kUInt8, kUInt16, kUInt32, kUInt64}.contains(dtype)) return 1;
+  if (TypeSet{kFloat16, kFloat32, kFloat64}.contains(dtype)) return 2;
+  switch (dtype) {
+    case kBFloat16: return 4;
+    case kComplex64:
+    case kComplex128: return 5;
+    case kBool: return 6;
+    case kFloat8E4M3FN: return 10;
+    case kFloat8E4M3FNUZ: return 11;
+    case kFloat8E5M2: return 12;
+    case kFloat8E5M2FNUZ: return 13;
+    case kFloat8E8M0: return 14;
+    default: return std::nullopt;
+  }
+}
 
 struct CallDeleter {
   void operator()(Managed* managed) const {
@@ -35,17 +53,17 @@ struct Exported {
 }  // namespace
 
 Managed::DataType to_dlpack_dtype(DType dtype) {
-  const size_t index = static_cast<size_t>(dtype) - 1;
-  require(index < kTypeCodes.size(), ErrorCode::kUnsupported, "DLPack cannot carry ", dtype,
-          " here; cast it to a wider dtype");
-  return {kTypeCodes[index], static_cast<uint8_t>(element_bits(dtype)), 1};
+  const std::optional<uint8_t> code = type_code(dtype);
+  if (!code) fail(ErrorCode::kUnsupported, "DLPack cannot carry ", dtype, " here; cast it to a wider dtype");
+  return {*code, static_cast<uint8_t>(element_bits(dtype)), 1};
 }
 
 DType from_dlpack_dtype(Managed::DataType dtype) {
-  for (size_t index = 0; index < kTypeCodes.size(); ++index) {
-    const auto candidate = static_cast<DType>(index + 1);
-    if (kTypeCodes[index] == dtype.code && element_bits(candidate) == dtype.bits && dtype.lanes == 1)
+  for (int number = 1; number < kDTypeCount; ++number) {
+    const auto candidate = static_cast<DType>(number);
+    if (type_code(candidate) == dtype.code && element_bits(candidate) == dtype.bits && dtype.lanes == 1) {
       return candidate;
+    }
   }
   fail(ErrorCode::kUnsupported, "Weft has no dtype for DLPack's code ", dtype.code, " with ", dtype.bits,
        " bits and ", dtype.lanes, " lanes");

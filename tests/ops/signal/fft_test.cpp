@@ -288,6 +288,8 @@ TEST(Interp, FollowsTheTableAndHoldsItsEnds) {
   const Tensor values = f32({4}, {10, 20, 30, 10});
   EXPECT_TRUE(close(evaluate("interp", {f32({2, 4}, {0, 1, 1.5, 2, 3, 4, INFINITY, NAN}), points, values}),
                     f32({2, 4}, {10, 10, 15, 30, 20, 10, 10, NAN})));
+  EXPECT_TRUE(close(evaluate("interp", {f32({2}, {-5, 5}), f32({3}, {-HUGE_VAL, 0, HUGE_VAL}), iota({3})}),
+                    f32({2}, {1, 1})));
   EXPECT_ERROR(evaluate("interp", {iota({1}), values, points}), "entry 3 is 10 after 30");
   EXPECT_ERROR(evaluate("interp", {iota({1}), iota({0}), iota({0})}), "empty");
 }

@@ -1,6 +1,6 @@
+// The archives in data/ were written by NumPy, and the sound by Python's wave module.
 #include <unistd.h>
 
-// The archives in data/ were written by NumPy, and the sound by Python's wave module.
 #include "tests/support/scratch_folder.h"
 #include "tests/support/tensors.h"
 #include "tools/arrays/npz.h"
