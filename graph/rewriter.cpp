@@ -113,7 +113,10 @@ void Rewriter::remove_if_unused(ValueId value, std::vector<std::string>& removed
   // The shorter list joins the longer, or fusing a long chain would take quadratic time.
   if (node.fused_from.size() > removed_names.size()) removed_names.swap(node.fused_from);
   removed_names.insert(removed_names.end(), node.fused_from.begin(), node.fused_from.end());
-  if (node.name != visited_->name) removed_names.push_back(node.name);
+  // A view that only rearranged its namesake's result takes no work with it.
+  const NodeId source = node.op->view != nullptr ? graph().values[node.input(0)].producer : kNoNode;
+  const bool lives_on = source != kNoNode && graph().nodes[source].name == node.name;
+  if (node.name != visited_->name && !lives_on) removed_names.push_back(node.name);
   node.op = nullptr;
 }
 

@@ -40,7 +40,10 @@ DType parse_dtype(std::string_view name) {
     if (kDescriptions[i].name == name) return static_cast<DType>(i);
     names[i - 1] = kDescriptions[i].name;
   }
-  fail("unknown dtype ", quote(name), suggestion(name, names), "; expected a NumPy name such as 'float32'");
+  // C, NumPy and PyTorch disagree on these.
+  const bool lacks_width = name == "float" || name == "int" || name == "uint" || name == "complex";
+  fail("unknown dtype ", quote(name), lacks_width ? ", which has no width" : suggestion(name, names),
+       "; expected a NumPy name such as 'float32'");
 }
 
 int64_t byte_size(DType dtype, int64_t count) {

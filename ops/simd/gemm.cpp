@@ -66,8 +66,7 @@ struct Tile {
       do {
         if constexpr (kRows > 2) {
           // An integer, because the last block's successor lies outside the matrix.
-          __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0,
-                             2);  // NOLINT(performance-no-int-to-ptr)
+          __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
           ahead += prefetch_step;
         }
         WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {

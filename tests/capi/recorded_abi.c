@@ -8,7 +8,7 @@
 #define FUNCTION(name, result, parameters) \
   HOLDS(__builtin_types_compatible_p(__typeof__(name), result parameters))
 #define FIELD(type, name, offset, size) \
-  HOLDS(offsetof(type, name) == (offset) && sizeof(((type*)0)->name) == (size))
+  HOLDS(offsetof(type, name) == (offset) && sizeof(__typeof__(((type*)0)->name)) == (size))
 
 /* clang-format off */
 FUNCTION(weft_version, int32_t, (void));

@@ -14,8 +14,7 @@ std::string output_path(std::string_view name) { return str(WEFT_OUTPUT_DIR, '/'
 bool succeeds(const std::vector<std::string>& words) {
   std::string command;
   for (const std::string& word : words) command += str('\'', word, "' ");
-  return std::system((command + "> /dev/null").c_str()) ==
-         0;  // NOLINT(cert-env33-c): the scripts need a shell
+  return std::system((command + "> /dev/null").c_str()) == 0;  // NOLINT(concurrency-mt-unsafe)
 }
 
 bool run_example(std::string_view name) {

@@ -1,6 +1,7 @@
 // Each graph is run with and without the passes, and what they left of it is counted.
 
 #include <limits>
+#include <set>
 
 #include "tests/support/graphs.h"
 
@@ -50,6 +51,15 @@ class ConvolutionalPasses : public ::testing::Test {
   }
 
   int count(std::string_view op) const { return count_ops(optimized_, op); }
+  std::set<std::string> names_in(std::string_view op) const {
+    std::set<std::string> names;
+    for (const Node& node : optimized_.nodes) {
+      if (!node.is(op)) continue;
+      names.insert(node.name);
+      names.insert(node.fused_from.begin(), node.fused_from.end());
+    }
+    return names;
+  }
   GraphBuilder& builder() { return b_; }
 
  private:
@@ -74,6 +84,17 @@ TEST_F(ConvolutionalPasses, AddAConvolutionToItsOwnInput) {
   const ValueId x = conv(input({1, 5, 14, 14}), 16, 1);
   finish(conv(add("add", {x, conv(x, 16, 3)}), 4, 1));
   EXPECT_EQ(count("add"), 0);
+}
+
+TEST_F(ConvolutionalPasses, KeepEachNameWithTheNodeThatDoesItsWork) {
+  builder().set_origin("conv");
+  const ValueId x = conv(input({1, 3, 8, 8}), 4, 3);
+  builder().set_origin("relu");
+  const ValueId active = add("relu", {x});
+  builder().set_origin("sin");
+  finish(add("sin", {active}));
+  EXPECT_EQ(names_in("packedConv"), (std::set<std::string>{"conv", "relu"}));
+  EXPECT_EQ(names_in("sin"), std::set<std::string>{"sin"});
 }
 
 TEST_F(ConvolutionalPasses, LeaveABroadcastSumAndASharedValueAlone) {

@@ -126,8 +126,8 @@ TEST(Flatten, JoinsItsInputsInEitherOrder) {
 }
 
 TEST(Flatten, IsRightPastTwoBillionElements) {
-  if (std::getenv("WEFT_SLOW_TESTS") == nullptr)
-    GTEST_SKIP() << "needs 2 GiB; set WEFT_SLOW_TESTS";  // NOLINT(concurrency-mt-unsafe)
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  if (std::getenv("WEFT_SLOW_TESTS") == nullptr) GTEST_SKIP() << "needs 2 GiB; set WEFT_SLOW_TESTS";
   constexpr int64_t kRows = 40001;
   constexpr int64_t kColumns = 53707;
   static_assert(kRows * kColumns > int64_t{1} << 31);
