@@ -68,6 +68,8 @@ void Context::set_input(size_t index, const Tensor& tensor, Memory memory) {
   input.bound = tensor;
   input.bound_memory = memory;
   input.carried = {};
+  // The last run's tensor goes back to its owner now, and not at the next run.
+  if (frame_->input(index).owner()) frame_->input(index) = {};
   bindings_changed_ = true;
 }
 
@@ -131,8 +133,7 @@ void Context::reset_state() {
   bindings_changed_ = true;
 }
 
-// Zeros. A named size is that of another input, such as the batch; any other free size is 0, as for an empty
-// cache.
+// Zeros. A named size, such as the batch, is that of another input. Any other free size is 0: an empty cache.
 Tensor Context::first_state(size_t index) const {
   const ValueType& type = model_->input_type(index);
   if (type.kind == ValueKind::kSequence) return Tensor::sequence(type.dtype, {});
@@ -317,7 +318,6 @@ Allocator* Context::device_allocator() {
 void Context::trim() {
   workspace_->settle();
   for (Output& output : outputs_) output.moved = {};
-  for (size_t i = 0; i < inputs_.size(); ++i) frame_->input(i) = {};
   frame_->trim();
   workspace_->trim();
   bindings_changed_ = true;
@@ -326,6 +326,7 @@ void Context::trim() {
 
 std::vector<const Plan*> Context::plans() {
   const Allocator::Scope scope(*allocator_);
+  workspace_->interrupt.begin_run();
   workspace_->settle();
   ready_inputs();
   offer_bound_outputs();

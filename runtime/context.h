@@ -80,8 +80,7 @@ class Context {
   /// The warnings since the last call, such as for an input that differs from its advised shape.
   std::vector<std::string> take_warnings() { return std::move(warnings_); }
 
-  /// The latest plan of each stage that has been planned. The first stage is planned now for the bound
-  /// inputs.
+  /// The latest plan of each stage that has one. The first stage is planned now, for the bound inputs.
   std::vector<const Plan*> plans();
 
  private:

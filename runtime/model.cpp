@@ -1,7 +1,6 @@
 #include "runtime/model.h"
 
 #include <bit>
-#include <unordered_map>
 
 #include "graph/passes/pipeline.h"
 #include "runtime/device/open_gpu.h"
@@ -64,10 +63,15 @@ std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph, 
 }
 
 template <class Named>
-size_t index_of(const std::vector<Named>& items, std::string_view name, std::string_view what) {
-  for (size_t i = 0; i < items.size(); ++i) {
-    if (items[i].name == name) return i;
-  }
+std::unordered_map<std::string_view, size_t> indices_by_name(const std::vector<Named>& items) {
+  std::unordered_map<std::string_view, size_t> indices(items.size());
+  for (size_t i = 0; i < items.size(); ++i) indices.try_emplace(items[i].name, i);
+  return indices;
+}
+
+template <class Named>
+[[noreturn]] void fail_for_name(const std::vector<Named>& items, std::string_view name,
+                                std::string_view what) {
   std::vector<std::string_view> names;
   names.reserve(items.size());
   for (const Named& item : items) names.push_back(item.name);
@@ -92,7 +96,9 @@ Model::Model(Graph graph, const ModelOptions& options)
       gpu_(choose_gpu(graph, options)),
       graph_(
           std::make_shared<const Graph>(prepare(std::move(graph), options, pool_, gpu_.get(), placement_))),
-      program_(make_program(graph_, pool_.threads(), gpu_.get())) {
+      program_(make_program(graph_, pool_.threads(), gpu_.get())),
+      input_indices_(indices_by_name(graph_->inputs)),
+      output_indices_(indices_by_name(graph_->outputs)) {
   std::unordered_map<std::string_view, InputAxis> first_by_name;
   for (size_t input = 0; input < graph_->inputs.size(); ++input) {
     const std::vector<std::string>& names = graph_->inputs[input].dim_names;
@@ -107,9 +113,22 @@ Model::Model(Graph graph, const ModelOptions& options)
 
 Model::~Model() = default;
 
-size_t Model::input_index(std::string_view name) const { return index_of(graph_->inputs, name, "input"); }
+std::optional<size_t> Model::find_input(std::string_view name) const {
+  const auto found = input_indices_.find(name);
+  return found != input_indices_.end() ? std::optional(found->second) : std::nullopt;
+}
 
-size_t Model::output_index(std::string_view name) const { return index_of(graph_->outputs, name, "output"); }
+size_t Model::input_index(std::string_view name) const {
+  const std::optional<size_t> index = find_input(name);
+  if (!index) fail_for_name(graph_->inputs, name, "input");
+  return *index;
+}
+
+size_t Model::output_index(std::string_view name) const {
+  const auto found = output_indices_.find(name);
+  if (found == output_indices_.end()) fail_for_name(graph_->outputs, name, "output");
+  return found->second;
+}
 
 std::string_view Model::dim_name(Dim dim) const {
   const auto found = dim_names_.find(std::bit_cast<DimBits>(dim));

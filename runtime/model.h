@@ -3,8 +3,10 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "graph/graph.h"
 #include "graph/limits.h"
@@ -53,6 +55,7 @@ class Model {
   /// Why a node of graph(), or of a subgraph, runs where it does.
   std::string placement_reason(const Node& node) const { return placement_.reason(node); }
 
+  std::optional<size_t> find_input(std::string_view name) const;
   /// An unknown name fails with a suggestion.
   size_t input_index(std::string_view name) const;
   size_t output_index(std::string_view name) const;
@@ -82,6 +85,8 @@ class Model {
   std::shared_ptr<const Program> program_;
   std::vector<std::pair<InputAxis, InputAxis>> tied_axes_;
   std::map<DimBits, std::string_view> dim_names_;
+  std::unordered_map<std::string_view, size_t> input_indices_;
+  std::unordered_map<std::string_view, size_t> output_indices_;
 };
 
 }  // namespace weft

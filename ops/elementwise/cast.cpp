@@ -47,10 +47,9 @@ void bitcast(KernelContext& c) {
 
 WEFT_DECLARE_OP(cast) {
   op.doc(
-        "Converts to `dtype`. Floats round to nearest, or towards zero if they become integers; integers "
-        "wrap round. "
-        "`saturate` turns what is too large for a float8 into its largest number. `roundMode` is for "
-        "float8_e8m0fnu.")
+        "Converts to `dtype`. Floats round to nearest, or towards zero if they become integers; "
+        "integers wrap round. `saturate` turns what is too large for a float8 into its largest number. "
+        "`roundMode` is for float8_e8m0fnu.")
       .types(kT, kEveryType)
       .types(kU, kEveryType)
       .input("x", kT)

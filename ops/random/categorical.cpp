@@ -40,9 +40,8 @@ BUILD_SINGLE_TEMPLATE(template void draw_classes, (KernelContext&), WEFT_REAL_TY
 
 WEFT_DECLARE_OP(randomCategorical) {
   op.doc(
-        "Draws `samples` class indices, with replacement, from the softmax of each row of logits; new on "
-        "each "
-        "run. A `seed` overrides the Context's.")
+        "Draws `samples` class indices, with replacement, from the softmax of each row of logits; "
+        "new on each run. A `seed` overrides the Context's.")
       .types(kT, kFloatTypes)
       .input("logits", kT)
       .output("classes", DType::kInt64)

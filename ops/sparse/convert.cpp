@@ -120,9 +120,8 @@ OpBuilder& with_dense_input(OpBuilder& op) {
 WEFT_DECLARE_OP(cooToCsr) {
   with_coo_inputs(op, kMovableTypes)
       .doc(
-          "The CSR form of a matrix of this `shape`, whose entries may come in any order. Each row is sorted "
-          "by "
-          "column, and duplicates are kept.")
+          "The CSR form of a matrix of this `shape`, whose entries may come in any order. "
+          "Each row is sorted by column, and duplicates are kept.")
       .output("offsets", kU)
       .output("columns", kU)
       .output("sortedValues", kT)
@@ -147,8 +146,8 @@ WEFT_DECLARE_OP(cooToCsr) {
 
 WEFT_DECLARE_OP(csrToCoo) {
   op.doc(
-        "The [entries, 2] indices of a CSR matrix. They are in the order of its values, which need no "
-        "change.")
+        "The [entries, 2] indices of a CSR matrix. "
+        "They are in the order of its values, which need no change.")
       .types(kU, kIndexTypes)
       .input("offsets", kU)
       .input("columns", kU)

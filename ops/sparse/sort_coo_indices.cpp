@@ -6,8 +6,8 @@ namespace weft {
 WEFT_DECLARE_OP(sortCooIndices) {
   with_coo_inputs(op, kMovableTypes)
       .doc(
-          "Sorts the entries of a sparse tensor by their indices, lexicographically. Duplicates keep their "
-          "order.")
+          "Sorts the entries of a sparse tensor by their indices, lexicographically. "
+          "Duplicates keep their order.")
       .output("sortedIndices", kU)
       .output("sortedValues", kT)
       .shape([](ShapeContext& c) {

@@ -72,9 +72,7 @@ weft_status weft_graph_add_input(weft_graph* graph, const char* name, weft_dtype
 weft_status weft_graph_add_constant(weft_graph* graph, const char* name, const weft_tensor* tensor) {
   return edit(graph, [&](GraphBuilder& builder) {
     require(non_null(tensor, "tensor")->device_type == WEFT_DEVICE_CPU, "a constant must be in host memory");
-    const Located given = to_located(*tensor);
-    require(given.memory == Memory::kHost, "the constant is on a GPU; expected it in host memory");
-    const ValueId value = builder.constant(clone(given.tensor), new_name(*graph, name));
+    const ValueId value = builder.constant(clone(to_located(*tensor).tensor), new_name(*graph, name));
     graph->values[name] = value;
   });
 }
@@ -105,10 +103,9 @@ weft_status weft_graph_add_node(weft_graph* graph, const char* op, const char* c
 weft_status weft_graph_add_output(weft_graph* graph, const char* name) {
   return edit(graph, [&](GraphBuilder& builder) {
     const ValueId value = find_value(*graph, non_null(name, "name"));
-    for (const GraphOutput& output : graph->graph.outputs) {
-      if (output.value == value) fail(quote(name), " is already an output");
-    }
+    if (graph->outputs.contains(value)) fail(quote(name), " is already an output");
     builder.output(name, value);
+    graph->outputs.insert(value);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "graph/graph.h"
@@ -43,4 +44,5 @@ struct weft_model {
 struct weft_graph {
   weft::Graph graph;
   std::unordered_map<std::string, weft::ValueId> values;
+  std::unordered_set<weft::ValueId> outputs;
 };

@@ -93,9 +93,8 @@ void load(const std::string& path) {
   // A bare name would be searched for among the system's libraries.
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
   std::unique_ptr<void, int (*)(void*)> library(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose);
-  if (!library)
-    fail(ErrorCode::kIo,
-         "cannot load it: ", printable(dlerror()));  // NOLINT(concurrency-mt-unsafe): per thread
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): dlerror is per thread
+  if (!library) fail(ErrorCode::kIo, "cannot load it: ", printable(dlerror()));
   if (loaded.contains(library.get())) return;
   const auto init = reinterpret_cast<decltype(&weft_plugin_init)>(dlsym(library.get(), "weft_plugin_init"));
   require(init != nullptr, "it is not a Weft plug-in; expected it to export weft_plugin_init");

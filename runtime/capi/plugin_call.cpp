@@ -8,16 +8,14 @@
 namespace weft::capi {
 namespace {
 
-// For sizes that vary, when only ranks are asked. It has many divisors, so that few shape functions refuse
-// it.
+// For sizes that vary, when only ranks are asked. With so many divisors, few shape functions refuse it.
 constexpr int64_t kStandInSize = 5040;
 
 const PluginCallbacks& callbacks_of(const OpDef& op) {
   return *static_cast<const PluginCallbacks*>(op.user_data.get());
 }
 
-// A weft_call and what its functions need. No exception may cross the plug-in's frames: one waits until it
-// returns.
+// A weft_call and what its functions need. An exception may not cross the plug-in: it waits for its return.
 class Call : weft_call {
  public:
   Call(const OpDef& op, const Attributes& attrs)

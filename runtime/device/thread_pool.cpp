@@ -1,25 +1,21 @@
 #include "runtime/device/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <exception>
-#include <fstream>
-#include <system_error>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "runtime/device/fork.h"
+#include "runtime/device/processors.h"
 
 namespace weft {
 namespace {
 
 using Body = FunctionRef<void(int64_t, int)>;
 
-constexpr int kMostThreads = 1024;
 // Long enough to bridge the serial steps between two loops of one run.
 constexpr std::chrono::microseconds kSpinTime{200};
 
@@ -45,17 +41,6 @@ bool spin_until(const Ready& ready) {
   return false;
 }
 
-// The quota, in whole processors, or 0 if there is none. "max" and -1 both mean none.
-int64_t cgroup_quota() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? ceil_div(quota, period) : 0;
-}
-
 // The threads of one process, and the loop that they are sharing.
 class Team {
  public:
@@ -63,7 +48,7 @@ class Team {
     try {
       for (int worker = 1; worker < threads; ++worker)
         helpers_.emplace_back([this, worker] { serve(worker); });
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the others take the missing shares
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the others take the missing shares
     }
   }
   Team(const Team&) = delete;
@@ -161,26 +146,16 @@ class Team {
 
 }  // namespace
 
-int available_processors() {
-  cpu_set_t mask;
-  const int64_t allowed =
-      sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
-  const int64_t quota = cgroup_quota();
-  return static_cast<int>(
-      std::clamp<int64_t>(quota > 0 ? std::min(allowed, quota) : allowed, 1, kMostThreads));
-}
-
 struct ThreadPool::State {
-  /// The process generation of the caller that holds the team, or 0. A parent's hold means nothing in a
-  /// child.
+  /// The process generation of the caller that holds the team, or 0. A child ignores its parent's hold.
   std::atomic<uint32_t> holder = 0;
   uint32_t team_generation = 0;
   std::unique_ptr<Team> team;
 
   // A parent's threads do not exist here and cannot be joined, so their Team is left as it is.
   void abandon_inherited_team() {
-    if (team_generation != process_generation()) [[maybe_unused]]
-      const Team* inherited = team.release();
+    if (team_generation == process_generation()) return;
+    [[maybe_unused]] const Team* inherited = team.release();
   }
 };
 

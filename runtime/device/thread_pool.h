@@ -6,9 +6,6 @@
 
 namespace weft {
 
-/// The processors that this process may use: its affinity mask, cut to its cgroup's CPU quota.
-int available_processors();
-
 /// Threads that share parallel loops. They start at the first loop, spin briefly after each so that the next
 /// starts at once, and then sleep. One loop runs on them at a time: a loop that finds them busy, or that is
 /// inside another, runs on its caller alone. A forked child gets new threads. Nothing is pinned.

@@ -11,7 +11,8 @@ namespace weft {
 BoundPlan::BoundPlan(const Program& program, const Stage& stage, const StageOperands& operands,
                      Workspace& workspace, FunctionRef<NodeState&(NodeId)> state_of)
     : workspace_(workspace),
-      plan_(make_plan(program, stage, operands.inputs, operands.memories, operands.growing)),
+      plan_(make_plan(program, stage, operands.inputs, operands.memories, operands.growing,
+                      workspace.workers())),
       memories_(operands.memories) {
   for (size_t i = 0; i < operands.inputs.size(); ++i) {
     const Tensor& input = *operands.inputs[i];
@@ -78,8 +79,7 @@ void BoundPlan::bind(const StageOperands& operands) {
   }
 }
 
-// The order of submission is one in which the steps can run, and joining a fork orders more than its events
-// do.
+// Events are skipped: the steps can run in the order of submission, and a fork's join covers its waits.
 void BoundPlan::run_in_turn(size_t begin, size_t end) {
   for (Call& call : std::span(calls_).subspan(begin, end - begin)) {
     if (!call.step().does_work()) continue;

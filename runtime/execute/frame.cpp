@@ -140,8 +140,7 @@ void Frame::provide_memory(Slot& slot, const Tensor& layout, const Shape& room) 
     return;
   }
   auto& [buffer, other] = slot.buffers;
-  // Only the latest result may be extended. Nobody has seen what lies beyond it, and what they hold stays as
-  // it is.
+  // Only the latest result may be extended: nobody holds a view of what lies beyond it.
   const bool appends = slot.start != nullptr && buffer && slot.value.owner() == buffer && slot.room == room &&
                        same_elements(*slot.start, slot.value);
   slot.value = layout;
@@ -222,11 +221,11 @@ void Frame::call(std::span<const Tensor> arguments, std::span<Tensor> results) {
   workspace_.settle();
   for (size_t i = 0; i < results.size(); ++i) results[i] = output(i);
   // Holding on to these would keep the buffers that they came from out of use.
-  for (size_t i = 0; i < arguments.size(); ++i) input(i) = {};
-  drop_results();
+  drop_values();
 }
 
-void Frame::drop_results() {
+void Frame::drop_values() {
+  for (size_t i = 0; i < graph_.inputs.size(); ++i) input(i) = {};
   for (const Stage& stage : program_.stages) {
     for (const ValueId output : stage.outputs) slot(output).value = {};
   }
@@ -252,7 +251,7 @@ void Frame::reseed() {
 }
 
 void Frame::trim() {
-  drop_results();
+  drop_values();
   for (Slot& slot : slots_) slot.buffers = {};
   for (StageState& state : stages_) state.plans.clear();
   eager_services_.reset();

@@ -29,8 +29,7 @@ class Frame {
   void want_output_in(size_t index, Memory memory);
   Memory output_memory(size_t index) { return slot(graph_.outputs[index].value).memory; }
   bool output_made_on_gpu(size_t index) const { return home(graph_.outputs[index].value).made_on_gpu; }
-  /// Dense memory in which to compute an output, whenever it has that output's shape. Null withdraws the
-  /// offer.
+  /// Dense memory in which to compute an output, whenever the shapes match. Null withdraws the offer.
   void offer_memory(size_t output, const Tensor* memory) {
     slot(graph_.outputs[output].value).offered = memory;
   }
@@ -44,7 +43,7 @@ class Frame {
   std::vector<const Plan*> plans();
   /// Starts every random sequence again, from the workspace's seed.
   void reseed();
-  /// Drops plans, results and spare buffers.
+  /// Drops plans, inputs, results and spare buffers.
   void trim();
 
  private:
@@ -53,8 +52,7 @@ class Frame {
 
   struct Slot {
     Tensor value;
-    /// Two, so that one run's result can be the next one's input. One that is still held elsewhere is left
-    /// alone.
+    /// Two, so that one run's result can be the next one's input. Neither is reused while held elsewhere.
     std::array<std::shared_ptr<Buffer>, 2> buffers;
     const Tensor* offered = nullptr;
     Memory memory = Memory::kHost;
@@ -76,7 +74,7 @@ class Frame {
   void run_planned(const Stage& stage, StageState& state);
   void run_eagerly(NodeId id);
   void call(std::span<const Tensor> arguments, std::span<Tensor> results);
-  void drop_results();
+  void drop_values();
 
   const Program& program_;
   const Graph& graph_;

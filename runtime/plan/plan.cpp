@@ -17,7 +17,7 @@
 namespace weft {
 namespace {
 
-// What follows from shapes and constants is computed once for each plan, if it is no larger than this.
+// What follows from shapes and constants is computed once for each plan, if no operand or result is larger.
 constexpr int64_t kMostPrecomputedElements = 1024;
 
 struct Operand {
@@ -34,8 +34,8 @@ struct Operand {
 // kernel needs an operand dense, or in the other memory.
 class StepMaker {
  public:
-  StepMaker(const Program& program, Plan& plan, std::span<const ValueId> growing)
-      : program_(program), graph_(*program.graph), plan_(plan), growing_(growing) {}
+  StepMaker(const Program& program, Plan& plan, std::span<const ValueId> growing, Workers& workers)
+      : program_(program), graph_(*program.graph), plan_(plan), growing_(growing), services_(&workers) {}
 
   void add_input(int index, const StageInput& input, const Tensor& tensor, Memory memory) {
     if (input.keyed) {
@@ -212,8 +212,10 @@ class StepMaker {
     const auto small = [](const ValueType& type) {
       return product(type.dims).value() <= kMostPrecomputedElements;
     };
-    const auto known = [&](ValueId value) { return operand(value).known(); };
-    return !node.op->stateful && std::all_of(node.inputs.begin(), node.inputs.end(), known) &&
+    const auto small_and_known = [&](ValueId value) {
+      return operand(value).known() && operand(value).tensor.size() <= kMostPrecomputedElements;
+    };
+    return !node.op->stateful && std::all_of(node.inputs.begin(), node.inputs.end(), small_and_known) &&
            std::all_of(output_types_.begin(), output_types_.end(), small);
   }
 
@@ -308,10 +310,10 @@ std::string describe_call(const Node& node, std::span<const Tensor> inputs) {
 }
 
 Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
-               std::span<const Memory> memories, std::span<const ValueId> growing) {
+               std::span<const Memory> memories, std::span<const ValueId> growing, Workers& workers) {
   const auto memory_of = [&](size_t i) { return memories.empty() ? Memory::kHost : memories[i]; };
   Plan plan;
-  StepMaker maker(program, plan, growing);
+  StepMaker maker(program, plan, growing, workers);
   for (size_t i = 0; i < inputs.size(); ++i)
     maker.add_input(static_cast<int>(i), stage.inputs[i], *inputs[i], memory_of(i));
   for (NodeId id = stage.first; id < stage.end; ++id) maker.add_node(id);

@@ -54,8 +54,7 @@ struct Step {
   Memory memory = Memory::kHost;  ///< That of the processor which does it. The GPU does all transfers.
   int stream = 0;
   int event = 0;
-  /// The node that the step serves. Its op is `op`, unless this is a copy that moves an operand or makes it
-  /// dense.
+  /// The node that the step serves. `op` is its op, or else a copy that moves an operand or makes it dense.
   NodeId node = kNoNode;
   const OpDef* op = nullptr;
   const Attributes* attrs = nullptr;
@@ -107,8 +106,9 @@ struct Plan {
 /// Plans a stage that is not eager. Only the layouts of `inputs` matter, and the elements of the keyed ones.
 /// `memories` says where the inputs lie and then where the outputs are wanted; if it is empty, on the host.
 /// `growing` names the outputs to lay out with room to spare: see growth.h.
+/// `workers` compute the values that attributes are fed from, and so can stop that at a deadline.
 Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
-               std::span<const Memory> memories = {}, std::span<const ValueId> growing = {});
+               std::span<const Memory> memories, std::span<const ValueId> growing, Workers& workers);
 
 /// "node 'name' (op of float32[2, 3], float32[3])", with the shapes of this run.
 std::string describe_call(const Node& node, std::span<const Tensor> inputs);

@@ -145,6 +145,36 @@ TEST_F(Running, ADeadlineEndsAKernelThatWouldTakeHours) {
   EXPECT_ERROR(context.run(), "deadline");
 }
 
+TEST_F(Running, PlanningLeavesLargeOperandsToTheRun) {
+  b.output("y", b.add("reduceMax", {b.add("broadcastTo", {b.ints({1, 2})}, {{"shape", Ints{4096, 2}}})}));
+  Context context(plain_model());
+  EXPECT_EQ(context.plans()[0]->steps.at(0).op->name, "reduceMax");
+  context.run();
+  EXPECT_TRUE(identical(context.output("y"), i64({}, {2})));
+}
+
+TEST_F(Running, ADeadlineEndsPlanningThatWouldTakeHours) {
+  const auto image = [&](int64_t side) {
+    return b.add("broadcastTo", {b.scalar(DType::kFloat32, 1)}, {{"shape", Ints{1, 1, side, side}}});
+  };
+  const ValueId end = b.cast(b.add("reduceMax", {b.add("conv", {image(3000), image(1000)})}), DType::kInt64);
+  b.output("y", b.add("slice", {b.ints({7, 8, 9})}, {{"starts", 0}, {"ends", Fed{end}}}));
+  Context context(plain_model());
+  context.interrupt().set_timeout(0.3);
+  EXPECT_ERROR(context.run(), "deadline");
+}
+
+TEST_F(Running, AnInputIsLetGoWhenItIsBoundAgain) {
+  b.output("y", b.add("neg", {vector_input("x")}));
+  Context context(plain_model());
+  const Tensor first = iota({3});
+  context.set_input("x", first);
+  context.run();
+  context.set_input("x", iota({4}));
+  EXPECT_EQ(first.owner().use_count(), 1);
+  EXPECT_TRUE(identical(context.output("y"), f32({3}, {-0.0, -1, -2})));
+}
+
 TEST_F(Running, AFailureNamesTheNodeAndItsShapes) {
   const ValueId x = vector_input("x");
   b.set_origin("sum");

@@ -147,10 +147,8 @@ class Check final : public Command {
     for (const NamedTensor& array : expected) fetch.push_back(array.name);
     const std::unique_ptr<Context> context = model_flags_.make_context(load(test, fetch));
     if (fs::exists(test.folder / "inputs.npz")) {
-      const std::vector<GraphInput>& inputs = context->model().graph().inputs;
-      for (const NamedTensor& array : read_archive(test.folder / "inputs.npz")) {
-        const auto takes = [&](const GraphInput& input) { return input.name == array.name; };
-        if (std::any_of(inputs.begin(), inputs.end(), takes)) context->set_input(array.name, array.tensor);
+      for (const auto& [name, tensor] : read_archive(test.folder / "inputs.npz")) {
+        if (const auto index = context->model().find_input(name)) context->set_input(*index, tensor);
       }
     }
     context->run();

@@ -133,8 +133,8 @@ int run_command_line(std::span<const Subcommand> subcommands, int argc, const ch
     commands.emplace_back(subcommand.make())->declare(flags);
   }
   app.footer(
-      "A MODEL is a .weft, .json, .onnx or SameDiff .fb file. `weft SUBCOMMAND --help` has flags and "
-      "examples.\n"
+      "A MODEL is a .weft, .json, .onnx or SameDiff .fb file.\n"
+      "`weft SUBCOMMAND --help` has flags and examples.\n"
       "Exit status: 0 success; 1 a bad file, a failed run or a mismatch; 2 wrong usage.");
 
   try {

@@ -2,6 +2,7 @@
 // are compared on the original graph cut short, and the cut is moved by bisection.
 #include <algorithm>
 
+#include "graph/passes/pipeline.h"
 #include "graph/rebuild.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
@@ -64,8 +65,8 @@ class Compare final : public Command {
     flags.examples(
         "  weft compare model.onnx -i image.npy        # optimised against -O0\n"
         "  weft compare model.onnx --device cuda -O0   # the GPU against the CPU\n"
-        "The flags choose what is tried. The reference is always -O0 on the CPU. Inputs not given are "
-        "random.");
+        "The flags choose what is tried. The reference is always -O0 on the CPU.\n"
+        "Inputs that are not given are random.");
   }
 
   int run() override {
@@ -114,7 +115,9 @@ class Compare final : public Command {
     ModelOptions options = model_flags_.model_options();
     options.device = "cpu";
     options.optimize = false;
-    for (Node& node : graph.nodes) node.device.clear();
+    for_each_graph(graph, [](Graph& part) {
+      for (Node& node : part.nodes) node.device.clear();
+    });
     return model_flags_.prepare(std::move(graph), options);
   }
 

@@ -1,7 +1,7 @@
 #include "graph/format/json_text.h"
 #include "ops/simd/dispatch.h"
 #include "runtime/device/open_gpu.h"
-#include "runtime/device/thread_pool.h"
+#include "runtime/device/processors.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 

@@ -21,25 +21,30 @@ struct Box {
   std::string shapes;
   std::string place;  ///< "cpu, stream 0"
   std::vector<std::string> details;
+  size_t fused = 0;             ///< How many other nodes it has taken in.
   std::vector<size_t> sources;  ///< Earlier boxes.
   double seconds = 0;
 };
 
 struct Diagram {
   std::string title;
+  std::string remark;
   std::vector<Box> boxes;
   double total_seconds = 0;  ///< 0 without a profile.
   double most_seconds = 0;   ///< Of one box.
 
+  /// Blue for inputs and outputs, and else by time.
+  std::string color_of(const Box& box) const;
   /// From white to orange, by time: "#ffffff".
   std::string color_of(double seconds) const;
   /// "1.25 ms, 3.1%", or "" if it took no time.
   std::string time_of(const Box& box) const;
 };
 
-/// `plans` give the shapes and streams that they know. `seconds` has an entry for each node, or none.
-Diagram make_diagram(std::string_view title, const Model& model, std::span<const Plan* const> plans,
-                     std::span<const double> seconds);
+/// `plans`, of the first stages, give shapes and streams, and `remark` says for which inputs. `seconds` has
+/// an entry for each node, or none.
+Diagram make_diagram(std::string_view title, std::string_view remark, const Model& model,
+                     std::span<const Plan* const> plans, std::span<const double> seconds);
 
 /// For Graphviz.
 std::string to_dot(const Diagram& diagram);

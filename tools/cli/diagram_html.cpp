@@ -11,7 +11,7 @@ namespace weft::cli {
 namespace {
 
 constexpr int64_t kBoxWidth = 250;
-constexpr int64_t kBoxHeight = 72;
+constexpr int64_t kBoxHeight = 75;
 constexpr int64_t kColumnGap = 22;
 constexpr int64_t kRowGap = 28;
 constexpr int64_t kPadding = 9;
@@ -61,6 +61,13 @@ std::string clipped(std::string_view text, size_t letters) {
   text = text.substr(text.size() - letters + 1);
   while (!text.empty() && (static_cast<unsigned char>(text[0]) & 0xc0U) == 0x80) text.remove_prefix(1);
   return "…" + escaped(text);
+}
+
+// Lets a line end after any slash, and not within a word.
+std::string wrappable(std::string_view name) {
+  std::string html;
+  for (const char letter : escaped(name)) html += letter == '/' ? "/<wbr>" : std::string(1, letter);
+  return html;
 }
 
 struct Cell {
@@ -131,16 +138,18 @@ std::string box_html(const Diagram& diagram, size_t id, const Cell& cell) {
   };
   const std::string time = diagram.time_of(box);
   const std::string note = time.empty() ? "" : format_seconds(box.seconds);
-  const std::string tooltip = str(box.name, '\n', box.title, " → ", box.shapes, '\n', box.place, ' ', time,
-                                  '\n', joined(box.details, "\n"));
+  const std::string tooltip = str(box.name, '\n', box.title, " → ", box.shapes, '\n', box.place,
+                                  time.empty() ? "" : ": ", time, '\n', joined(box.details, "\n"));
   return str("<g id=\"n", id, "\" transform=\"translate(", cell.left(), ' ', cell.top(), ")\"><title>",
              escaped(tooltip), "</title><rect width=\"", kBoxWidth, "\" height=\"", kBoxHeight,
-             "\" rx=\"6\" fill=\"", box.kind == Box::Kind::kNode ? diagram.color_of(box.seconds) : "#e3edf9",
-             "\"/>", line("op", kPadding, 18, clipped(box.title, kLettersAcross * 3 / 5)),
+             "\" rx=\"6\" fill=\"", diagram.color_of(box), "\"/>",
+             line("op", kPadding, 18, clipped(box.title, kLettersAcross * 3 / 5)),
              line("note", kBoxWidth - kPadding, 17, escaped(note)),
              line("", kPadding, 35, clipped(box.name, kLettersAcross)),
              line("", kPadding, 50, clipped(box.shapes, kLettersAcross)),
-             line("place", kPadding, 65, escaped(box.place)), "</g>\n");
+             line("place", kPadding, 65, escaped(box.place)),
+             line("note", kBoxWidth - kPadding, 65, box.fused > 0 ? str('+', box.fused, " fused") : ""),
+             "</g>\n");
 }
 
 std::string graph_svg(const Diagram& diagram) {
@@ -168,7 +177,7 @@ std::string profile_html(const Diagram& diagram) {
   std::stable_sort(order.begin(), order.end(),
                    [&](size_t a, size_t b) { return diagram.boxes[a].seconds > diagram.boxes[b].seconds; });
   std::string html =
-      str("<h2>Time of a node, of ", format_seconds(diagram.total_seconds), " in all</h2>\n",
+      str("<h2>Time per node (", format_seconds(diagram.total_seconds), " in all)</h2>\n",
           R"(<div class="scale" style="background: linear-gradient(to right, #fff, )",
           diagram.color_of(diagram.most_seconds), ")\"></div>\n<div class=\"ends\"><small>0</small><small>",
           format_seconds(diagram.most_seconds), "</small></div>\n<h2>Slowest nodes</h2>\n");
@@ -177,7 +186,7 @@ std::string profile_html(const Diagram& diagram) {
     if (box.seconds <= 0) break;
     html += str("<a href=\"#n", id, "\" style=\"background: ", diagram.color_of(box.seconds),
                 "\"><span class=\"ends\"><b>", escaped(box.title), "</b>", diagram.time_of(box),
-                "</span><small>", escaped(box.name), "</small></a>\n");
+                "</span><small>", wrappable(box.name), "</small></a>\n");
   }
   return html;
 }
@@ -190,7 +199,8 @@ std::string to_html(const Diagram& diagram) {
   return str(kHead, "<title>", escaped(diagram.title), "</title>\n<aside>\n<h1>", escaped(diagram.title),
              "</h1>\n<p>", counted(nodes, "node"),
              ", as Weft runs them. Point at one for its inputs, attributes and what was fused into it.</p>\n",
-             profile_html(diagram), "</aside>\n<main>\n", graph_svg(diagram), "</main>\n</html>\n");
+             "<p>", escaped(diagram.remark), "</p>\n", profile_html(diagram), "</aside>\n<main>\n",
+             graph_svg(diagram), "</main>\n</html>\n");
 }
 
 }  // namespace weft::cli

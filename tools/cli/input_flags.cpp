@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <unordered_map>
 
 #include "graph/import/onnx/onnx.h"
 #include "graph/io/lookalikes.h"
@@ -70,6 +71,10 @@ class FileReader {
       : model_(model), flags_(flags), cast_(cast) {
     inputs_.tensors.resize(model.graph().inputs.size());
     inputs_.sample_rate = declared_sample_rate(model.graph());
+    for (size_t index = 0; index < inputs_.tensors.size(); ++index) {
+      if (std::string key = npz_key(name_of(index)); key != name_of(index))
+        by_npz_key_.try_emplace(std::move(key), index);
+    }
   }
 
   Inputs take() { return std::move(inputs_); }
@@ -92,11 +97,10 @@ class FileReader {
  private:
   const std::string& name_of(size_t index) const { return model_.graph().inputs[index].name; }
 
-  std::optional<size_t> find(std::string_view name) const {
-    for (size_t index = 0; index < inputs_.tensors.size(); ++index) {
-      if (name_of(index) == name || npz_key(name_of(index)) == name) return index;
-    }
-    return std::nullopt;
+  std::optional<size_t> find(const std::string& name) const {
+    if (const std::optional<size_t> index = model_.find_input(name)) return index;
+    const auto found = by_npz_key_.find(name);
+    return found != by_npz_key_.end() ? std::optional(found->second) : std::nullopt;
   }
 
   // --fetch drops the inputs that it does not need, so then an unknown name may be one of those.
@@ -179,6 +183,7 @@ class FileReader {
   const Model& model_;
   const ModelFlags& flags_;
   bool cast_;
+  std::unordered_map<std::string, size_t> by_npz_key_;  // The inputs whose names an archive has to encode.
   Inputs inputs_;
 };
 

@@ -5,12 +5,12 @@
 #include "graph/io/paths.h"
 #include "graph/load.h"
 #include "runtime/capi/plugin.h"
+#include "runtime/device/processors.h"
 #include "tools/cli/console.h"
 
 namespace weft::cli {
 namespace {
 
-constexpr int64_t kMostThreads = 4096;
 constexpr int64_t kDeepestNesting = 1000;  // Subgraphs are followed by recursion.
 
 }  // namespace

@@ -17,9 +17,7 @@ void declare_plugins(Flags& flags);
 
 class ModelFlags {
  public:
-  /// The limits, the plug-ins, and how files are read.
-  void declare_loading(Flags& flags);
-  /// Those, and --threads, --device, --tf32, -O0, --seed and --timeout.
+  /// The threads, device, passes, seed and timeout; the limits, the plug-ins, and how files are read.
   void declare_running(Flags& flags);
   void declare_fetch(Flags& flags);
 
@@ -41,6 +39,7 @@ class ModelFlags {
   uint64_t seed() const { return seed_; }
 
  private:
+  void declare_loading(Flags& flags);
   Graph read_with(const Bytes& file, const std::string& path, ReadOptions options) const;
   /// Serves the weights, under --max-memory.
   Allocator& allocator() const;

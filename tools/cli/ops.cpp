@@ -192,10 +192,10 @@ void print_markdown(const Families& families) {
   print_line(
       "# Ops\n\n"
       "<!-- Generated from the registry: build/release/bin/weft ops --markdown > docs/ops.md -->\n\n"
-      "In a signature, `?` marks an optional input or output and `...` any number of them. Ports with the "
-      "same\n"
-      "letter have the same dtype. *Integers* are `int8` to `int64` and `uint8` to `uint64`, and *floats* "
-      "are\n"
+      "In a signature, `?` marks an optional input or output and `...` any number of them. "
+      "Ports with the same\n"
+      "letter have the same dtype. *Integers* are `int8` to `int64` and `uint8` to `uint64`, "
+      "and *floats* are\n"
       "`float16`, `bfloat16`, `float32` and `float64`. A numeric attribute may be\n"
       "[fed from a value](json-graphs.md#attributes).\n\n"
       "| Family | Ops |\n|---|---|");

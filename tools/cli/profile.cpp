@@ -139,8 +139,8 @@ class Profile final : public Command {
     model_flags_.declare_running(flags);
     flags.examples(
         "  weft profile model.onnx --threads 1\n"
-        "  weft profile model.onnx --trace trace.json && weft inspect model.onnx --profile trace.json --html "
-        "page.html");
+        "  weft profile model.onnx --trace trace.json\n"
+        "  weft inspect model.onnx --profile trace.json --html page.html");
   }
 
   int run() override {

@@ -31,6 +31,7 @@ class Profiler final : public RunObserver {
 
   /// Watches one run.
   void run(Context& context);
+  bool reads_elements() const override { return false; }
   void before(const NodeRun& run) override;
   void after(const NodeRun& run) override;
 

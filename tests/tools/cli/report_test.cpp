@@ -67,6 +67,32 @@ TEST_F(CliReport, ProfileTracesEachNodeAndColoursADrawing) {
   EXPECT_TRUE(folder_.read("page.html").starts_with("<!DOCTYPE html>"));
 }
 
+TEST_F(CliReport, ADrawingHasTheShapesOfTheInputsThatItNames) {
+  write_graph("view.json", kVectorX,
+              R"({"op": "frame", "inputs": ["x"], "outputs": ["f"], "attrs": {"length": 4, "hop": 2}},
+                 {"op": "neg", "inputs": ["f"], "outputs": ["y"]},
+                 {"op": "shapeOf", "inputs": ["x"], "outputs": ["s"]})");
+  EXPECT_TRUE(weft("inspect view.json --shape 10 --dot", 0,
+                   {"inputs: x float32[10]", R"(float32[4, 4]\nview)", R"(output\ny\nfloat32[4, 4])"}));
+  EXPECT_TRUE(weft("inspect view.json --shape 10 --fetch s --dot", 0, {"done while planning"}));
+  EXPECT_TRUE(weft("inspect m.json --html", 0, {"inputs: x float32[1, 4, 5, 5]", "+1 fused"}));
+}
+
+TEST_F(CliReport, APlanSaysWhyNodesStayOnTheCpu) {
+  write_graph("sparse.json", R"({"name": "x", "dtype": "bool", "shape": [3]})",
+              R"({"op": "nonZero", "inputs": ["x"], "outputs": ["y"], "name": "find"})");
+  EXPECT_TRUE(weft("inspect sparse.json --plan --device auto", 0, {"On the CPU, and why", ": 'find'"}));
+}
+
+TEST_F(CliReport, TheReferenceOfCompareIgnoresDevicesInSubgraphs) {
+  const std::string branch = R"({"inputs": [{"name": "a", "dtype": "float32"}], "outputs": ["b"],
+      "nodes": [{"op": "neg", "inputs": ["a"], "outputs": ["b"], "device": "cuda:99"}]})";
+  write_graph("if.json", str(R"({"name": "c", "dtype": "bool", "shape": []}, )", kVectorX),
+              str(R"({"op": "if", "inputs": ["c", "x"], "outputs": ["y"], "subgraphs": [)", branch, ", ",
+                  branch, "]}"));
+  EXPECT_TRUE(weft("compare if.json --device auto", 0, {"y  agrees"}));
+}
+
 // Folding the norm into the weights rounds differently, which a tolerance of zero shows.
 TEST_F(CliReport, CompareFindsTheFirstNodeThatDiverges) {
   EXPECT_TRUE(weft("compare m.json", 0, {"y  agrees"}));

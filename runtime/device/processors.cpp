@@ -1,0 +1,65 @@
+#include "runtime/device/processors.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <fstream>
+#include <thread>
+
+#include "ops/core/checked.h"
+
+namespace weft {
+namespace {
+
+constexpr int64_t kNoQuota = INT64_MAX;
+
+// Version 2 of cgroups writes "max" for no quota, and version 1 writes -1.
+int64_t quota_in(const std::string& folder, bool version_1) {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (version_1) {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    if (quota > 0) std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  } else {
+    std::ifstream(folder + "/cpu.max") >> quota >> period;
+  }
+  return quota > 0 && period > 0 ? ceil_div(quota, period) : kNoQuota;
+}
+
+// A container may see its own group at the top of the mount, and none of the folders of its path.
+int64_t tightest_quota(const std::string& mount, std::string path, bool version_1) {
+  int64_t tightest = quota_in(mount, version_1);
+  for (; path.size() > 1 && path[0] == '/'; path.resize(path.rfind('/')))
+    tightest = std::min(tightest, quota_in(mount + path, version_1));
+  return tightest;
+}
+
+}  // namespace
+
+// Lines are like "0::/system.slice/a.service" in version 2, and "4:cpu,cpuacct:/docker/1f2e" in version 1.
+int64_t cgroup_quota(const std::string& root) {
+  std::string path;
+  bool version_1 = false;
+  std::ifstream groups(root + "/proc/self/cgroup");
+  for (std::string line; !version_1 && std::getline(groups, line);) {
+    const size_t first = line.find(':') + 1;
+    const size_t end = line.find(':', first);
+    if (end == std::string::npos) continue;
+    version_1 = (',' + line.substr(first, end - first) + ',').find(",cpu,") != std::string::npos;
+    if (version_1 || first == end) path = line.substr(end + 1);
+  }
+  const int64_t quota =
+      tightest_quota(root + (version_1 ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup"), path, version_1);
+  return quota != kNoQuota ? quota : 0;
+}
+
+int available_processors() {
+  cpu_set_t mask;
+  const int64_t allowed =
+      sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
+  const int64_t quota = cgroup_quota();
+  return static_cast<int>(
+      std::clamp<int64_t>(quota > 0 ? std::min(allowed, quota) : allowed, 1, kMostThreads));
+}
+
+}  // namespace weft
