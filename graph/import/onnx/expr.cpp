@@ -77,6 +77,10 @@ Expr Expr::scalar(double value) const { return {builder(), builder().scalar(dtyp
 
 Expr Expr::cast(DType dtype) const { return {builder(), builder().cast(id_, dtype)}; }
 
+Expr Expr::widened() const { return kHalfTypes.contains(dtype()) ? cast(DType::kFloat32) : *this; }
+
+Expr Expr::unpacked() const { return kSubByteTypes.contains(dtype()) ? cast(DType::kFloat32) : *this; }
+
 Expr Expr::reshape(const Attribute& shape) const { return apply("reshape", {{"shape", shape}}); }
 
 Expr Expr::broadcast_to(const Attribute& shape) const { return apply("broadcastTo", {{"shape", shape}}); }
@@ -89,6 +93,10 @@ Expr Expr::transpose(const Ints& perm) const { return apply("transpose", {{"perm
 
 Expr Expr::slice(int64_t axis, const Attribute& start, const Attribute& end) const {
   return apply("slice", {{"starts", start}, {"ends", end}, {"axes", axis}});
+}
+
+Expr Expr::reversed(int64_t axis) const {
+  return apply("slice", {{"starts", -1}, {"ends", INT64_MIN}, {"steps", -1}, {"axes", axis}});
 }
 
 Expr Expr::sizes(int64_t first, int64_t last) const {

@@ -7,8 +7,9 @@
 
 namespace weft::onnx {
 
-/// A value of a graph under construction, on which arithmetic adds nodes: `(x - mean) *
-/// scale.apply("rsqrt")`. It converts to its ValueId. A default Expr is an absent input.
+/// A value of a graph under construction, on which arithmetic adds nodes:
+///   (x - mean) * variance.apply("rsqrt")
+/// It converts to its ValueId. A default Expr is an absent input.
 class Expr {
  public:
   Expr() = default;
@@ -41,6 +42,10 @@ class Expr {
 
   /// Adds nothing if the dtype is already right.
   Expr cast(DType dtype) const;
+  /// As float32 if it is a half type, whose squares and sums would overflow.
+  Expr widened() const;
+  /// As float32 if its elements are narrower than a byte, and so cannot be moved one by one.
+  Expr unpacked() const;
   /// Each list is an Ints or a Fed. In a shape, 0 means 0.
   Expr reshape(const Attribute& shape) const;
   Expr broadcast_to(const Attribute& shape) const;
@@ -48,6 +53,7 @@ class Expr {
   Expr unsqueeze(const Attribute& axes) const;
   Expr transpose(const Ints& perm) const;
   Expr slice(int64_t axis, const Attribute& start, const Attribute& end) const;
+  Expr reversed(int64_t axis) const;
 
   /// The sizes of the axes [first, last), as an int64 vector. Negative axes count from the end.
   Expr sizes(int64_t first = 0, int64_t last = kMaxRank) const;

@@ -8,8 +8,7 @@
 
 namespace weft::samediff {
 
-/// An array as the file has it. Nothing is checked until it is decoded, so one that is not needed does no
-/// harm.
+/// An array as the file has it. It is checked only when decoded, so one that is not needed does no harm.
 struct Array {
   Ints shape_info;
   std::string_view bytes;
@@ -22,8 +21,7 @@ DType find_dtype(int64_t type);
 /// Fails if Weft has none.
 DType dtype_of(int64_t type);
 
-/// A dense copy, in the host's byte order. An empty array has the type `type_if_empty`, as its own is
-/// unreliable.
+/// A dense copy in the host's byte order. An empty array's own type is unreliable, hence `type_if_empty`.
 Tensor decode_array(const Array& array, int64_t type_if_empty);
 
 /// The text of an array of one string, or "" if it is something else.

@@ -13,10 +13,7 @@ using Lower = Expr (*)(const Call&);
 
 bool is_float(DType dtype) { return kFloatTypes.contains(dtype); }
 
-// The input of a function whose result has the same dtype.
-Expr argument(const Call& c) { return c.input().cast(c.result_dtype()); }
-
-Expr unary(const Call& c) { return argument(c).apply(c.native_op()); }
+Expr unary(const Call& c) { return c.operand().apply(c.native_op()); }
 Expr float_test(const Call& c) {
   return c.input()
       .cast(is_float(c.input().dtype()) ? c.input().dtype() : DType::kFloat32)
@@ -30,14 +27,14 @@ Expr rounded(const Call& c) { return is_float(c.result_dtype()) ? unary(c) : c.i
 
 // As C's round: halves go away from zero.
 Expr round_away(const Call& c) {
-  const Expr x = argument(c);
+  const Expr x = c.operand();
   if (!is_float(x.dtype())) return x;
   const Expr even = x.apply("round");
   return where((even - x).apply("abs").with("equal", x.scalar(0.5)), x + x.apply("sign") * 0.5, even);
 }
 
 Expr selu(const Call& c) {
-  return argument(c).apply("elu", {{"alpha", 1.6732632423543772}}) * 1.0507009873554805;
+  return c.operand().apply("elu", {{"alpha", 1.6732632423543772}}) * 1.0507009873554805;
 }
 
 bool holds_whole_numbers(Expr value) {
@@ -48,8 +45,7 @@ bool holds_whole_numbers(Expr value) {
                      [](double number) { return number == std::floor(number); });
 }
 
-// Operands may disagree with each other and with the result. Integers stay integers wherever that loses
-// nothing.
+// Operands may disagree with each other and with the result. Integers stay integers where that is exact.
 DType working_dtype(const Call& c, Expr a, Expr b) {
   const DType result = c.result_dtype();
   if (result == DType::kBool && a.dtype() == b.dtype()) return a.dtype();
@@ -95,13 +91,13 @@ Expr assign(const Call& c) {
 Expr at_least(Expr x, Expr floor) {
   return floor.number() == 0 && is_float(x.dtype()) ? x.apply("relu") : x.with("max", floor.cast(x.dtype()));
 }
-Expr relu(const Call& c) { return at_least(argument(c), scalar_operand(c)); }
+Expr relu(const Call& c) { return at_least(c.operand(), scalar_operand(c)); }
 Expr relu6(const Call& c) {
-  const Expr x = argument(c);
+  const Expr x = c.operand();
   return c.add("clip", {x, scalar_operand(c).cast(x.dtype()), x.scalar(6)});
 }
 Expr with_alpha(const Call& c) {
-  return argument(c).apply(c.native_op(), {{"alpha", scalar_operand(c).fed()}});
+  return c.operand().apply(c.native_op(), {{"alpha", scalar_operand(c).fed()}});
 }
 
 void register_transforms(LoweringTable& table) {
@@ -112,11 +108,11 @@ void register_transforms(LoweringTable& table) {
   table.add(kTransformSame, 1, unary, "sign");
   table.add(kTransformSame, 3, unary, "neg");
   table.add(kTransformSame, 4, round_away);
-  table.add(kTransformSame, 6, [](const Call& c) { return argument(c).apply("square") * argument(c); });
-  table.add(kTransformSame, 7, [](const Call& c) { return 1.0 - argument(c); });
-  table.add(kTransformSame, 11, [](const Call& c) { return 1.0 / argument(c); });
+  table.add(kTransformSame, 6, [](const Call& c) { return c.operand().apply("square") * c.operand(); });
+  table.add(kTransformSame, 7, [](const Call& c) { return 1.0 - c.operand(); });
+  table.add(kTransformSame, 11, [](const Call& c) { return 1.0 / c.operand(); });
   table.add(kTransformSame, 12, unary, "square");
-  table.add(kTransformSame, 15, argument);
+  table.add(kTransformSame, 15, [](const Call& c) { return c.operand(); });
   table.add(kTransformSame, 17, rounded, "ceil");
   table.add(kTransformSame, 18, rounded, "floor");
 
@@ -135,15 +131,15 @@ void register_strict_transforms(LoweringTable& table) {
       {40, "cosh"},  {41, "tan"},   {43, "silu"},  {44, "log1p"},   {45, "erf"},      {46, "acosh"},
       {47, "asinh"}, {48, "round"}, {51, "expm1"}, {52, "atanh"},   {57, "mish"}};
   for (const auto& [number, op] : same_in_weft) table.add(kTransformStrict, number, unary, op);
-  table.add(kTransformStrict, 33, [](const Call& c) { return clipped(c, argument(c), -1, 1); });
+  table.add(kTransformStrict, 33, [](const Call& c) { return clipped(c, c.operand(), -1, 1); });
   table.add(kTransformStrict, 36,
-            [](const Call& c) { return argument(c).apply("hardSigmoid", {{"alpha", 0.2}, {"beta", 0.5}}); });
+            [](const Call& c) { return c.operand().apply("hardSigmoid", {{"alpha", 0.2}, {"beta", 0.5}}); });
   table.add(kTransformStrict, 42, selu);
-  table.add(kTransformStrict, 49, [](const Call& c) { return -(-argument(c)).apply("softplus"); });
+  table.add(kTransformStrict, 49, [](const Call& c) { return -(-c.operand()).apply("softplus"); });
   table.add(kTransformStrict, 50,
             [](const Call& c) { return 1.0 - c.input().cast(DType::kFloat64).apply("erf"); });
   table.add(kTransformStrict, 53,
-            [](const Call& c) { return argument(c) * (argument(c) * 1.702).apply("sigmoid"); });
+            [](const Call& c) { return c.operand() * (c.operand() * 1.702).apply("sigmoid"); });
 }
 
 // Each family numbers the same functions in its own way.
@@ -212,7 +208,7 @@ void register_elementwise(LoweringTable& table) {
   table.add("assign", assign);
   table.add("cast", [](const Call& c) { return c.input().cast(dtype_of(c.integer(0))); });
   table.add("relu",
-            [](const Call& c) { return at_least(argument(c), c.scalar(DType::kFloat64, c.real(0, 0))); });
+            [](const Call& c) { return at_least(c.operand(), c.scalar(DType::kFloat64, c.real(0, 0))); });
   table.add("sigmoid", unary, "sigmoid");
   table.add("tanh", unary, "tanh");
 }

@@ -3,17 +3,21 @@
 #include <array>
 #include <numeric>
 
+#include "graph/import/onnx/ranks.h"
 #include "graph/import/samediff/lowering.h"
 
 namespace weft::samediff {
 namespace {
 
-Expr operand(const Call& c, size_t index = 0) { return c.input(index).cast(c.result_dtype()); }
-
-// A vector stays as it is. A tensor of unknown rank is taken for a matrix, which the run checks.
+// Swaps the last two axes. A vector stays as it is.
 Expr transposed_if(bool wanted, Expr x) {
-  const int rank = x.type().ranked ? x.rank() : 2;
-  if (!wanted || rank < 2) return x;
+  if (wanted && !x.type().ranked) {
+    const Expr axes = axes_of(x);
+    const Expr order = onnx::concat({axes.slice(0, 0, -2), axes.slice(0, -2, INT64_MAX).reversed(0)});
+    return x.apply("transpose", {{"perm", order.fed()}});
+  }
+  if (!wanted || x.rank() < 2) return x;
+  const int rank = x.rank();
   Ints order(rank);
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[rank - 2], order[rank - 1]);
@@ -22,38 +26,38 @@ Expr transposed_if(bool wanted, Expr x) {
 
 // T[1], beta, scales what the result held before, which in a graph is nothing.
 Expr matmul(const Call& c) {
-  const Expr product = transposed_if(c.integer(0, 0) != 0, operand(c, 0))
-                           .with("matmul", transposed_if(c.integer(1, 0) != 0, operand(c, 1)));
+  const Expr product = transposed_if(c.integer(0, 0) != 0, c.operand(0))
+                           .with("matmul", transposed_if(c.integer(1, 0) != 0, c.operand(1)));
   const double alpha = c.real(0, 1);
   return transposed_if(c.integer(2, 0) != 0,
                        alpha == 1 ? product : product * c.scalar(product.dtype(), alpha));
 }
 
 Expr dense(const Call& c) {
-  return operand(c, 0).with("matmul", transposed_if(c.integer(0, 0) == 1, operand(c, 1))) +
-         operand(c, 2).reshape(Ints{-1});
+  return c.operand(0).with("matmul", transposed_if(c.integer(0, 0) == 1, c.operand(1))) +
+         c.operand(2).reshape(Ints{-1});
 }
 
 Expr add_bias(const Call& c) {
-  return operand(c, 0) + along_axes(operand(c, 1), c.input(), {c.flag(0) ? 1 : -1});
+  return c.operand(0) + along_axes(c.operand(1), c.input(), {c.flag(0) ? 1 : -1});
 }
 
-Expr softmax(const Call& c) { return operand(c).apply(c.native_op(), {{"axis", c.integer(0, -1)}}); }
+Expr softmax(const Call& c) { return c.operand().apply(c.native_op(), {{"axis", c.integer(0, -1)}}); }
 
 Expr batch_norm(const Call& c) {
-  const Expr x = operand(c);
+  const Expr x = c.operand();
   const bool has_gamma = c.integer(0) != 0;
   const bool has_beta = c.integer(1) != 0;
   const Ints axes = c.op().ints.size() > 2 ? c.integers(2, c.op().ints.size() - 2) : Ints{-1};
-  const Expr mean = operand(c, 1);
-  const Expr gamma = has_gamma ? operand(c, 3) : x.scalar(1).broadcast_to(mean.sizes().fed());
-  const Expr beta = has_beta ? operand(c, has_gamma ? 4 : 3) : x.scalar(0).broadcast_to(mean.sizes().fed());
+  const Expr mean = c.operand(1);
+  const Expr gamma = has_gamma ? c.operand(3) : x.scalar(1).broadcast_to(mean.sizes().fed());
+  const Expr beta = has_beta ? c.operand(has_gamma ? 4 : 3) : x.scalar(0).broadcast_to(mean.sizes().fed());
   const auto flat = [](Expr parameter) { return parameter.reshape(Ints{-1}); };
   if (axes == Ints{1})
-    return c.add("batchNorm", {x, flat(gamma), flat(beta), flat(mean), flat(operand(c, 2))},
+    return c.add("batchNorm", {x, flat(gamma), flat(beta), flat(mean), flat(c.operand(2))},
                  {{"epsilon", c.real(0, 0)}});
   const auto spread = [&](Expr parameter) { return along_axes(parameter, x, axes); };
-  return (x - spread(mean)) * (spread(gamma) / (spread(operand(c, 2)) + c.real(0, 0)).apply("sqrt")) +
+  return (x - spread(mean)) * (spread(gamma) / (spread(c.operand(2)) + c.real(0, 0)).apply("sqrt")) +
          spread(beta);
 }
 
@@ -94,12 +98,16 @@ struct Window {
     const Ints one_side = c.integers(2 * spatial_axes, spatial_axes);
     Ints pads = one_side;
     pads.insert(pads.end(), one_side.begin(), one_side.end());
-    mode == 1 ? attrs.set("autoPad", "sameUpper") : attrs.set("pads", pads);
+    if (mode == 1) {
+      attrs.set("autoPad", "sameUpper");
+    } else {
+      attrs.set("pads", pads);
+    }
   }
 
   Expr apply(const Call& c, std::string_view op, std::vector<ValueId> other_inputs) const {
-    other_inputs.insert(other_inputs.begin(),
-                        channels_last ? move_axis(operand(c), axes + 2, axes + 1, 1) : operand(c));
+    const Expr x = onnx::with_rank(c.operand(), static_cast<int>(axes) + 2);
+    other_inputs.insert(other_inputs.begin(), channels_last ? move_axis(x, axes + 2, axes + 1, 1) : x);
     const Expr y = c.add(op, other_inputs, attrs);
     return channels_last ? move_axis(y, axes + 2, 1, axes + 1) : y;
   }
@@ -115,7 +123,7 @@ Expr convolution_weights(const Call& c, const Window& window) {
   const int64_t rank = window.axes + 2;
   const int64_t format = c.integer(4 * window.axes + 2, 0);
   require(format >= 0 && format <= 2, "its weight format is ", format, "; expected 0 to 2");
-  Expr weights = operand(c, 1);
+  Expr weights = c.operand(1);
   if (format == 0) weights = move_axis(weights, rank, rank - 1, 0);
   if (format != 1) weights = move_axis(weights, rank, rank - 1, 1);
   Dims expected = {Dim::unknown(), Dim::unknown()};
@@ -124,7 +132,7 @@ Expr convolution_weights(const Call& c, const Window& window) {
   return weights;
 }
 
-Expr convolution_bias(const Call& c) { return c.has_input(2) ? operand(c, 2).reshape(Ints{-1}) : Expr(); }
+Expr convolution_bias(const Call& c) { return c.has_input(2) ? c.operand(2).reshape(Ints{-1}) : Expr(); }
 
 template <size_t kAxes>
 Expr convolution(const Call& c) {
@@ -183,9 +191,12 @@ class LstmLayer {
 
   bool both_ways() const { return direction_ >= kSummed; }
 
+  // Going only backward, a short sequence is the last steps of x. Going both ways, it is the first ones.
+  bool flips_time() const { return direction_ == kBackward && c_.flag(kHasLengths); }
+
   // The next input, with an axis for the directions.
   Expr take() {
-    const Expr value = operand(c_, next_input_++);
+    const Expr value = c_.operand(next_input_++);
     return both_ways() ? value : value.unsqueeze(0);
   }
 
@@ -201,9 +212,10 @@ class LstmLayer {
   Expr take_gates() { return reordered(take(), {0, 3, 1, 2}); }
 
   std::vector<ValueId> inputs() {
-    Expr x = operand(c_);
+    Expr x = c_.operand();
     if (layout_ == kBatchFirst || layout_ == kTimeLast)
       x = x.transpose(layout_ == kBatchFirst ? Ints{1, 0, 2} : Ints{2, 0, 1});
+    if (flips_time()) x = x.reversed(0);
     const Expr w = take_gates().transpose({0, 2, 1});
     const Expr r = take_gates().transpose({0, 2, 1});
     Expr bias = c_.flag(kHasBias) ? take_gates() : Expr();
@@ -227,9 +239,9 @@ class LstmLayer {
   Attributes attributes() const {
     const std::string names = str(activation(2), ',', activation(3), ',', activation(4));
     Attributes attrs = {{"activations", both_ways() ? str(names, ',', names) : names},
-                        {"direction", both_ways()              ? "bidirectional"
-                                      : direction_ == kForward ? "forward"
-                                                               : "reverse"}};
+                        {"direction", both_ways()                              ? "bidirectional"
+                                      : direction_ == kForward || flips_time() ? "forward"
+                                                                               : "reverse"}};
     if (c_.real(0, 0) != 0) attrs.set("cellClip", c_.real(0, 0));
     return attrs;
   }
@@ -237,6 +249,7 @@ class LstmLayer {
   // From [time, directions, batch, hidden].
   Expr sequence(Expr y) const {
     if (direction_ == kOnNewAxis) return y;
+    if (flips_time()) y = y.reversed(0);
     const Expr first = y.slice(1, 0, 1).squeeze(1);
     const Expr second = both_ways() ? y.slice(1, 1, 2).squeeze(1) : Expr();
     const Expr joined = !both_ways()            ? first

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "graph/import/samediff/lowering.h"
 #include "ops/core/copy.h"
@@ -7,6 +8,22 @@ namespace weft::samediff {
 namespace {
 
 using enum Family;
+
+// The order of the axes that puts the `reduced` ones last, and otherwise keeps it.
+Attribute reduced_last(Expr x, const Ints& reduced) {
+  if (!x.type().ranked) {
+    const Expr axes = axes_of(x);
+    const Expr chosen = axes.with("gather", {x.builder(), x.builder().ints(reduced)});
+    const Expr is_reduced = axes.unsqueeze(1).with("equal", chosen).apply("reduceMax", {{"axes", Ints{1}}});
+    return onnx::concat({axes.with("compress", is_reduced.apply("not")), axes.with("compress", is_reduced)})
+        .fed();
+  }
+  const PerAxis<bool> is_reduced = axis_flags(reduced, x.rank());
+  Ints order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_partition(order.begin(), order.end(), [&](int64_t axis) { return !is_reduced[axis]; });
+  return order;
+}
 
 /// The axes of a reduction, from wherever its form keeps them.
 class Reduction {
@@ -40,15 +57,9 @@ class Reduction {
     if (axes_->fed()) return x.apply(op, {{"axis", *axes_}, {"keepDims", keeps_axes_}});
     const auto axes = axes_->as_ints();
     if (axes.size() == 1) return x.apply(op, {{"axis", axes[0]}, {"keepDims", keeps_axes_}});
-    const PerAxis<bool> reduced = axis_flags(axes, x.rank());
-    Ints order;
-    while (std::ssize(order) < x.rank()) order.push_back(std::ssize(order));
-    const int64_t kept =
-        std::stable_partition(order.begin(), order.end(), [&](int64_t axis) { return !reduced[axis]; }) -
-        order.begin();
-    const Expr moved = x.transpose(order);
-    const Expr flat =
-        moved.reshape(onnx::concat({moved.sizes(0, kept), {x.builder(), x.builder().ints({-1})}}).fed());
+    const Expr moved = x.apply("transpose", {{"perm", reduced_last(x, {axes.begin(), axes.end()})}});
+    const Expr rest(x.builder(), x.builder().ints({-1}));
+    const Expr flat = moved.reshape(onnx::concat({moved.sizes(0, -std::ssize(axes)), rest}).fed());
     return restore_axes(flat.apply(op, {{"axis", -1}, {"keepDims", false}}), x);
   }
 
@@ -61,7 +72,7 @@ class Reduction {
 
   Expr restore_axes(Expr y, Expr x) const {
     if (!keeps_axes_) return y;
-    return axes_ ? y.unsqueeze(*axes_) : y.reshape(Ints(x.rank(), 1));
+    return axes_ ? y.unsqueeze(*axes_) : y.reshape((x.sizes() * 0.0 + 1.0).fed());
   }
 
   bool keeps_axes_;
@@ -69,10 +80,8 @@ class Reduction {
   std::optional<Attribute> axes_;  // Absent for all of them.
 };
 
-Expr operand(const Call& c, size_t index = 0) { return c.input(index).cast(c.result_dtype()); }
-
-Expr of_values(const Call& c) { return Reduction(c).apply(c.native_op(), operand(c)); }
-Expr of_magnitudes(const Call& c) { return Reduction(c).apply(c.native_op(), operand(c).apply("abs")); }
+Expr of_values(const Call& c) { return Reduction(c).apply(c.native_op(), c.operand()); }
+Expr of_magnitudes(const Call& c) { return Reduction(c).apply(c.native_op(), c.operand().apply("abs")); }
 Expr squared_norm(const Call& c, Expr x) { return Reduction(c).sum(x.apply("square")); }
 Expr norm(const Call& c, Expr x) { return squared_norm(c, x).apply("sqrt"); }
 
@@ -84,14 +93,14 @@ Expr position_of_magnitude(const Call& c) {
   return Reduction(c).position(c.native_op(), c.input().apply("abs"));
 }
 
-Expr dot(const Call& c) { return Reduction(c).sum(operand(c, 0) * operand(c, 1)); }
+Expr dot(const Call& c) { return Reduction(c).sum(c.operand(0) * c.operand(1)); }
 
 // Whether it divides by n - 1 is among the arguments in some files, and only a property in others.
 Expr variance(const Call& c) {
   const Property* property = c.op().property("biasCorrected");
   const bool corrected =
       c.integer(0, property != nullptr && !property->numbers.empty() ? property->numbers[0] : 1) != 0;
-  const Expr x = operand(c);
+  const Expr x = c.operand();
   const Expr squares = squared_norm(c, Reduction(c).centered(x));
   const Expr one = c.scalar(DType::kInt64, 1);
   const Expr count = x.apply("sizeOf") / squares.apply("sizeOf").with("max", one);
@@ -99,15 +108,15 @@ Expr variance(const Call& c) {
 }
 
 Expr log_loss(const Call& c) {
-  const Expr p = operand(c, 0);
-  const Expr y = operand(c, 2);
+  const Expr p = c.operand(0);
+  const Expr y = c.operand(2);
   const double epsilon = c.real(0, 0);
   const Expr losses =
-      operand(c, 1) * (-y * (p + epsilon).apply("log") - (1.0 - y) * (1.0 - p + epsilon).apply("log"));
+      c.operand(1) * (-y * (p + epsilon).apply("log") - (1.0 - y) * (1.0 - p + epsilon).apply("log"));
   const int64_t mode = c.integer(0);
   require(mode >= 0 && mode <= 3, "its reduction is ", mode, "; expected 0 to 3");
   if (mode <= 1) return mode == 0 ? losses : losses.apply("reduceSum");
-  const Expr weights = operand(c, 1).broadcast_to(losses.sizes().fed());
+  const Expr weights = c.operand(1).broadcast_to(losses.sizes().fed());
   const Expr total = (mode == 2 ? weights : weights.cast(DType::kBool).cast(p.dtype())).apply("reduceSum");
   return where(total.cast(DType::kBool), losses.apply("reduceSum") / total, p.scalar(0));
 }
@@ -118,9 +127,9 @@ void register_reductions(LoweringTable& table) {
   table.add(kReduceFloat, 0, of_values, "reduceMean");
   table.add(kReduceFloat, 1, of_magnitudes, "reduceMean");
   table.add(kReduceFloat, 2, of_magnitudes, "reduceSum");
-  table.add(kReduceFloat, 3, [](const Call& c) { return norm(c, operand(c)); });
+  table.add(kReduceFloat, 3, [](const Call& c) { return norm(c, c.operand()); });
   table.add(kReduceFloat, 4, of_magnitudes, "reduceMax");
-  table.add(kReduceFloat, 7, [](const Call& c) { return squared_norm(c, operand(c)); });
+  table.add(kReduceFloat, 7, [](const Call& c) { return squared_norm(c, c.operand()); });
 
   table.add(kReduceSame, 0, of_values, "reduceSum");
   table.add(kReduceSame, 1, of_values, "reduceMax");
@@ -141,10 +150,10 @@ void register_reductions(LoweringTable& table) {
   table.add(kIndexReduce, 3, position_of_magnitude, "argMin");
 
   table.add(kReducePairs, 0,
-            [](const Call& c) { return Reduction(c).sum((operand(c, 0) - operand(c, 1)).apply("abs")); });
-  table.add(kReducePairs, 1, [](const Call& c) { return norm(c, operand(c, 0) - operand(c, 1)); });
+            [](const Call& c) { return Reduction(c).sum((c.operand(0) - c.operand(1)).apply("abs")); });
+  table.add(kReducePairs, 1, [](const Call& c) { return norm(c, c.operand(0) - c.operand(1)); });
   table.add(kReducePairs, 2,
-            [](const Call& c) { return dot(c) / (norm(c, operand(c, 0)) * norm(c, operand(c, 1))); });
+            [](const Call& c) { return dot(c) / (norm(c, c.operand(0)) * norm(c, c.operand(1))); });
   table.add(kReducePairs, 3, dot);
 
   table.add(kSummaryStats, 0, variance);

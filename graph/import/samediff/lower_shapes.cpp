@@ -10,6 +10,9 @@
 namespace weft::samediff {
 namespace {
 
+bool is_empty_list(Expr value) { return value.type().ranked && value.shape() == Dims{0}; }
+bool is_scalar(Expr value) { return value.type().ranked && value.rank() == 0; }
+
 Expr reshape(const Call& c) {
   constexpr int64_t kRowMajor = -'c';
   constexpr int64_t kColumnMajor = -'f';
@@ -18,8 +21,7 @@ Expr reshape(const Call& c) {
   const Expr sizes =
       c.has_input(1) ? c.index_input(1) : c.ints(c.integers(first, c.op().ints.size() - first));
   if (marker != kColumnMajor) return c.input().reshape(sizes.fed());
-  const Expr backward =
-      sizes.reshape(Ints{-1}).apply("slice", {{"starts", -1}, {"ends", INT64_MIN}, {"steps", -1}});
+  const Expr backward = sizes.reshape(Ints{-1}).reversed(0);
   return c.input().apply("transpose").reshape(backward.fed()).apply("transpose");
 }
 
@@ -30,11 +32,9 @@ Expr transpose(const Call& c) {
 
 Expr squeeze(const Call& c) {
   if (!c.op().ints.empty()) return c.input().squeeze(c.op().ints);
-  return c.has_input(1) ? c.input().squeeze(c.input(1).fed()) : c.input().apply("squeeze");
+  const bool named = c.has_input(1) && !is_empty_list(c.input(1));
+  return named ? c.input().squeeze(c.input(1).fed()) : c.input().apply("squeeze");
 }
-
-bool is_empty_list(Expr value) { return value.type().ranked && value.shape() == Dims{0}; }
-bool is_scalar(Expr value) { return value.type().ranked && value.rank() == 0; }
 
 // An empty list joins tensors of any rank, and a scalar counts as a vector.
 Expr concatenate(const Call& c) {
@@ -63,12 +63,19 @@ std::vector<Expr> unstack(const Call& c) {
   return parts;
 }
 
-std::vector<Expr> split(const Call& c) {
-  const auto could_be_axis = [](Expr value) {
-    return kIntegerTypes.contains(value.dtype()) && value.type().ranked && product(value.shape()) == 1;
+// Either of a split's two inputs may be the axis. Where their types leave it open, it is the first.
+size_t data_of_split(const Call& c) {
+  const auto likeness_to_axis = [](Expr value) {
+    const ValueType& type = value.type();
+    if (!kIntegerTypes.contains(type.dtype) || (type.ranked && differs(product(type.dims), 1))) return 0;
+    if (!type.ranked || !product(type.dims).known()) return 1;
+    return is_scalar(value) ? 3 : 2;
   };
-  const size_t data =
-      c.has_input(1) && (could_be_axis(c.input(0)) || !kIntegerTypes.contains(c.input(1).dtype())) ? 1 : 0;
+  return c.has_input(1) && likeness_to_axis(c.input(0)) >= likeness_to_axis(c.input(1)) ? 1 : 0;
+}
+
+std::vector<Expr> split(const Call& c) {
+  const size_t data = data_of_split(c);
   const Attribute axis = c.has_input(1) ? c.integer_or_input(1, 1 - data) : Attribute(c.integer(1, 0));
   require(c.integer(0) == c.result_count(), "it makes ", c.integer(0), " parts, but declares ",
           c.result_count());
@@ -187,11 +194,16 @@ class StridedSlice {
   Ints open_ends_;
 };
 
+// One index among the arguments counts as a scalar, so its axis goes.
+Expr indices_in_arguments(const Call& c) {
+  const size_t count = c.op().ints.size();
+  return count > 2 ? c.ints(c.integers(1, count - 1)) : c.constant(Tensor::scalar(c.integer(1)));
+}
+
 Expr gather(const Call& c) {
   const Attribute axis = c.has_input(2) ? Attribute(c.input(2).fed()) : Attribute(c.integer(0, 0));
-  const Expr indices =
-      c.has_input(1) ? c.index_input(1) : c.ints(c.integers(1, std::max<size_t>(c.op().ints.size(), 2) - 1));
-  return c.input().with("gather", indices, {{"axis", axis}});
+  return c.input().with("gather", c.has_input(1) ? c.index_input(1) : indices_in_arguments(c),
+                        {{"axis", axis}});
 }
 
 Expr scatter_update(const Call& c) {

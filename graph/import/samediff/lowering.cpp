@@ -152,8 +152,18 @@ Expr as_declared(Expr value, const Variable& variable) {
   return variable.type == 0 || !value.type().plain() ? value : value.cast(dtype_of(variable.type));
 }
 
+Expr axes_of(Expr x) {
+  return {x.builder(), x.builder().add("range", {}, {{"stop", x.sizes().size(0).fed()}})};
+}
+
 Expr along_axes(Expr parameter, Expr x, const Ints& axes) {
   if (axes == Ints{-1}) return parameter.reshape(Ints{-1});
+  if (!x.type().ranked) {
+    const Expr chosen(x.builder(), x.builder().ints(axes));
+    const Expr ones = x.sizes() * 0.0 + 1.0;
+    return parameter.reshape(
+        Fed{x.builder().add("scatterElements", {ones, chosen, x.sizes().with("gather", chosen)})});
+  }
   const PerAxis<bool> spanned = axis_flags(axes, x.rank());
   std::vector<Expr> sizes;
   for (int axis = 0; axis < x.rank(); ++axis) {

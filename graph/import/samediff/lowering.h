@@ -46,6 +46,8 @@ class Call {
   bool has_input(size_t index) const { return index < inputs_.size(); }
   /// Fails if it is missing.
   Expr input(size_t index = 0) const;
+  /// An input in the dtype of the result.
+  Expr operand(size_t index = 0) const { return input(index).cast(result_dtype()); }
   /// An input that holds sizes, axes or indices, as int64.
   Expr index_input(size_t index) const { return input(index).cast(DType::kInt64); }
   /// The declared dtype of the first result.
@@ -116,6 +118,8 @@ Tensor value_of(const Variable& variable);
 /// A tensor in the variable's dtype, if the file gives one.
 Expr as_declared(Expr value, const Variable& variable);
 
+/// 0, 1, ... for each axis of `x`, whose rank need not be known.
+Expr axes_of(Expr x);
 /// Reshapes `parameter`, which spans these axes of `x`, so that it broadcasts against `x`.
 Expr along_axes(Expr parameter, Expr x, const Ints& axes);
 

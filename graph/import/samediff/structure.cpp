@@ -44,7 +44,11 @@ Expr add_placeholder(GraphBuilder& builder, const Variable& variable) {
     for (const int64_t size : *variable.declared_shape) advised.push_back(std::max<int64_t>(size, -1));
     type = ValueType(type.dtype, Dims::filled(advised.size(), Dim::unknown()));
   }
-  if (variable.array) input.default_value = value_of(variable);
+  if (variable.array) {
+    input.default_value = value_of(variable);
+    // Where the file contradicts itself, neither rank can be enforced.
+    if (type.ranked && type.rank() != input.default_value.rank()) type = ValueType(type.dtype);
+  }
   return {builder, builder.input(std::move(input), type)};
 }
 

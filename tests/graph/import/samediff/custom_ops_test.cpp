@@ -48,6 +48,16 @@ TEST(CustomOps, MixDtypesWithoutLosingDigits) {
   EXPECT_TRUE(gives({"cast", {9}}, {f32({1}, {2.7})}, ints({2})));
 }
 
+TEST(CustomOps, APlaceholdersStoredValueMayContradictItsRank) {
+  FlatFile file;
+  FlatVariable& x = file.constant("x", f32({1, 1}, {3}));
+  x.kind = 3;
+  x.shape = Ints{};
+  file.add("y", "add", {"x", "x"});
+  EXPECT_TRUE(identical(file.run("y", {f32({}, {4})}), f32({}, {8})));
+  EXPECT_TRUE(identical(file.run("y"), f32({1, 1}, {6})));
+}
+
 TEST(CustomOps, Activate) {
   const Tensor x = f32({2, 1}, {-1, 1});
   EXPECT_TRUE(gives({"relu", {}, {0.5}}, {x}, f32({2, 1}, {0.5, 1})));
@@ -63,6 +73,7 @@ TEST(CustomOps, MultiplyMatrices) {
   const Tensor bias = f32({2}, {100, 200});
   EXPECT_TRUE(gives({"mmul", {1, 0}}, {a, b}, f32({2, 2}, {15, 1, 20, 2})));
   EXPECT_TRUE(gives({"matmul", {0, 1, 1}, {2, 0}}, {a, b}, f32({2, 2}, {4, 8, 10, 30})));
+  EXPECT_TRUE(gives({"matmul", {1, 0}}, {iota({2, 2, 1}), iota({2, 2, 1})}, f32({2, 1, 1}, {1, 13})));
   EXPECT_TRUE(gives({"xw_plus_b"}, {a, b, bias}, f32({2, 2}, {110, 201, 120, 203})));
   EXPECT_TRUE(gives({"xw_plus_b", {1}}, {a, b, bias}, f32({2, 2}, {102, 205, 104, 215})));
   EXPECT_TRUE(gives({"biasadd"}, {iota({1, 2, 2}), bias}, f32({1, 2, 2}, {100, 201, 102, 203})));
@@ -84,6 +95,11 @@ TEST(CustomOps, Reshape) {
   EXPECT_TRUE(gives({"squeeze"}, {iota({1, 2, 1})}, iota({2})));
   EXPECT_TRUE(gives({"squeeze", {0}}, {iota({1, 2, 1})}, iota({2, 1})));
   EXPECT_TRUE(gives({"squeeze"}, {iota({1, 2, 1}), ints({2})}, iota({1, 2})));
+  FlatFile no_axes;
+  no_axes.constant("x", iota({1, 2, 1}));
+  no_axes.constant("axes", ints({}));
+  no_axes.add("y", "squeeze", {"x", "axes"});
+  EXPECT_TRUE(identical(no_axes.run("y"), iota({2})));
   EXPECT_TRUE(gives({"shape_of", {9}}, {x}, ints({2, 3})));
   EXPECT_TRUE(gives({"identity"}, {x}, x));
 }
@@ -104,6 +120,8 @@ TEST(CustomOps, JoinAndSplit) {
   EXPECT_TRUE(close(second("split", {2}, {x, number(-1)}), f32({2, 1}, {1, 3})));
   EXPECT_TRUE(close(second("split", {2, 0}, {number(1), x}), f32({1, 2}, {2, 3})));
   EXPECT_TRUE(close(second("identity_n", {}, {iota({3}), x}), x));
+  EXPECT_TRUE(gives({"split", {1}}, {ints({7}), number(0)}, ints({7})));
+  EXPECT_TRUE(close(second("split", {2}, {number(0), ints({4, 5})}), f32({1}, {5})));
   EXPECT_ERROR(second("split", {2}, {iota({3})}), "node 'y' (split)");
 }
 
@@ -137,6 +155,7 @@ TEST(CustomOps, GatherAndScatter) {
   const Tensor x = iota({2, 3});
   EXPECT_TRUE(gives({"gather"}, {x, number(1)}, f32({3}, {3, 4, 5})));
   EXPECT_TRUE(gives({"gather", {0}}, {x, ints({2}), number(1)}, f32({2, 1}, {2, 5})));
+  EXPECT_TRUE(gives({"gather", {1, 2}}, {x}, f32({2}, {2, 5})));
   EXPECT_TRUE(gives({"gather", {1, 2, 0}}, {x}, f32({2, 2}, {2, 0, 5, 3})));
   EXPECT_TRUE(
       gives({"scatter_nd_update"}, {iota({3}), i32({2, 1}, {1, 1}), f32({2}, {8, 9})}, f32({3}, {0, 9, 2})));

@@ -76,6 +76,7 @@ class OneUnitLstm : public ::testing::Test {
 
   // The hidden states [time, batch], then the last hidden and the last cell states.
   Floats reference(int64_t parameters, bool backward) const {
+    const bool from_very_end = backward && parameters == 0;  // As opposed to the second of two directions.
     const auto at = [&](const Tensor& tensor, int64_t i) {
       return tensor.data<double>()[parameters * tensor.size() / 2 + i];
     };
@@ -84,7 +85,7 @@ class OneUnitLstm : public ::testing::Test {
       double h = at(hidden_, item);
       double c = at(cell_, item);
       for (int64_t i = 0; i < 3 - item; ++i) {
-        const int64_t t = backward ? 2 - item - i : i;
+        const int64_t t = from_very_end ? 2 - i : backward ? 2 - item - i : i;
         const auto sum = [&](int gate) {
           return x_.data<double>()[t * 2 + item] * at(w_, gate) + h * at(r_, gate) + at(bias_, gate);
         };

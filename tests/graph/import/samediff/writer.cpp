@@ -147,22 +147,32 @@ Graph load_bytes(const std::string& bytes, const Names& fetch) {
 std::vector<Tensor> run_op_all(const FlatNode& node, const std::vector<Tensor>& inputs) {
   FlatFile with_constants;
   FlatFile with_placeholders;
+  FlatFile without_rank;
   Names names;
-  std::vector<Tensor> fed;
   for (const Tensor& input : inputs) {
     const std::string& name = names.emplace_back(str("x", names.size()));
     with_constants.constant(name, input);
     with_placeholders.placeholder(name, input.dtype(), Ints(input.rank(), -1));
+    if (names.size() == 1) {
+      without_rank.placeholder(name, input.dtype(), std::nullopt);
+    } else {
+      without_rank.constant(name, input);
+    }
   }
   with_constants.add("y", names, node);
   with_placeholders.add("y", names, node);
+  without_rank.add("y", names, node);
   Names fetch;
   for (size_t i = 0; i < node.types.size(); ++i) fetch.push_back(result_name("y", i));
   const std::vector<Tensor> results = run_graph(with_constants.load(fetch), {}, false);
-  const Graph graph = with_placeholders.load(fetch);
-  for (const GraphInput& input : graph.inputs) fed.push_back(inputs[std::stoul(input.name.substr(1))]);
-  const std::vector<Tensor> again = run_graph(graph, fed);
-  for (size_t i = 0; i < results.size(); ++i) EXPECT_TRUE(close(again[i], results[i])) << node.op;
+  for (const FlatFile* file : {&with_placeholders, &without_rank}) {
+    const Graph graph = file->load(fetch);
+    std::vector<Tensor> fed;
+    fed.reserve(graph.inputs.size());
+    for (const GraphInput& input : graph.inputs) fed.push_back(inputs[std::stoul(input.name.substr(1))]);
+    const std::vector<Tensor> again = run_graph(graph, fed);
+    for (size_t i = 0; i < results.size(); ++i) EXPECT_TRUE(close(again[i], results[i])) << node.op;
+  }
   return results;
 }
 

@@ -70,7 +70,8 @@ class FlatFile {
 
 Graph load_bytes(const std::string& bytes, const Names& fetch = {});
 
-/// All results of one op. They must be the same whether its inputs are stored in the file or fed.
+/// All results of one op. They must be the same whether its inputs are stored in the file or fed, and
+/// whether or not the file gives the rank of the first.
 std::vector<Tensor> run_op_all(const FlatNode& node, const std::vector<Tensor>& inputs);
 inline Tensor run_op(const FlatNode& node, const std::vector<Tensor>& inputs) {
   return run_op_all(node, inputs)[0];
