@@ -96,8 +96,7 @@ void run_loop(KernelContext& c) {
   }
 
   for (int i = 0; i < carried; ++i) c.set_output(i, arguments[kSteeringInputs + i]);
-  // After no iteration at all, a stacked output stays as the runtime gave it: empty, and of its inferred
-  // type.
+  // After no iteration, a stacked output stays as the runtime gave it: empty, and of its inferred type.
   for (int i = carried; i < c.output_count(); ++i) {
     if (const Stack& stack = stacks[i - carried]; !stack.empty()) c.set_output(i, stack.stacked());
   }
@@ -107,12 +106,10 @@ void run_loop(KernelContext& c) {
 
 WEFT_DECLARE_OP(loop) {
   op.doc(
-        "Calls its subgraph, (iteration, condition, values...) -> (condition, carried..., stacked...), while "
-        "the "
-        "condition holds and at most `maxTrips` times. The first `carried` values pass from each iteration "
-        "to "
-        "the next; the rest stay as they are. The results are the last carried values, then the stacked ones "
-        "joined along a new first axis.")
+        "Calls its subgraph, (iteration, condition, values...) -> (condition, carried..., stacked...), "
+        "while the condition holds and at most `maxTrips` times. The first `carried` values pass from each "
+        "iteration to the next; the rest stay as they are. The results are the last carried values, then "
+        "the stacked ones joined along a new first axis.")
       .optional_input("maxTrips", DType::kInt64)
       .optional_input("condition", DType::kBool)
       .variadic_input("values", kAnyValue, 0)

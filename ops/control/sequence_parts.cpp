@@ -7,8 +7,7 @@
 namespace weft {
 namespace {
 
-// Each part costs a few hundred bytes even if it is empty, so an empty tensor could otherwise take all
-// memory.
+// Even an empty part costs a few hundred bytes, so an empty tensor could otherwise take all memory.
 constexpr int64_t kMostParts = int64_t{1} << 22;
 
 Tensor part_of(const Tensor& whole, int axis, int64_t first, int64_t count) {
@@ -95,8 +94,7 @@ void type_of_whole(ShapeContext& c) {
 WEFT_DECLARE_OP(sequenceSplit) {
   op.doc(
         "Cuts a tensor along `axis` into a sequence: of parts of the given `sizes`, or else of one `size`, "
-        "the "
-        "last perhaps smaller. Without `keepDims`, the parts have size 1 and lose that axis.")
+        "the last perhaps smaller. Without `keepDims`, the parts have size 1 and lose that axis.")
       .types(kT, kMovableTypes)
       .input("x", kT)
       .output("parts", kAnyValue)

@@ -17,7 +17,7 @@ int64_t kept_size(int64_t size, int64_t before, int64_t after) {
   return checked_add(size + std::min<int64_t>(before, 0), std::min<int64_t>(after, 0));
 }
 
-Dims padded(ShapeContext& c) {
+Dims padded_sizes(const ShapeContext& c) {
   Dims dims = c.shape();
   if (c.has_input(1) && c.input(1).ranked) unify(product(c.shape(1)), 1, "the number of elements in 'value'");
   if (c.attrs().has("axes")) axis_flags(c.attrs().get_ints("axes"), dims.size());  // Refuses a repeated axis.
@@ -35,6 +35,15 @@ Dims padded(ShapeContext& c) {
             "axis ", axis, " has no elements to extend in the mode '", mode, "'");
   }
   return dims;
+}
+
+// The rank is known even where the axes or the number of pads are not.
+Dims padded(ShapeContext& c) {
+  try {
+    return padded_sizes(c);
+  } catch (const NotYetKnown&) {
+    return Dims::filled(c.rank(), Dim::unknown());
+  }
 }
 
 // Copies the middle of each axis first, so that its margins are copies of finished slabs of the output.

@@ -38,8 +38,7 @@ void reverse_sequence(KernelContext& c) {
 WEFT_DECLARE_OP(reverseSequence) {
   op.doc(
         "Reverses the first lengths[i] steps of each sequence i. Of the first two axes, `timeAxis` counts "
-        "the "
-        "steps and the other the sequences.")
+        "the steps and the other the sequences.")
       .types(kT, kMovableTypes)
       .types(kU, kIndexTypes)
       .input("x", kT)

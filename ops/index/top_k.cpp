@@ -69,8 +69,7 @@ void top_k(KernelContext& c) {
 WEFT_DECLARE_OP(topK) {
   op.doc(
         "The `k` largest elements along `axis`, or the smallest if `largest` is false, in that order. Of "
-        "equal "
-        "elements the first comes first. NaN is larger than everything else.")
+        "equal elements the first comes first. NaN is larger than everything else.")
       .types(kT, kOrderedTypes)
       .input("x", kT)
       .output("values", kT)

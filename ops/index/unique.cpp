@@ -80,8 +80,8 @@ void unique(KernelContext& c) {
 WEFT_DECLARE_OP(unique) {
   op.doc(
         "The distinct slices along `axis`, or with no axis the distinct elements: ascending if `sorted`, "
-        "else as "
-        "they first occur. Also where each first occurs, where each input went, and how many went there.")
+        "else as they first occur. Also where each first occurs, where each input went, and how many went "
+        "there.")
       .types(kT, kOrderedTypes | TypeSet{DType::kBool})
       .input("x", kT)
       .output("values", kT)

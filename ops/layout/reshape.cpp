@@ -61,6 +61,11 @@ Dims reshaped(ShapeContext& c) {
 Dims squeezed(ShapeContext& c) {
   const Dims& from = c.shape();
   const bool chosen = c.attrs().has("axes");
+  if (chosen && c.attrs().at("axes").fed()) {
+    const int64_t count = std::ssize(c.symbolic_ints("axes"));
+    require(count <= from.size(), "cannot squeeze ", count, " axes of ", from);
+    return Dims::filled(from.size() - count, Dim::unknown());
+  }
   const PerAxis<bool> named =
       axis_flags(chosen ? c.attrs().get_ints("axes") : std::span<const int64_t>(), from.size());
   Dims dims;
@@ -73,6 +78,8 @@ Dims squeezed(ShapeContext& c) {
 }
 
 Dims unsqueezed(ShapeContext& c) {
+  if (c.attrs().at("axes").fed())
+    return Dims::filled(c.rank() + std::ssize(c.symbolic_ints("axes")), Dim::unknown());
   const auto axes = c.attrs().get_ints("axes");
   if (axes.size() > kMaxRank) fail_for_rank(static_cast<int64_t>(axes.size()));
   Dims dims;

@@ -28,7 +28,7 @@ int64_t step_at(const Attributes& attrs, size_t i) {
   return attrs.has("steps") ? attrs.get_ints("steps")[i] : 1;
 }
 
-Dims sliced(ShapeContext& c) {
+Dims sliced_sizes(const ShapeContext& c) {
   Dims dims = c.shape();
   const std::vector<Dim> starts = c.symbolic_ints("starts");
   const std::vector<Dim> ends = c.symbolic_ints("ends");
@@ -49,6 +49,15 @@ Dims sliced(ShapeContext& c) {
     }
   }
   return dims;
+}
+
+// The rank is known even where the axes, the steps or their number are not.
+Dims sliced(ShapeContext& c) {
+  try {
+    return sliced_sizes(c);
+  } catch (const NotYetKnown&) {
+    return Dims::filled(c.rank(), Dim::unknown());
+  }
 }
 
 std::optional<View> slice_view(const ViewRequest& request) {

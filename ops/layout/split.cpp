@@ -49,9 +49,8 @@ std::optional<View> part_view(const ViewRequest& request) {
 
 WEFT_DECLARE_OP(split) {
   op.doc(
-        "Cuts its input along `axis` into parts of the given `sizes`. By default the parts are equal, except "
-        "that "
-        "the last may be smaller.")
+        "Cuts its input along `axis` into parts of the given `sizes`. By default the parts are equal, "
+        "except that the last may be smaller.")
       .types(kT, kMovableTypes)
       .input("x", kT)
       .variadic_output("parts", kT)

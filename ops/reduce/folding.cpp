@@ -11,8 +11,7 @@ namespace {
 
 constexpr int64_t kTaskElements = 32768;
 constexpr int64_t kMostColumns = 512;
-/// With fewer groups of outputs than this, each is folded in several parts, so that threads have work to
-/// share.
+/// With fewer groups of outputs than this, each is folded in parts, so that threads have work to share.
 constexpr int64_t kEnoughTasks = 16;
 
 /// Works on groups of outputs that are neighbours along the tightest kept axis, the columns. The rows are the

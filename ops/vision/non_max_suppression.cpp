@@ -122,10 +122,9 @@ void non_max_suppression(KernelContext& c) {
 WEFT_DECLARE_OP(nonMaxSuppression) {
   op.doc(
         "For each image and class, takes boxes that score above `scoreThreshold`, best first, and skips "
-        "those "
-        "whose intersection over union with one already taken exceeds `iouThreshold`. `boxes` [images, n, 4] "
-        "holds two opposite corners, or if `centered` a centre and a size; `scores` is [images, classes, n]. "
-        "Each row of the result is an image, a class and a box.")
+        "those whose intersection over union with one already taken exceeds `iouThreshold`. `boxes` "
+        "[images, n, 4] holds two opposite corners, or if `centered` a centre and a size; `scores` is "
+        "[images, classes, n]. Each row of the result is an image, a class and a box.")
       .input("boxes", DType::kFloat32)
       .input("scores", DType::kFloat32)
       .output("selected", DType::kInt64)

@@ -141,10 +141,8 @@ class Resize final : public Kernel {
 WEFT_DECLARE_OP(resize) {
   op.doc(
         "Resamples `axes` (by default all) to `sizes`, or by `scales`, as ONNX's Resize does. `coordinates` "
-        "maps "
-        "output positions to input ones, `rounding` serves the mode \"nearest\", and `aspect` may hold "
-        "`sizes` "
-        "to one scale. \"tfCropAndResize\" reads `roi`, and gives `extrapolation` beyond the input.")
+        "maps output positions to input ones, `rounding` serves the mode \"nearest\", and `aspect` may hold "
+        "`sizes` to one scale. \"tfCropAndResize\" reads `roi`, and gives `extrapolation` beyond the input.")
       .types(kT, kMovableTypes)
       .input("x", kT)
       .output("y", kT)
@@ -153,7 +151,7 @@ WEFT_DECLARE_OP(resize) {
       .optional_attr("axes", AttrType::kInts)
       .choice_attr("mode", {"nearest", "linear", "cubic"})
       .choice_attr("coordinates", {"halfPixel", "halfPixelSymmetric", "pytorchHalfPixel", "alignCorners",
-                                   "asymmetric", "tfHalfPixel", "tfCropAndResize"})
+                                   "alignCornersFractional", "asymmetric", "tfHalfPixel", "tfCropAndResize"})
       .choice_attr("rounding", {"halfDown", "halfUp", "floor", "ceil"})
       .choice_attr("aspect", {"stretch", "notLarger", "notSmaller"})
       .attr("antialias", false)

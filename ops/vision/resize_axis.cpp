@@ -28,8 +28,7 @@ int64_t whole_length(double length) {
   return static_cast<int64_t>(length);
 }
 
-// Scales are float32 in models, where 10 · 0.7 is 7; with the same factors a double product falls short of
-// it.
+// Scales are float32 in models, where 10 · 0.7 is 7. In double, the same factors fall short of 7.
 double scaled_length(int64_t length, double scale) {
   const double product = static_cast<double>(length) * scale;
   return product < 0x1p24 ? static_cast<float>(product) : product;
@@ -103,13 +102,15 @@ double source_coordinate(std::string_view transform, const ResizedAxis& axis, do
   const auto unscaled = [&](double x) { return x * axis.denominator / axis.numerator; };
   if (transform == "asymmetric") return unscaled(i);
   if (transform == "tfHalfPixel") return unscaled(i + 0.5);
-  if (transform == "alignCorners") {
+  if (transform.starts_with("alignCorners")) {
     // When a scale shrinks, ONNX 1.22's conformance cases take the length before it is rounded down.
-    const double resized = axis.numerator < axis.denominator ? axis.exact_length : length;
-    return axis.to > 1 ? i * last / (resized - 1) : 0;
+    const bool fractional = transform == "alignCornersFractional" && axis.numerator < axis.denominator;
+    return axis.to > 1 ? i * last / ((fractional ? axis.exact_length : length) - 1) : 0;
   }
   if (transform == "tfCropAndResize") {
-    return std::lerp(axis.roi_start * last, axis.roi_end * last, axis.to > 1 ? i / (length - 1) : 0.5);
+    // Dividing last keeps a whole coordinate whole, which rounding up or down depends on.
+    const double span = (axis.roi_end - axis.roi_start) * last;
+    return axis.roi_start * last + (axis.to > 1 ? i * span / (length - 1) : span / 2);
   }
   if (transform == "pytorchHalfPixel" && axis.to == 1) return 0;
   const double offset =

@@ -216,9 +216,8 @@ WEFT_DECLARE_OP(roiAlign) {
   region_ports(op)
       .doc(
           "Pools each box (left, top, right, bottom, times `scale`) of the image x[images[i]] to `size`, "
-          "from "
-          "`samples` bilinear samples along each side of a bin; 0 takes one for each pixel. With `aligned`, "
-          "pixel centres lie at half-integers.")
+          "from `samples` bilinear samples along each side of a bin; 0 takes one for each pixel. With "
+          "`aligned`, pixel centres lie at half-integers.")
       .choice_attr("mode", {"average", "max"})
       .attr("samples", 0)
       .attr("aligned", true)

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/ranks.h"
 
 namespace weft::onnx {
 namespace {
@@ -21,6 +22,11 @@ Expr split_heads(const Lowering& n, Expr x, std::string_view attribute) {
           "; expected a divisor of the ", features, " features");
   const Expr count = n.ints({heads});
   return x.reshape(concat({x.sizes(0, 2), count, x.size(2) / count}).fed());
+}
+
+/// Whether the heads share the last of 3 axes. Without a rank, the attribute that counts them tells.
+bool packs_heads(const Lowering& n, std::string_view attribute) {
+  return n.input().type().ranked ? n.input().rank() == 3 : n.has(attribute);
 }
 
 Expr join_heads(Expr x) { return x.reshape(concat({x.sizes(0, 2), x.size(2) * x.size(3)}).fed()); }
@@ -47,7 +53,7 @@ class AttentionLowering {
  public:
   explicit AttentionLowering(Lowering& n)
       : n_(n),
-        packed_heads_(n.input().rank() == 3),
+        packed_heads_(packs_heads(n, "q_num_heads")),
         q_(by_head(0, "q_num_heads")),
         k_(after_past(kPastKey, by_head(1, "kv_num_heads"))),
         v_(after_past(kPastValue, by_head(2, "kv_num_heads"))),
@@ -69,7 +75,7 @@ class AttentionLowering {
   enum Input : uint8_t { kMask = 3, kPastKey, kPastValue, kKeyCounts };
 
   Expr by_head(int index, std::string_view heads) const {
-    const Expr x = n_.input(index);
+    const Expr x = with_rank(n_.input(index), packed_heads_ ? 3 : 4);
     if (packed_heads_) return swap_heads_and_tokens(split_heads(n_, x, heads));
     require(x.rank() == 4, "input ", index, " is ", x.type(),
             "; expected Q, K and V all of rank 3 or all of rank 4");
@@ -85,7 +91,8 @@ class AttentionLowering {
     const Expr given = n_.input(kMask);
     const bool is_bool = given.dtype() == DType::kBool;
     const Expr mask = is_bool ? given : given.cast(q_.dtype());
-    if (n_.opset() < 24 || mask.rank() == 0 || mask.shape().back() == k_.shape()[2]) return mask;
+    const bool complete = mask.type().ranked && (mask.rank() == 0 || mask.shape().back() == k_.shape()[2]);
+    if (n_.opset() < 24 || complete) return mask;
     const Expr pads = concat({n_.ints({0}), k_.size(2) - mask.size(-1)});
     return mask.with("pad", mask.scalar(is_bool ? 0 : kHidden), {{"pads", pads.fed()}, {"axes", Ints{-1}}});
   }
@@ -176,8 +183,9 @@ Expr flex_attention(Lowering& n) {
 }
 
 Expr rotary_embedding(Lowering& n) {
-  const bool packed_heads = n.input().rank() == 3;
-  const Expr x = packed_heads ? split_heads(n, n.input(), "num_heads") : n.input();
+  const bool packed_heads = packs_heads(n, "num_heads");
+  const Expr x =
+      packed_heads ? split_heads(n, with_rank(n.input(), 3), "num_heads") : with_rank(n.input(), 4);
   const auto table = [&](int index) {
     const Expr by_token =
         n.has_input(3) ? n.input(index).with("gather", n.input(3), {{"axis", 0}}) : n.input(index);
@@ -248,7 +256,7 @@ void causal_conv_with_state(Lowering& n) {
 }  // namespace
 
 void register_attention(LoweringTable& table) {
-  table.add("Attention", +[](Lowering& n) { AttentionLowering(n).lower(); });
+  table.add("Attention", [](Lowering& n) { AttentionLowering(n).lower(); });
   table.add("ai.onnx.preview.FlexAttention", flex_attention);
   table.add("RotaryEmbedding", rotary_embedding);
   table.add("LinearAttention", linear_attention);

@@ -21,20 +21,21 @@ Tensor constant_value(const Lowering& n) {
 Expr constant_of_shape(Lowering& n) {
   const Tensor value = n.has("value") ? n.get_tensor("value") : Tensor::scalar(0.0F);
   require(value.size() == 1, "attribute 'value' is ", value, "; expected one element");
-  const Expr element = n.constant(value.reshaped({}));
-  // Elements narrower than a byte cannot be broadcast as they are.
-  const bool narrow = element_size(value.dtype()) == 0;
-  return (narrow ? element.cast(DType::kFloat32) : element).broadcast_to(n.input().fed()).cast(value.dtype());
+  return n.constant(value.reshaped({})).unpacked().broadcast_to(n.input().fed()).cast(value.dtype());
 }
 
 // At inference nothing is dropped. Before opset 12 only the runtime's mode, never the model, asks for more.
+Expr unless_training(const Lowering& n) {
+  if (!n.has_input(2) || n.input(2).number() == 0.0) return n.input();
+  constexpr std::string_view kRefusal = "training is out of scope; expected training_mode to be false";
+  const Expr ratio = n.has_input(1) ? n.input(1).cast(DType::kFloat64) : n.scalar(DType::kFloat64, 0.5);
+  const Expr inert = n.input(2).apply("not").with("or", ratio.with("equal", ratio.scalar(0)));
+  require(inert.number() != 0.0, ErrorCode::kUnsupported, kRefusal);
+  return inert.number() ? n.input() : n.input().with("assert", inert, {{"message", kRefusal}});
+}
+
 void dropout(Lowering& n) {
-  const Expr x = n.input();
-  if (n.has_input(2)) {
-    const bool inert = n.input(2).number() == 0.0 || (n.has_input(1) && n.input(1).number() == 0.0);
-    require(inert, ErrorCode::kUnsupported,
-            "training is out of scope; expected a constant training_mode of false");
-  }
+  const Expr x = unless_training(n);
   n.set_output(0, x);
   if (!n.wants(1)) return;
   n.set_output(1, n.scalar(n.opset() >= 10 ? DType::kBool : x.dtype(), 1).broadcast_to(x.sizes().fed()));

@@ -67,8 +67,7 @@ void lower_loop(Lowering& n) {
     stays_optional.clear();
     for (const Expr value : iteration.carried) stays_optional.push_back(value.type().optional);
   });
-  // A value may start as an optional and leave the body as a plain one. The Loop's output has the latter
-  // type.
+  // A value may start as an optional and leave the body as a plain one, which the Loop's output then is too.
   for (size_t i = 0; i < stays_optional.size(); ++i) {
     if (outputs[i].type().optional && !stays_optional[i]) outputs[i] = outputs[i].apply("optionalValue");
   }
@@ -94,10 +93,6 @@ Ints one_each(const Lowering& n, std::string_view name, size_t count) {
   Ints values = n.get_ints(name, Ints(count, 0));
   require(values.size() == count, "'", name, "' has ", values.size(), " entries; expected ", count);
   return values;
-}
-
-Expr reversed(Expr x, int64_t axis) {
-  return x.apply("slice", {{"starts", -1}, {"ends", INT64_MIN}, {"steps", -1}, {"axes", axis}});
 }
 
 Expr with_first_axis_at(Expr x, int64_t axis) {
@@ -137,7 +132,7 @@ Exprs scan(const Lowering& n, const Exprs& inputs, Closure* outer) {
   const Ints prepends = one_each(n, "scan_output_directions", stacked);
   for (size_t i = 0; i < stacked; ++i) {
     Expr& result = results[states.size() + i];
-    result = with_first_axis_at(prepends[i] != 0 ? reversed(result, 0) : result, output_axes[i]);
+    result = with_first_axis_at(prepends[i] != 0 ? result.reversed(0) : result, output_axes[i]);
   }
   return results;
 }

@@ -84,14 +84,13 @@ Expr lower_average_pool(Lowering& n) {
       "averagePool", pool_of(n).set("divisor", n.get_bool("count_include_pad") ? "padded" : "inside"));
 }
 
-/// The p-norm, given a way to sum. Half types would overflow on the way.
+/// The p-norm, given a way to sum.
 template <class Sum>
 Expr norm_by(const Lowering& n, const Sum& sum) {
-  const double p = n.opset() < 2 ? n.get_float("p", 2) : static_cast<double>(n.get_int("p", 2));
+  const double p = n.get_float("p", 2);
   require(p > 0, "p is ", p, " but should be positive");
   const Expr x = n.input();
-  const Expr wide = x.dtype() == DType::kFloat64 ? x : x.cast(DType::kFloat32);
-  return sum(wide.apply("abs").apply("powx", {{"alpha", p}}))
+  return sum(x.widened().apply("abs").apply("powx", {{"alpha", p}}))
       .apply("powx", {{"alpha", 1 / p}})
       .cast(x.dtype());
 }
@@ -109,30 +108,6 @@ Expr reduce_pixels(Expr image, std::string_view reduction) {
     for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
     return axes.empty() ? x : x.apply(reduction, {{"axes", axes}, {"keepDims", true}});
   });
-}
-
-/// The indices count through the smallest input that pools to this size. `output_shape` only pads that.
-Expr lower_max_unpool(Lowering& n) {
-  const Ints kernel = n.get_ints("kernel_shape");
-  const size_t rank = kernel.size();
-  const Ints strides = n.get_ints("strides", Ints(rank, 1));
-  const Ints pads = n.get_ints("pads", Ints(2 * rank, 0));
-  require(strides.size() == rank && pads.size() == 2 * rank, "strides ", strides, " and pads ", pads,
-          " should have one and two entries for each of kernel_shape ", kernel);
-  Ints scale{1, 1};
-  Ints growth{0, 0};
-  for (size_t i = 0; i < rank; ++i) {
-    scale.push_back(strides[i]);
-    growth.push_back(checked_sub(checked_sub(kernel[i], strides[i]), checked_add(pads[i], pads[rank + i])));
-  }
-  const Expr x = n.input();
-  const Expr sizes = x.sizes() * n.ints(scale) + n.ints(growth);
-  const Ints flat{-1};
-  const Expr zeros = x.scalar(0).broadcast_to(sizes.fed()).reshape(flat);
-  const Expr y = n.add("scatterElements", {zeros, n.input(1).reshape(flat), x.reshape(flat)}, {{"axis", 0}})
-                     .reshape(sizes.fed());
-  if (!n.has_input(2)) return y;
-  return y.apply("pad", {{"pads", concat({n.ints(Ints(rank + 2, 0)), n.input(2) - sizes}).fed()}});
 }
 
 struct Statistics {
@@ -207,12 +182,10 @@ void register_conv(LoweringTable& table) {
   table.add("MaxPool", lower_max_pool);
   table.add("AveragePool", lower_average_pool);
   table.add("LpPool", lower_lp_pool);
-  table.add("GlobalAveragePool", +[](Lowering& n) { return reduce_pixels(n.input(), "reduceMean"); });
-  table.add("GlobalMaxPool", +[](Lowering& n) { return reduce_pixels(n.input(), "reduceMax"); });
-  table.add(
-      "GlobalLpPool",
-      +[](Lowering& n) { return norm_by(n, [](Expr x) { return reduce_pixels(x, "reduceSum"); }); });
-  table.add("MaxUnpool", lower_max_unpool);
+  table.add("GlobalAveragePool", [](Lowering& n) { return reduce_pixels(n.input(), "reduceMean"); });
+  table.add("GlobalMaxPool", [](Lowering& n) { return reduce_pixels(n.input(), "reduceMax"); });
+  table.add("GlobalLpPool",
+            [](Lowering& n) { return norm_by(n, [](Expr x) { return reduce_pixels(x, "reduceSum"); }); });
   table.add("BatchNormalization", lower_batch_norm);
   table.add("LRN", lower_lrn);
 }

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/ranks.h"
 
 namespace weft::onnx {
 namespace {
@@ -19,6 +20,7 @@ struct Term {
 };
 
 bool holds(std::string_view labels, char label) { return labels.find(label) != std::string_view::npos; }
+bool has_ellipsis(std::string_view term) { return term.find(kEllipsis) != std::string_view::npos; }
 bool is_letter(char label) { return (label >= 'a' && label <= 'z') || (label >= 'A' && label <= 'Z'); }
 
 template <class Predicate>
@@ -38,8 +40,9 @@ std::string expand_ellipsis(std::string_view text, int64_t hidden_axes) {
 }
 
 Term parse_operand(std::string_view text, Expr value) {
-  const bool needs_rank = value.type().ranked || text.find(kEllipsis) != std::string_view::npos;
-  const int64_t rank = needs_rank ? value.rank() : std::ssize(text);
+  value = has_ellipsis(text) ? value
+                             : with_rank(value, static_cast<int>(std::min<size_t>(text.size(), kMaxRank)));
+  const int64_t rank = value.rank();
   Term term{value, expand_ellipsis(text, rank - std::ssize(text) + std::ssize(kEllipsis))};
   require(std::ssize(term.labels) == rank, "the term ", quote(text), " does not fit its operand, ",
           value.type());
@@ -79,8 +82,7 @@ Expr arranged(const Term& term, std::string_view labels) {
   return added.empty() ? ordered : ordered.unsqueeze(added);
 }
 
-/// Replaces each pair of axes that share a label by their diagonal, which is a strided view of the two
-/// joined.
+/// Replaces each pair of axes that share a label by their diagonal: a strided view of the two, joined.
 Term without_repeats(const Lowering& n, Term term) {
   for (int64_t second = std::ssize(term.labels) - 1; second > 0; --second) {
     const char label = term.labels[second];
@@ -150,22 +152,86 @@ Term contracted(const Lowering& n, Term a, Term b, const std::string& needed) {
   return {product.reshape(concat(sizes).fed()), labels};
 }
 
-Expr einsum(Lowering& n) {
+/// For operands of unknown rank: the axes under the ellipses, broadcast together and joined into one.
+class JoinedEllipsis {
+ public:
+  JoinedEllipsis(const Lowering& n, const std::vector<std::string_view>& terms) : n_(n) {
+    Expr spread = n.scalar(DType::kBool, 0);
+    for (int index = 0; index < std::ssize(terms); ++index) {
+      if (has_ellipsis(terms[index]))
+        spread = spread.broadcast_to(cut(terms[index], n.input(index)).hidden.fed());
+    }
+    sizes_ = spread.sizes();
+  }
+
+  Expr join(std::string_view term, Expr operand) const {
+    if (!has_ellipsis(term)) return operand;
+    const Sizes own = cut(term, operand);
+    const Expr ones = n_.ints({1}).broadcast_to((sizes_.size(0) - own.hidden.size(0)).fed());
+    const Expr count = sizes_.apply("reduceProd").reshape(Ints{1});
+    return operand.reshape(concat({own.before, ones, own.hidden, own.after}).fed())
+        .broadcast_to(concat({own.before, sizes_, own.after}).fed())
+        .reshape(concat({own.before, count, own.after}).fed());
+  }
+
+  Expr restore(const Term& result) const {
+    constexpr char kJoined = 1;
+    if (!result.has(kJoined)) return result.value;
+    const int64_t axis = result.axis(kJoined);
+    return result.value.reshape(
+        concat({result.value.sizes(0, axis), sizes_, result.value.sizes(axis + 1)}).fed());
+  }
+
+ private:
+  struct Sizes {
+    Expr before;
+    Expr hidden;
+    Expr after;
+  };
+
+  // The reshapes state the lengths that the letters fix.
+  Sizes cut(std::string_view term, Expr operand) const {
+    const auto before = static_cast<int64_t>(term.find(kEllipsis));
+    const int64_t after = std::ssize(term) - before - std::ssize(kEllipsis);
+    return {operand.sizes(0, before).reshape(Ints{before}),
+            operand.sizes(before, after > 0 ? -after : kMaxRank),
+            after > 0 ? operand.sizes(-after).reshape(Ints{after}) : n_.ints({})};
+  }
+
+  const Lowering& n_;
+  Expr sizes_;
+};
+
+std::vector<std::string_view> operand_terms(const Lowering& n, std::string_view equation) {
   constexpr int kMostOperands = 64;
-  std::string equation(n.get_string("equation"));
-  std::erase(equation, ' ');
-  std::string_view operands = std::string_view(equation).substr(0, equation.find("->"));
+  std::string_view operands = equation.substr(0, equation.find("->"));
   const int64_t count = std::ranges::count(operands, ',') + 1;
   require(count == n.input_count(), "the equation ", quote(equation), " has ", count, " terms for ",
           n.input_count(), " inputs");
   require(count <= kMostOperands, ErrorCode::kLimit, "there are ", count, " operands; the limit is ",
           kMostOperands);
+  std::vector<std::string_view> terms;
+  while (std::ssize(terms) < count) {
+    terms.push_back(operands.substr(0, operands.find(',')));
+    operands.remove_prefix(std::min(operands.size(), terms.back().size() + 1));
+  }
+  return terms;
+}
+
+Expr einsum(Lowering& n) {
+  std::string equation(n.get_string("equation"));
+  std::erase(equation, ' ');
+  const std::vector<std::string_view> texts = operand_terms(n, equation);
+  const int count = n.input_count();
+  std::optional<JoinedEllipsis> joined;
+  for (int index = 0; index < count && !joined; ++index) {
+    if (has_ellipsis(texts[index]) && !n.input(index).type().ranked) joined.emplace(n, texts);
+  }
   std::vector<Term> terms;
   std::string all;
   for (int index = 0; index < count; ++index) {
-    const std::string_view text = operands.substr(0, operands.find(','));
-    operands.remove_prefix(std::min(operands.size(), text.size() + 1));
-    const Term term = parse_operand(text, n.input(index));
+    const Term term =
+        parse_operand(texts[index], joined ? joined->join(texts[index], n.input(index)) : n.input(index));
     all += term.labels;
     terms.push_back(without_repeats(n, term));
   }
@@ -176,7 +242,8 @@ Expr einsum(Lowering& n) {
     for (int later = index + 1; later < count; ++later) needed += terms[later].labels;
     total = contracted(n, total, terms[index], needed);
   }
-  return arranged(summed_down_to(total, result), result);
+  const Expr y = arranged(summed_down_to(total, result), result);
+  return joined ? joined->restore({y, result}) : y;
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // Arithmetic, comparisons, logic and conversions.
+#include <limits>
 #include <utility>
 
 #include "graph/import/onnx/lowering.h"
@@ -7,51 +8,52 @@
 namespace weft::onnx {
 namespace {
 
-using Names = std::pair<std::string_view, std::string_view>;
+// An ONNX op, and its name in Weft.
+using Synonym = std::pair<std::string_view, std::string_view>;
 
-constexpr Names kRenamed[] = {{"Abs", "abs"},
-                              {"Acos", "acos"},
-                              {"Acosh", "acosh"},
-                              {"Asin", "asin"},
-                              {"Asinh", "asinh"},
-                              {"Atan", "atan"},
-                              {"Atanh", "atanh"},
-                              {"BitwiseNot", "bitNot"},
-                              {"Ceil", "ceil"},
-                              {"Cos", "cos"},
-                              {"Cosh", "cosh"},
-                              {"Exp", "exp"},
-                              {"Expm1", "expm1"},
-                              {"Floor", "floor"},
-                              {"Log", "log"},
-                              {"Log1p", "log1p"},
-                              {"Neg", "neg"},
-                              {"Not", "not"},
-                              {"Reciprocal", "reciprocal"},
-                              {"Round", "round"},
-                              {"Sign", "sign"},
-                              {"Sin", "sin"},
-                              {"Sinh", "sinh"},
-                              {"Sqrt", "sqrt"},
-                              {"Tan", "tan"},
-                              {"Tanh", "tanh"},
-                              {"Where", "where"}};
+constexpr Synonym kRenamed[] = {{"Abs", "abs"},
+                                {"Acos", "acos"},
+                                {"Acosh", "acosh"},
+                                {"Asin", "asin"},
+                                {"Asinh", "asinh"},
+                                {"Atan", "atan"},
+                                {"Atanh", "atanh"},
+                                {"BitwiseNot", "bitNot"},
+                                {"Ceil", "ceil"},
+                                {"Cos", "cos"},
+                                {"Cosh", "cosh"},
+                                {"Exp", "exp"},
+                                {"Expm1", "expm1"},
+                                {"Floor", "floor"},
+                                {"Log", "log"},
+                                {"Log1p", "log1p"},
+                                {"Neg", "neg"},
+                                {"Not", "not"},
+                                {"Reciprocal", "reciprocal"},
+                                {"Round", "round"},
+                                {"Sign", "sign"},
+                                {"Sin", "sin"},
+                                {"Sinh", "sinh"},
+                                {"Sqrt", "sqrt"},
+                                {"Tan", "tan"},
+                                {"Tanh", "tanh"},
+                                {"Where", "where"}};
 
-constexpr Names kBinary[] = {{"Add", "add"},
-                             {"Sub", "sub"},
-                             {"Mul", "mul"},
-                             {"Div", "div"},
-                             {"And", "and"},
-                             {"Or", "or"},
-                             {"Xor", "xor"},
-                             {"BitwiseAnd", "bitAnd"},
-                             {"BitwiseOr", "bitOr"},
-                             {"BitwiseXor", "bitXor"},
-                             {"Equal", "equal"},
-                             {"Less", "less"},
-                             {"LessOrEqual", "lessEqual"},
-                             {"Greater", "greater"},
-                             {"GreaterOrEqual", "greaterEqual"}};
+constexpr Synonym kBinary[] = {{"Add", "add"},
+                               {"Sub", "sub"},
+                               {"Mul", "mul"},
+                               {"Div", "div"},
+                               {"And", "and"},
+                               {"Or", "or"},
+                               {"Xor", "xor"},
+                               {"BitwiseAnd", "bitAnd"},
+                               {"BitwiseOr", "bitOr"},
+                               {"BitwiseXor", "bitXor"},
+                               {"Equal", "equal"},
+                               {"Less", "less"},
+                               {"LessOrEqual", "lessEqual"},
+                               {"Greater", "greater"},
+                               {"GreaterOrEqual", "greaterEqual"}};
 
 // Before opset 7, `axis` said where the second operand's axes start among the first's.
 Expr second_operand(const Lowering& n) {
@@ -73,13 +75,10 @@ Expr variadic(Lowering& n) {
   return result;
 }
 
-// Half types would overflow in the sum.
 Expr mean(Lowering& n) {
-  const DType dtype = n.input().dtype();
-  const DType wide = kHalfTypes.contains(dtype) ? DType::kFloat32 : dtype;
-  Expr sum = n.input().cast(wide);
-  for (int i = 1; i < n.input_count(); ++i) sum = sum + n.input(i).cast(wide);
-  return (sum / static_cast<double>(n.input_count())).cast(dtype);
+  Expr sum = n.input().widened();
+  for (int i = 1; i < n.input_count(); ++i) sum = sum + n.input(i).widened();
+  return (sum / static_cast<double>(n.input_count())).cast(n.input().dtype());
 }
 
 // The exponent may have any dtype. The two meet in one that loses nothing that matters of either.
@@ -124,13 +123,27 @@ Expr is_inf(Lowering& n) {
   return found;
 }
 
+double largest_finite(DType dtype) {
+  switch (dtype) {
+    case DType::kFloat16: return 0x1.ffcp15;
+    case DType::kBFloat16: return 0x1.fep127;
+    case DType::kFloat32: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
+
+// A missing bound is the end of the dtype's finite range, so it still clips an infinity.
 Expr clip(Lowering& n) {
   const Expr x = n.input();
-  if (n.opset() >= 11) return n.add("clip", {x, n.optional_input(1), n.optional_input(2)});
-  const auto bound = [&](std::string_view name) {
-    return n.has(name) ? x.scalar(n.get_float(name)) : Expr();
+  const auto bound = [&](int index, std::string_view old_attribute, double sign) {
+    if (n.has_input(index)) {
+      const Expr given = n.input(index);  // Some exporters write a vector of one element.
+      return given.type().ranked && given.rank() == 0 ? given : given.reshape(Ints{});
+    }
+    if (n.has(old_attribute)) return x.scalar(n.get_float(old_attribute));
+    return kFloatTypes.contains(x.dtype()) ? x.scalar(sign * largest_finite(x.dtype())) : Expr();
   };
-  return n.add("clip", {x, bound("min"), bound("max")});
+  return n.add("clip", {x, bound(1, "min", -1), bound(2, "max", 1)});
 }
 
 Expr cast_to(const Lowering& n, DType dtype) {

@@ -40,7 +40,7 @@ Expr tensor_scatter(Lowering& n) {
     if (position == axis && mode == "circular") index = index.with("mod", cache.size(axis));
     parts.push_back(index.broadcast_to(tuples.fed()));
   }
-  return n.add("scatterNd", {cache, concat(parts, -1), update});
+  return n.add("scatterNd", {cache.unpacked(), concat(parts, -1), update.unpacked()}).cast(cache.dtype());
 }
 
 Expr pad(Lowering& n) {
@@ -52,7 +52,8 @@ Expr pad(Lowering& n) {
   if (n.has("value")) value = n.scalar(DType::kFloat32, n.get_float("value")).cast(n.input().dtype());
   // Some exporters write an empty tensor for "no value".
   if (value.present() && value.type().ranked && product(value.shape()) == 0) value = {};
-  return n.add("pad", {n.input(), value}, attrs);
+  return n.add("pad", {n.input().unpacked(), value.present() ? value.unpacked() : value}, attrs)
+      .cast(n.input().dtype());
 }
 
 Expr tile(Lowering& n) { return n.input().apply("tile", {{"repeats", n.input(1).fed()}}); }

@@ -3,8 +3,7 @@
 namespace weft::onnx {
 namespace {
 
-// The classes run along axis 1 of `log_probabilities`. Inputs 1 and 2 are the labels and the classes'
-// weights.
+// The classes run along axis 1. Inputs 1 and 2 are the labels and the classes' weights.
 Expr negative_log_likelihood(const Lowering& n, Expr log_probabilities) {
   const Expr given = n.input(1).cast(DType::kInt64);
   const Expr ignored = n.has("ignore_index")
@@ -24,8 +23,7 @@ Expr negative_log_likelihood(const Lowering& n, Expr log_probabilities) {
   if (reduction == "sum") return losses.apply("reduceSum");
   require(reduction == "mean", "reduction is ", quote(reduction), "; expected 'none', 'sum' or 'mean'");
   // The two sums can overflow a half type where their quotient does not.
-  const DType wide = losses.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
-  const auto sum = [&](Expr x) { return x.cast(wide).apply("reduceSum"); };
+  const auto sum = [](Expr x) { return x.widened().apply("reduceSum"); };
   return (sum(losses) / sum(unless_ignored(weights))).cast(losses.dtype());
 }
 

@@ -7,8 +7,7 @@
 namespace weft::onnx {
 namespace {
 
-// The counts of the pool's n-grams along the last axis. The pool holds the 1-grams, then the 2-grams, and so
-// on.
+// Counts the pool's n-grams along the last axis. The pool holds the 1-grams, then the 2-grams, and so on.
 Expr pool_counts(const Lowering& n, Expr tokens) {
   const Ints pool = n.get_ints("pool_int64s");
   Ints bounds = n.get_ints("ngram_counts");

@@ -1,7 +1,6 @@
 // The softmax family and the normalisations that take their statistics from the input.
 #include "graph/import/onnx/lowering.h"
 #include "graph/import/onnx/ranks.h"
-#include "ops/core/type_lists.h"
 
 namespace weft::onnx {
 namespace {
@@ -29,12 +28,13 @@ Expr softmax(Lowering& n) {
       n, [](Lowering& node, Expr x, int64_t axis) { return x.apply(node.native_op(), {{"axis", axis}}); });
 }
 
+// The first of the largest elements is the one at which a running count of them reaches 1.
 Expr hardmax(Lowering& n) {
-  return along_axis(n, [](Lowering& node, Expr x, int64_t axis) {
-    const Expr winners = x.apply("argMax", {{"axis", axis}, {"keepDims", true}});
-    const Expr positions = node.add("range", {}, {{"stop", x.size(axis).fed()}, {"dtype", DType::kInt64}});
-    const int64_t trailing = axis < 0 ? -1 - axis : x.rank() - 1 - axis;
-    return winners.with("equal", as_column(positions, trailing)).cast(x.dtype());
+  return along_axis(n, [](Lowering&, Expr x, int64_t axis) {
+    const Expr peak = x.apply("reduceMax", {{"axes", Ints{axis}}, {"keepDims", true}});
+    const Expr is_peak = x.with("equal", peak).with("or", x.apply("isNan"));
+    const Expr count = is_peak.cast(DType::kInt64).apply("cumSum", {{"axis", axis}});
+    return is_peak.with("and", count.with("equal", count.scalar(1))).cast(x.dtype());
   });
 }
 
@@ -46,15 +46,12 @@ Expr mean_over(Expr x, const Attribute& axes) {
   return x.apply("reduceMean", {{"axes", axes}, {"keepDims", true}});
 }
 
-/// Halves would overflow when squared.
-Expr widened(Expr x) { return kHalfTypes.contains(x.dtype()) ? x.cast(DType::kFloat32) : x; }
-
 void layer_normalization(Lowering& n) {
   const int64_t axis = n.get_int("axis", -1);
   n.set_output(0,
                n.add("layerNorm", {n.input(0), n.input(1), n.optional_input(2)}, norm_attributes(n, axis)));
   if (!n.wants(1) && !n.wants(2)) return;
-  const Expr x = widened(n.input());
+  const Expr x = n.input().widened();
   const Attribute stop = axis < 0 ? Attribute(0) : x.sizes().apply("sizeOf").fed();
   const Fed axes = n.add("range", {}, {{"start", axis}, {"stop", stop}}).fed();
   const Expr mean = mean_over(x, axes);
@@ -107,7 +104,7 @@ Expr over_pixels(Lowering& n) {
 Expr lp_normalization(Lowering& n) {
   const int64_t p = n.get_int("p", 2);
   require(p == 1 || p == 2, "p is ", p, "; expected 1 or 2");
-  const Expr x = widened(n.input());
+  const Expr x = n.input().widened();
   const Attributes along{{"axes", Ints{n.get_int("axis", -1)}}, {"keepDims", true}};
   const Expr sum = x.apply(p == 1 ? "abs" : "square").apply("reduceSum", along);
   const Expr norm = p == 1 ? sum : sum.apply("sqrt");
@@ -115,10 +112,12 @@ Expr lp_normalization(Lowering& n) {
   return where(norm.with("equal", zero), zero, x / norm).cast(n.input().dtype());
 }
 
+// Before opset 9, flags said what to normalise.
 Expr mean_variance_normalization(Lowering& n) {
-  const Expr x = widened(n.input());
-  const Ints axes = n.get_ints("axes", Ints{0, 2, 3});
+  const Expr x = n.input().widened();
+  const Ints axes = n.get_ints("axes", n.get_bool("across_channels") ? Ints{0, 1, 2, 3} : Ints{0, 2, 3});
   const Expr centred = x - mean_over(x, axes);
+  if (!n.get_bool("normalize_variance", true)) return centred.cast(n.input().dtype());
   const Expr deviation = mean_over(centred.apply("square"), axes).apply("sqrt");
   return (centred / (deviation + 1e-9)).cast(n.input().dtype());
 }
@@ -131,6 +130,7 @@ void register_norms(LoweringTable& table) {
   table.add("Hardmax", hardmax);
   table.add("LayerNormalization", layer_normalization);
   table.add("RMSNormalization", rms_normalization);
+  table.add("SimplifiedLayerNormalization", rms_normalization);  // ONNX Runtime's name, in this domain.
   table.add("InstanceNormalization", over_pixels<instance_normalization>);
   table.add("GroupNormalization", over_pixels<group_normalization>);
   table.add("LpNormalization", lp_normalization);

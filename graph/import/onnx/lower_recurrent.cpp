@@ -8,17 +8,28 @@
 namespace weft::onnx {
 namespace {
 
+// Weft's spelling. Writers differ in their capitals.
+std::string activation_name(std::string_view given) {
+  require(!given.empty(), "an activation has no name");
+  const auto lowercase = [](std::string_view text) {
+    std::string lower;
+    for (const char letter : text)
+      lower += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    return lower;
+  };
+  for (const char* name : {"leakyRelu", "thresholdedRelu", "scaledTanh", "hardSigmoid"}) {
+    if (lowercase(name) == lowercase(given)) return name;
+  }
+  return lowercase(given);
+}
+
 std::string activation_names(const Lowering& n) {
   std::vector<std::string_view> names = n.get_strings("activations");
   // RNN's default is two names, and some writers spell it out for one direction.
   if (n.op_type() == "RNN" && names.size() == 2 && n.get_string("direction", "forward") != "bidirectional")
     names.pop_back();
   std::string list;
-  for (const std::string_view name : names) {
-    require(!name.empty(), "an activation has no name");
-    list += str(list.empty() ? "" : ",", static_cast<char>(std::tolower(static_cast<unsigned char>(name[0]))),
-                name.substr(1));
-  }
+  for (const std::string_view name : names) list += str(list.empty() ? "" : ",", activation_name(name));
   return list;
 }
 

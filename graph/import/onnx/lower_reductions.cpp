@@ -30,11 +30,7 @@ Expr reduce(const Lowering& n, std::string_view op, Expr x) {
 }
 
 // The input in a dtype that has logarithms and roots, and room for squares.
-Expr as_real(Expr x) {
-  return x.cast(kIntegerTypes.contains(x.dtype()) ? DType::kFloat64
-                : kHalfTypes.contains(x.dtype())  ? DType::kFloat32
-                                                  : x.dtype());
-}
+Expr as_real(Expr x) { return kIntegerTypes.contains(x.dtype()) ? x.cast(DType::kFloat64) : x.widened(); }
 
 Expr plain(Lowering& n) { return reduce(n, n.native_op(), n.input()); }
 

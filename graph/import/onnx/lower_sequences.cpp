@@ -80,7 +80,9 @@ Ints known_part_sizes(const Lowering& n, int64_t axis) {
 
 Expr split_to_sequence(Lowering& n) {
   const int64_t axis = n.get_int("axis", 0);
-  const bool keep_axis = n.has_input(1) || n.get_bool("keepdims", true);
+  // By the specification a `split` overrides keepdims, but PyTorch writes unbind as a scalar 1 without them.
+  const bool single_slices = !n.has_input(1) || (n.input(1).number() == 1.0 && n.input(1).rank() == 0);
+  const bool keep_axis = !single_slices || n.get_bool("keepdims", true);
   Attributes attrs{{"axis", axis}};
   if (const Ints sizes = known_part_sizes(n, axis); !sizes.empty()) {
     Items parts = n.builder().add_multi("split", {n.input()}, attrs.set("sizes", sizes),

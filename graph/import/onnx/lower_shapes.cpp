@@ -23,13 +23,20 @@ Expr flatten(Lowering& n) { return n.input().apply("collapse", {{"axis", n.get_i
 Expr transpose(Lowering& n) {
   Attributes attrs;
   n.copy(attrs, "perm");
-  return n.input().apply("transpose", attrs);
+  return n.input().unpacked().apply("transpose", attrs).cast(n.input().dtype());
 }
 
-Expr squeeze_or_unsqueeze(Lowering& n) {
+// An empty attribute is how converters from TensorFlow say "every axis of size 1".
+Expr squeeze(Lowering& n) {
+  Attributes attrs;
+  if (n.has_input(1) || !n.get_ints("axes", Ints{}).empty()) n.feed(attrs, "axes", 1, "axes");
+  return n.input().apply("squeeze", attrs);
+}
+
+Expr unsqueeze(Lowering& n) {
   Attributes attrs;
   n.feed(attrs, "axes", 1, "axes");
-  return n.input().apply(n.native_op(), attrs);
+  return n.input().apply("unsqueeze", attrs);
 }
 
 Expr slice(Lowering& n) {
@@ -106,10 +113,11 @@ void register_shapes(LoweringTable& table) {
   table.add("Reshape", reshape);
   table.add("Flatten", flatten);
   table.add("Transpose", transpose);
-  table.add("Squeeze", squeeze_or_unsqueeze, "squeeze");
-  table.add("Unsqueeze", squeeze_or_unsqueeze, "unsqueeze");
+  table.add("Squeeze", squeeze);
+  table.add("Unsqueeze", unsqueeze);
   table.add("Expand", [](Lowering& n) { return n.input().broadcast_to(n.input(1).fed()); });
   table.add("Slice", slice);
+  table.add("DynamicSlice", slice);  // Slice with inputs, before opset 10.
   table.add("Split", split);
   table.add("DepthToSpace", depth_to_space);
   table.add("SpaceToDepth", space_to_depth);

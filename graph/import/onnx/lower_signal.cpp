@@ -5,13 +5,11 @@
 namespace weft::onnx {
 namespace {
 
-Expr widened(Expr x) { return x.cast(kHalfTypes.contains(x.dtype()) ? DType::kFloat32 : x.dtype()); }
-
 Expr signal_of(Expr parts) {
   const Dim count = parts.type().ranked && parts.rank() > 0 ? parts.shape().back() : Dim::unknown();
-  if (count == 1) return widened(parts).squeeze(Ints{-1});
-  if (count.known()) return widened(parts).apply("asComplex");
-  const Expr padded = widened(parts).apply("pad", {{"pads", Ints{0, 1}}, {"axes", Ints{-1}}});
+  if (count == 1) return parts.widened().squeeze(Ints{-1});
+  if (count.known()) return parts.widened().apply("asComplex");
+  const Expr padded = parts.widened().apply("pad", {{"pads", Ints{0, 1}}, {"axes", Ints{-1}}});
   return padded.slice(-1, 0, 2).apply("asComplex");
 }
 
@@ -33,18 +31,18 @@ Expr dft(Lowering& n) {
   if (!n.get_bool("onesided"))
     return signal_of(x).apply(inverse ? "ifft" : "fft", attrs).apply("asReal").cast(x.dtype());
   if (inverse) return signal_of(x).apply("irfft", attrs).unsqueeze(Ints{-1}).cast(x.dtype());
-  return widened(x).squeeze(Ints{-1}).apply("rfft", attrs).apply("asReal").cast(x.dtype());
+  return x.widened().squeeze(Ints{-1}).apply("rfft", attrs).apply("asReal").cast(x.dtype());
 }
 
 Expr stft(Lowering& n) {
   const Expr x = n.input();
   // PyTorch leaves out the last axis of a real signal.
-  const Expr signal = x.type().ranked && x.rank() == 2 ? widened(x) : signal_of(x);
+  const Expr signal = x.type().ranked && x.rank() == 2 ? x.widened() : signal_of(x);
   const bool onesided = n.get_bool("onesided", true);
   const bool real = kRealTypes.contains(signal.dtype());
   Attributes attrs{{"hop", n.input(1).fed()}, {"onesided", onesided && real}};
   n.feed(attrs, "length", 3);
-  Expr spectrum = n.add("stft", {signal, n.has_input(2) ? widened(n.input(2)) : Expr()}, attrs);
+  Expr spectrum = n.add("stft", {signal, n.has_input(2) ? n.input(2).widened() : Expr()}, attrs);
   if (onesided && !real) spectrum = spectrum.slice(-1, 0, (spectrum.size(-1) / 2.0 + 1.0).fed());
   return spectrum.apply("asReal").cast(x.dtype());
 }
@@ -75,9 +73,9 @@ Expr mel_weight_matrix(Lowering& n) {
 void register_signal(LoweringTable& table) {
   table.add("DFT", dft);
   table.add("STFT", stft);
-  table.add("HannWindow", +[](Lowering& n) { return window(n, {0.5, 0.5}); });
-  table.add("HammingWindow", +[](Lowering& n) { return window(n, {25.0 / 46, 21.0 / 46}); });
-  table.add("BlackmanWindow", +[](Lowering& n) { return window(n, {0.42, 0.5, 0.08}); });
+  table.add("HannWindow", [](Lowering& n) { return window(n, {0.5, 0.5}); });
+  table.add("HammingWindow", [](Lowering& n) { return window(n, {25.0 / 46, 21.0 / 46}); });
+  table.add("BlackmanWindow", [](Lowering& n) { return window(n, {0.42, 0.5, 0.08}); });
   table.add("MelWeightMatrix", mel_weight_matrix);
   table.rename("Det", "det");
 }

@@ -62,24 +62,35 @@ Expr resize_of_opset_10(Lowering& n) {
   return step(step(n.input(), scales.with("min", one), "ceil"), scales.with("max", one), "floor");
 }
 
+std::string resize_coordinates(const Lowering& n, std::string_view transform) {
+  if (transform == "tf_half_pixel_for_nn") return "tfHalfPixel";
+  // Opset 19 brought fractional output lengths. PyTorch means whole ones, whatever opset it writes.
+  if (transform == "align_corners" && n.opset() >= 19 && n.producer() != "pytorch")
+    return "alignCornersFractional";
+  return camel_case(transform);
+}
+
 Expr resize(Lowering& n) {
   if (n.opset() < 11) return resize_of_opset_10(n);
   const std::string_view transform = n.get_string("coordinate_transformation_mode", "half_pixel");
   const std::string_view rounding = n.get_string("nearest_mode", "round_prefer_floor");
-  Attributes attrs = {
-      {"mode", n.get_string("mode", "nearest")},
-      {"coordinates", transform == "tf_half_pixel_for_nn" ? "tfHalfPixel" : camel_case(transform)},
-      {"rounding", rounding == "round_prefer_floor"  ? "halfDown"
-                   : rounding == "round_prefer_ceil" ? "halfUp"
-                                                     : rounding},
-      {"aspect", camel_case(n.get_string("keep_aspect_ratio_policy", "stretch"))},
-      {"antialias", n.get_bool("antialias")},
-      {"excludeOutside", n.get_bool("exclude_outside")}};
+  Attributes attrs = {{"mode", n.get_string("mode", "nearest")},
+                      {"coordinates", resize_coordinates(n, transform)},
+                      {"rounding", rounding == "round_prefer_floor"  ? "halfDown"
+                                   : rounding == "round_prefer_ceil" ? "halfUp"
+                                                                     : rounding},
+                      {"aspect", camel_case(n.get_string("keep_aspect_ratio_policy", "stretch"))},
+                      {"antialias", n.get_bool("antialias")},
+                      {"excludeOutside", n.get_bool("exclude_outside")}};
   n.copy(attrs, "axes");
   n.copy(attrs, "cubicCoefficient", "cubic_coeff_a");
   n.copy(attrs, "extrapolation", "extrapolation_value");
   if (transform == "tf_crop_and_resize" && is_given(n, 1)) n.feed(attrs, "roi", 1);
-  is_given(n, 3) ? n.feed(attrs, "sizes", 3) : n.feed(attrs, "scales", 2);
+  if (is_given(n, 3)) {
+    n.feed(attrs, "sizes", 3);
+  } else {
+    n.feed(attrs, "scales", 2);
+  }
   return resample(n.input(), attrs);
 }
 
@@ -105,8 +116,7 @@ Expr pixel_centers(const Lowering& n, Expr length, DType dtype) {
 // The sum of theta's columns, each times one coordinate, the innermost first.
 Expr affine_grid(Lowering& n) {
   const Expr size = n.input(1);
-  const Expr theta =
-      n.input(0).cast(n.input(0).dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32);
+  const Expr theta = n.input(0).widened();
   const Dim length = size.type().static_shape() ? product(size.shape()) : theta.shape().back() + 1;
   const int64_t axes = length.value() - 2;
   require(axes == 2 || axes == 3, "'size' has ", length, " entries; expected 4 or 5");

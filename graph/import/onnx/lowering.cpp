@@ -50,6 +50,8 @@ std::string_view Lowering::op_type() const { return node_.op_type; }
 
 int64_t Lowering::opset() const { return scope_.opset(); }
 
+std::string_view Lowering::producer() const { return scope_.producer(); }
+
 GraphBuilder& Lowering::builder() const { return scope_.builder(); }
 
 Expr Lowering::input(int index) const {

@@ -26,6 +26,8 @@ class Lowering {
   std::string_view op_type() const;
   /// The version of the default domain that the model imports.
   int64_t opset() const;
+  /// The name of the program that wrote the file.
+  std::string_view producer() const;
   /// The name that was registered with this lowering, for one that serves several ops.
   std::string_view native_op() const { return native_op_; }
 

@@ -27,7 +27,7 @@ class ModelReader {
   ModelReader(const Bytes& file, const std::string& folder, const ReadOptions& options)
       : options_(options),
         model_(parse_model(file.text(), options.limits)),
-        import_{options, model_.opsets, TensorReader(file, folder, options.copy_weights),
+        import_{options, model_.opsets, model_.producer, TensorReader(file, folder, options.copy_weights),
                 Functions(model_, options.limits)},
         builder_(graph_),
         scope_(import_, model_.graph, builder_) {}
@@ -37,6 +37,7 @@ class ModelReader {
       warn(options_, "the model uses opset ", scope_.opset(), "; its ops are read as in opset ",
            kNewestOpset);
     }
+    if (!model_.producer.empty()) graph_.metadata.emplace_back("producer", model_.producer);
     for (const auto& [key, value] : model_.metadata) graph_.metadata.emplace_back(key, value);
     const Names wanted = wanted_names();
     try {

@@ -77,7 +77,7 @@ class Parser {
       has_graph = has_graph || field.number() == 7;
       switch (field.number()) {
         case 1: model.ir_version = field.integer(); break;
-        case 2: model.metadata.emplace_back("producer", field.bytes()); break;
+        case 2: model.producer = field.bytes(); break;
         case 7: read_graph(field.bytes(), model.graph); break;
         case 8: model.opsets.push_back(parse_opset(field.bytes())); break;
         case 14: model.metadata.push_back(parse_entry(field.bytes())); break;
@@ -109,8 +109,7 @@ class Parser {
     return function;
   }
 
-  // Field 13, value_info, is skipped: it is often missing and sometimes wrong, and inference needs none of
-  // it.
+  // Skips field 13, value_info: it is often missing, sometimes wrong, and of no use to inference.
   void read_graph(std::string_view message, GraphProto& graph) {
     for (Field field(message); field.next();) {
       switch (field.number()) {

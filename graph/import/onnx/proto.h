@@ -89,6 +89,7 @@ struct FunctionProto {
 
 struct ModelProto {
   int64_t ir_version = 0;
+  std::string_view producer;
   Opsets opsets;
   GraphProto graph;
   std::vector<FunctionProto> functions;
@@ -103,8 +104,7 @@ std::pair<std::string_view, std::string_view> parse_entry(std::string_view messa
 /// The node's name or, if it has none, that of its first named output.
 std::string_view label_of(const NodeProto& node);
 
-/// Calls `visit(name)` on everything that the node reads: its inputs, and what its subgraphs take from
-/// outside.
+/// Calls `visit(name)` on all that the node reads: its inputs, and what its subgraphs take from outside.
 template <class Visit>
 void for_each_name_read(const NodeProto& node, const Visit& visit) {
   for (const std::string_view name : node.inputs) {

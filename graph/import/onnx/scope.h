@@ -18,6 +18,7 @@ namespace weft::onnx {
 struct Import {
   const ReadOptions& options;
   const Opsets& opsets;
+  std::string_view producer;
   TensorReader tensors;
   Functions functions;
   Gaps gaps;
@@ -51,6 +52,7 @@ class Scope {
   const AttributeProto* find_attribute(const NodeProto& node, std::string_view name) const;
   /// Zero if the model does not import the domain.
   int64_t opset(std::string_view domain = {}) const;
+  std::string_view producer() const { return import_.producer; }
   GraphBuilder& builder() const { return builder_; }
   TensorReader& tensors() const { return import_.tensors; }
 
