@@ -14,6 +14,8 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
@@ -26,16 +28,28 @@ from recipes import RECIPES
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def generate(seed: int, only: list[str]) -> Iterator[tuple[str, Case]]:
+def generate(seed: int, only: list[str]) -> list[tuple[str, Case]]:
+    warnings.simplefilter("ignore")
+    onnxruntime.set_default_logger_severity(4)
     recipes = [recipe for recipe in RECIPES if not only or recipe.__name__ in only]
     builder = Builder(seed)
     for _ in range(builder.integer(1, 1 if only else 5)):
         with contextlib.suppress(Rejected):
             builder.choice(*recipes)(builder)
-    if builder.nodes:
-        yield str(seed), builder.finish()
-    for number, dispute in enumerate(builder.disputes):
-        yield f"{seed}-disputed{number}", dispute
+    whole = [(str(seed), builder.finish())] if builder.nodes else []
+    return whole + [(f"{seed}-disputed{number}", dispute) for number, dispute in enumerate(builder.disputes)]
+
+
+def generate_all(seeds: range, only: list[str]) -> Iterator[tuple[str, Case]]:
+    """Works in another process, because some graphs make ONNX Runtime abort."""
+    worker = ProcessPoolExecutor(1)
+    for seed in seeds:
+        try:
+            yield from worker.submit(generate, seed, only).result()
+        except BrokenProcessPool:
+            print(f"{seed}: skipped, because a peer crashed", flush=True)
+            worker = ProcessPoolExecutor(1)
+    worker.shutdown()
 
 
 def save_arrays(path: Path, arrays: dict[str, Any]) -> None:
@@ -71,23 +85,20 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=1000, help="how many seeds")
     parser.add_argument("--only", nargs="+", default=[], choices=[recipe.__name__ for recipe in RECIPES])
     arguments = parser.parse_args()
-    warnings.simplefilter("ignore")
-    onnxruntime.set_default_logger_severity(4)
 
     work = Path(tempfile.mkdtemp(prefix="weft-fuzz-"))
     cases = failures = 0
-    for seed in range(arguments.seed, arguments.seed + arguments.count):
-        for name, case in generate(seed, arguments.only):
-            cases += 1
-            save(case, work / name)
-            for flags in (["-O0", "--threads", "1"], ["--threads", "2"]):
-                if complaint := complaint_about(work / name, arguments.weft, flags):
-                    ops = " ".join(node.op_type for node in case.model.graph.node)
-                    print(f"{name} ({ops}; {' '.join(flags)}): {complaint}", flush=True)
-                    failures += 1
-                    break
-            else:
-                shutil.rmtree(work / name)
+    for name, case in generate_all(range(arguments.seed, arguments.seed + arguments.count), arguments.only):
+        cases += 1
+        save(case, work / name)
+        for flags in (["-O0", "--threads", "1"], ["--threads", "2"]):
+            if complaint := complaint_about(work / name, arguments.weft, flags):
+                ops = " ".join(node.op_type for node in case.model.graph.node)
+                print(f"{name} ({ops}; {' '.join(flags)}): {complaint}", flush=True)
+                failures += 1
+                break
+        else:
+            shutil.rmtree(work / name)
     print(f"{cases - failures} of {cases} cases passed" + (f"; the others are in {work}" if failures else ""))
     if not failures:
         work.rmdir()

@@ -16,7 +16,9 @@ def window(g: Builder, kernel: list[int]) -> dict[str, Any]:
     axes = len(kernel)
     attributes = {"kernel_shape": kernel, "strides": g.maybe(g.integers(axes, 1, 3))}
     if g.chance(0.3):
-        return attributes | {"auto_pad": g.choice("SAME_UPPER", "SAME_LOWER", "VALID")}
+        # A longer stride can ask for negative padding, which is a stated difference: see docs/onnx.md.
+        strides = g.maybe([g.integer(1, min(size + 1, 3)) for size in kernel])
+        return attributes | {"auto_pad": g.choice("SAME_UPPER", "SAME_LOWER", "VALID"), "strides": strides}
     return attributes | {"pads": g.maybe([g.integer(0, size - 1) for size in kernel * 2])}
 
 
@@ -68,6 +70,34 @@ def pool(g: Builder) -> None:
 
 
 @recipe
+def unpool(g: Builder) -> None:
+    x = g.exact(g.shape(4))
+    kernel = [g.integer(1, min(max(size, 1), 3)) for size in x.shape[2:]]
+    if g.opset >= 9 and 0 not in x.shape:
+        most, indices = g.op("MaxPool", x, outputs=2, kernel_shape=kernel, strides=kernel)
+        g.op("MaxUnpool", most, indices, output_shape=x.shape, kernel_shape=kernel, strides=kernel)
+
+
+@recipe
+def quantized_convolution(g: Builder) -> None:
+    x = g.exact(g.shape(g.integer(3, 4)), np.uint8, 0, 255)
+    channels = max(x.shape[1], 1)
+    groups = g.choice(1, channels)
+    kernel, dilations = kernel_within(g, x)
+    count = groups * g.choice(1, 3)
+    w = g.exact([count, channels // groups, *kernel], np.uint8, 0, 30, constant=0.8)
+    x_zero, w_zero, y_zero = (g.exact([], np.uint8, 0, most, constant=0.8) for most in (255, 30, 255))
+    attributes = window(g, kernel) | {"group": groups, "dilations": dilations}
+    if g.chance(0.5):
+        g.op("ConvInteger", x, w, x_zero, w_zero, **attributes)
+        return
+    x_scale, y_scale = g.given(0.25, np.float32), g.given(2, np.float32)
+    w_scale = g.given(g.numbers.choice([0.125, 0.25], g.choice([], [count])), np.float32)
+    bias = g.maybe(g.exact([count], np.int32, -500, 500, constant=0.8))
+    g.op("QLinearConv", x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero, bias, **attributes)
+
+
+@recipe
 def channel_norm(g: Builder) -> None:
     x = image(g)
     channels = x.shape[1]
@@ -108,8 +138,8 @@ def resize(g: Builder) -> None:
         "roi": [0.0, 0.0, 0.25, -0.125, 1.0, 1.0, 0.75, 1.25] if g.opset < 13 or "crop" in transform else None,
     }
     if g.opset < 13 or g.chance(0.5):
-        # Shrinking with aligned corners is a stated difference: see docs/onnx.md.
-        scales = (1.0, 1.5, 2.0, 2.25) + (() if transform == "align_corners" else (0.5, 0.75))
+        # From opset 19, shrinking with aligned corners is a stated difference: see docs/onnx.md.
+        scales = (1.0, 1.5, 2.0, 2.25) + (() if transform == "align_corners" and g.opset >= 19 else (0.5, 0.75))
         attributes["scales"] = [1.0, 1.0, g.choice(*scales), g.choice(*scales)]
     else:
         attributes["sizes"] = x.shape[:2] + g.integers(2, 1, 12)

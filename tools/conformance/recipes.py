@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from builder import Builder, Value
-from onnx import helper
+from onnx import TensorProto, helper
 
 RECIPES: list[Callable[[Builder], None]] = []
 NUMBERS = (np.float32, np.float32, np.float64, np.float16, np.int32, np.int64, np.int8, np.uint8)
@@ -206,6 +206,20 @@ def generate(g: Builder) -> None:
     g.op("Range", numbers(g, [], dtype), numbers(g, [], dtype), step)
     indices = g.exact(g.shape(2), np.int64, -6, 6)
     g.op("OneHot", indices, g.given(g.integer(1, 5), np.int64), g.exact([2]), axis=g.axis(3))
+
+
+@recipe
+def scan(g: Builder) -> None:
+    x = g.tensor(g.integer(2, 4))
+    axis = g.axis(x.rank)
+    state = g.exact([size for other, size in enumerate(x.shape) if other != axis % x.rank])
+    names = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in ("old", "item", "new", "shown")]
+    step = helper.make_node(g.choice("Add", "Sub", "Max"), ["item", "old"], ["new"])
+    body = helper.make_graph([step, helper.make_node("Neg", ["old"], ["shown"])], "body", names[:2], names[2:])
+    attributes = {"scan_input_axes": [axis], "scan_output_axes": [g.axis(x.rank)]}
+    attributes |= {"scan_input_directions": [g.integer(0, 1)], "scan_output_directions": [g.integer(0, 1)]}
+    if g.opset >= 9 and 0 not in x.shape:
+        g.op("Scan", state, x, outputs=2, body=body, num_scan_inputs=1, **attributes)
 
 
 @recipe
