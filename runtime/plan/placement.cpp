@@ -105,7 +105,8 @@ std::string Placement::reason(const Node& node) const {
   if (!node.on_cpu()) return "it has a kernel there";
   auto found = kept_on_cpu_.find(key_of(node));
   if (found == kept_on_cpu_.end()) found = kept_on_cpu_.find(node.name);
-  return found == kept_on_cpu_.end() ? "the model's device" : found->second;
+  if (found != kept_on_cpu_.end()) return found->second;
+  return node.is("copy") ? "it copies a value that is there" : "the model's device";
 }
 
 std::string gpu_wanted_by(const Graph& graph) {

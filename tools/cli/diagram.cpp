@@ -36,7 +36,7 @@ class Planned {
     const std::string device = node.on_cpu() ? "cpu" : printable(node.device);
     if (streams_[id] != kNoStream) return str(device, ", stream ", streams_[id]);
     if (node.op->view != nullptr) return "view";
-    return id < end_ ? "done while planning" : device;
+    return id < end_ ? "needs no kernel" : device;
   }
 
  private:

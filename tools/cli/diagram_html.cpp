@@ -1,6 +1,7 @@
 // Boxes lie on a grid, each a row below its sources. A box keeps its column to itself down to its last
 // reader, so an arrow runs straight down and turns only in the gap above its target: none crosses a box.
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 
@@ -96,26 +97,50 @@ void assign_rows(const std::vector<Box>& boxes, std::vector<Cell>& cells) {
   }
 }
 
-// A box goes under a source if that column has come free, and else in the leftmost free one.
+class Columns {
+ public:
+  /// Frees the columns that nothing needs from this row on.
+  void start_row(int64_t row) {
+    for (; !taken_.empty() && taken_.begin()->first <= row; taken_.erase(taken_.begin()))
+      free_.insert(taken_.begin()->second);
+  }
+
+  bool is_free(int64_t column) const { return free_.contains(column); }
+
+  /// Puts the cell in the free column nearest to `wanted`, or in a new one if none is free.
+  void place(Cell& cell, int64_t wanted) {
+    if (free_.empty()) free_.insert(std::ssize(taken_));
+    auto nearest = free_.lower_bound(wanted);
+    if (nearest == free_.end() ||
+        (nearest != free_.begin() && wanted - *std::prev(nearest) <= *nearest - wanted))
+      --nearest;
+    cell.column = *nearest;
+    free_.erase(nearest);
+    taken_.emplace(cell.last_row, cell.column);
+  }
+
+ private:
+  std::set<int64_t> free_;
+  std::set<std::pair<int64_t, int64_t>> taken_;  // Until which row, and which column.
+};
+
+// In each row, the boxes that can go straight under a source choose first, so that chains stay straight.
 void assign_columns(const std::vector<Box>& boxes, std::vector<Cell>& cells) {
-  std::vector<size_t> order(boxes.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return cells[a].row < cells[b].row; });
-  std::set<int64_t> free;
-  std::set<std::pair<int64_t, int64_t>> taken;  // Until which row, and which column.
-  for (const size_t id : order) {
-    Cell& cell = cells[id];
-    for (; !taken.empty() && taken.begin()->first <= cell.row; taken.erase(taken.begin()))
-      free.insert(taken.begin()->second);
-    if (free.empty()) free.insert(std::ssize(taken));
-    cell.column = INT64_MAX;
-    for (const size_t source : boxes[id].sources) {
-      if (free.contains(cells[source].column)) cell.column = std::min(cell.column, cells[source].column);
+  std::map<int64_t, std::vector<size_t>> rows;
+  for (size_t id = 0; id < boxes.size(); ++id) rows[cells[id].row].push_back(id);
+  Columns columns;
+  for (const auto& [row, ids] : rows) {
+    columns.start_row(row);
+    std::vector<size_t> displaced;
+    for (const size_t id : ids) {
+      int64_t column = INT64_MAX;
+      for (const size_t source : boxes[id].sources) {
+        if (columns.is_free(cells[source].column)) column = std::min(column, cells[source].column);
+      }
+      column != INT64_MAX ? columns.place(cells[id], column) : displaced.push_back(id);
     }
-    if (cell.column == INT64_MAX) cell.column = *free.begin();
-    free.erase(cell.column);
-    taken.emplace(cell.last_row, cell.column);
+    for (const size_t id : displaced)
+      columns.place(cells[id], boxes[id].sources.empty() ? 0 : cells[boxes[id].sources.back()].column);
   }
 }
 

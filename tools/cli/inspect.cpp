@@ -89,7 +89,7 @@ class Inspect final : public Command {
       const Inputs inputs = input_flags_.given_or_random(model, model_flags_);
       inputs.bind(context);
       cost.plans = context.plans();
-      cost.remark = str("Planned for the inputs: ", describe_inputs(model, inputs), '.');
+      cost.remark = str("Planned for the inputs: ", describe_inputs(model, inputs), ". --shape sets sizes.");
     } catch (const Error& error) {
       cost.remark =
           str("No plan for the arena and the work: ", printable(error.what()), ". --shape sets sizes.");

@@ -74,8 +74,25 @@ TEST_F(CliReport, ADrawingHasTheShapesOfTheInputsThatItNames) {
                  {"op": "shapeOf", "inputs": ["x"], "outputs": ["s"]})");
   EXPECT_TRUE(weft("inspect view.json --shape 10 --dot", 0,
                    {"inputs: x float32[10]", R"(float32[4, 4]\nview)", R"(output\ny\nfloat32[4, 4])"}));
-  EXPECT_TRUE(weft("inspect view.json --shape 10 --fetch s --dot", 0, {"done while planning"}));
+  EXPECT_TRUE(weft("inspect view.json --shape 10 --fetch s --dot", 0, {"no kernel"}));
   EXPECT_TRUE(weft("inspect m.json --html", 0, {"inputs: x float32[1, 4, 5, 5]", "+1 fused"}));
+}
+
+// `a` is still needed below, so `b` has to step aside, and comes before `d` in the graph.
+TEST_F(CliReport, APageKeepsAChainInItsColumn) {
+  write_graph(
+      "two.json",
+      R"({"name": "c", "dtype": "float32", "shape": [2]}, {"name": "a", "dtype": "float32", "shape": [2]})",
+      R"({"op": "neg", "inputs": ["a"], "outputs": ["b"]},
+                 {"op": "exp", "inputs": ["c"], "outputs": ["d"]},
+                 {"op": "clip", "inputs": ["a", "b", "d"], "outputs": ["y"]})");
+  ASSERT_TRUE(weft("inspect two.json -O0 --html"));
+  const auto left_of = [&](std::string_view name) {
+    const size_t start = out_.rfind("translate(", out_.find(str("<title>", name, '\n')));
+    return out_.substr(start, out_.find(' ', start) - start);
+  };
+  EXPECT_EQ(left_of("d"), left_of("c"));
+  EXPECT_NE(left_of("b"), left_of("a"));
 }
 
 TEST_F(CliReport, APlanSaysWhyNodesStayOnTheCpu) {
