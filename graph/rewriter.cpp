@@ -19,7 +19,10 @@ Rewriter::Readers& Rewriter::readers(ValueId value) {
 
 void Rewriter::add_use(ValueId value, Use use) {
   Readers& of_value = readers(value);
-  of_value.uses.push_back(use);
+  const int added = static_cast<int>(uses_.size());
+  uses_.push_back({use.node, use.slot});
+  (of_value.last == kNoUse ? of_value.first : uses_[of_value.last].next) = added;
+  of_value.last = added;
   ++of_value.count;
   if (use.node == kNoNode) ++of_value.graph_outputs;
 }
@@ -47,7 +50,8 @@ bool Rewriter::is_graph_output(ValueId value) const {
 std::vector<const Node*> Rewriter::users(ValueId value) const {
   std::vector<const Node*> nodes;
   if (use_count(value) == 0) return nodes;
-  for (const Use use : readers_[value].uses) {
+  for (int at = readers_[value].first; at != kNoUse; at = uses_[at].next) {
+    const Use use = uses_[at];
     if (use.node != kNoNode && graph().nodes[use.node].op != nullptr)
       nodes.push_back(&graph().nodes[use.node]);
   }
@@ -72,7 +76,8 @@ void Rewriter::replace(ValueId old, ValueId replacement) {
   require(dtype(old) == dtype(replacement), ErrorCode::kInternal, "a pass replaced ", type(old), " by ",
           type(replacement));
   if (edited.values[replacement].name.empty()) edited.values[replacement].name = edited.values[old].name;
-  for (const Use use : std::exchange(readers(old), {}).uses) {
+  for (int at = std::exchange(readers(old), {}).first; at != kNoUse; at = uses_[at].next) {
+    const Use use = uses_[at];
     if (use.node == kNoNode) {
       edited.outputs[use.slot].value = replacement;
       add_use(replacement, use);

@@ -44,12 +44,17 @@ class Rewriter final : public GraphBuilder {
  private:
   friend bool rewrite(Graph& graph, FunctionRef<void(Rewriter&, const Node&)> visit);
 
+  static constexpr int kNoUse = -1;
+
+  // Each value's uses are a list within uses_. An allocation for each would be most of the cost of a pass.
   struct Use {
     NodeId node;  // kNoNode for a graph output.
     int slot;     // The index of the input or graph output; or, complemented, of the fed attribute.
+    int next = kNoUse;
   };
   struct Readers {
-    std::vector<Use> uses;  // Includes those of removed nodes.
+    int first = kNoUse;  // The list includes the uses by removed nodes.
+    int last = kNoUse;
     int count = 0;
     int graph_outputs = 0;
   };
@@ -63,6 +68,7 @@ class Rewriter final : public GraphBuilder {
   void remove_if_unused(ValueId value, std::vector<std::string>& removed_names);
 
   std::vector<Readers> readers_;
+  std::vector<Use> uses_;
   std::vector<ValueId> maybe_unused_;
   const Node* visited_ = nullptr;
   size_t first_new_node_ = 0;
