@@ -30,8 +30,10 @@ class Walk {
         groups_(layout_.kept.size() * ceil_div(columns_.size, width_)) {}
 
   void run() const {
-    const int64_t part_length =
-        std::max(kTaskElements / width_, ceil_div(count_, ceil_div(kEnoughTasks, groups_)));
+    // A deadline is noticed between tasks, so none is very long.
+    constexpr int64_t kLongestTask = 1 << 26;
+    const int64_t part_length = std::clamp(ceil_div(count_, ceil_div(kEnoughTasks, groups_)),
+                                           kTaskElements / width_, kLongestTask / width_);
     if (part_length >= count_) {
       run_whole();
     } else {

@@ -145,6 +145,15 @@ TEST_F(Running, ADeadlineEndsAKernelThatWouldTakeHours) {
   EXPECT_ERROR(context.run(), "deadline");
 }
 
+TEST_F(Running, ADeadlineEndsAReductionThatWouldTakeHours) {
+  const ValueId x = b.input("x", {DType::kFloat32, {2}});
+  b.output("y", b.add("reduceMax", {b.add("broadcastTo", {x}, {{"shape", Ints{1'000'000, 1'000'000, 2}}})}));
+  Context context(plain_model());
+  context.set_input("x", iota({2}));
+  context.interrupt().set_timeout(0.1);
+  EXPECT_ERROR(context.run(), "deadline");
+}
+
 TEST_F(Running, PlanningLeavesLargeOperandsToTheRun) {
   b.output("y", b.add("reduceMax", {b.add("broadcastTo", {b.ints({1, 2})}, {{"shape", Ints{4096, 2}}})}));
   Context context(plain_model());
