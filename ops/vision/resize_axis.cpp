@@ -113,9 +113,9 @@ double source_coordinate(std::string_view transform, const ResizedAxis& axis, do
     return axis.roi_start * last + (axis.to > 1 ? i * span / (length - 1) : span / 2);
   }
   if (transform == "pytorchHalfPixel" && axis.to == 1) return 0;
-  const double offset =
-      transform == "halfPixelSymmetric" ? (last + 1) / 2 * (1 - length / axis.exact_length) : 0;
-  return offset + unscaled(i + 0.5) - 0.5;
+  // The middles of the two axes meet. In this form too, a whole coordinate stays whole.
+  if (transform == "halfPixelSymmetric") return last / 2 + unscaled(i - (length - 1) / 2);
+  return unscaled(i + 0.5) - 0.5;
 }
 
 int64_t nearest_position(std::string_view rounding, const ResizedAxis& axis, double x) {

@@ -61,6 +61,8 @@ def pool(g: Builder) -> None:
     op = g.choice("MaxPool", "MaxPool", "AveragePool", "AveragePool", "LpPool", "GlobalAveragePool", "GlobalMaxPool")
     indexed = op == "MaxPool" and g.opset >= 8 and g.chance(0.4)
     x = g.exact(g.shape(4)) if indexed else image(g)
+    if 0 in x.shape[2:]:
+        return
     kernel, dilations = kernel_within(g, x)
     attributes = window(g, kernel)
     if "auto_pad" not in attributes:

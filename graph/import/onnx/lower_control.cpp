@@ -95,8 +95,14 @@ Ints one_each(const Lowering& n, std::string_view name, size_t count) {
   return values;
 }
 
-Expr with_first_axis_at(Expr x, int64_t axis) {
+Expr with_first_axis_at(const Lowering& n, Expr x, int64_t axis) {
   if (axis == 0) return x;
+  if (!x.type().ranked) {
+    const Expr axes = n.add("range", {}, {{"stop", x.sizes().size(0).fed()}});
+    const Fed cut = (axes.with("gather", n.ints({axis})) + 1.0).fed();
+    const Expr order = concat({axes.slice(0, 1, cut), n.ints({0}), axes.slice(0, cut, INT64_MAX)});
+    return x.apply("transpose", {{"perm", order.fed()}});
+  }
   Ints order;
   for (int other = 1; other < x.rank(); ++other) order.push_back(other);
   order.insert(order.begin() + normalize_axis(axis, x.rank()), 0);
@@ -132,7 +138,7 @@ Exprs scan(const Lowering& n, const Exprs& inputs, Closure* outer) {
   const Ints prepends = one_each(n, "scan_output_directions", stacked);
   for (size_t i = 0; i < stacked; ++i) {
     Expr& result = results[states.size() + i];
-    result = with_first_axis_at(prepends[i] != 0 ? result.reversed(0) : result, output_axes[i]);
+    result = with_first_axis_at(n, prepends[i] != 0 ? result.reversed(0) : result, output_axes[i]);
   }
   return results;
 }

@@ -140,6 +140,23 @@ TEST(OnnxExporters, AWholeCoordinateOfACropIsNotRoundedUp) {
   EXPECT_TRUE(gives(graph, iota({5}), f32({12}, {-1, 0, 1, 1, 2, 2, 3, 3, 4, 4, -1, -1})));
 }
 
+// Output i lies at i / 1.5.
+TEST(OnnxExporters, AWholeCoordinateOfASymmetricResizeIsNotRoundedUp) {
+  const OnnxGraph graph =
+      node("Resize", {Tensor(), f32({1}, {1.5})},
+           {{"coordinate_transformation_mode", "half_pixel_symmetric"}, {"nearest_mode", "ceil"}});
+  EXPECT_TRUE(gives(graph, iota({9}), f32({13}, {0, 1, 2, 2, 3, 4, 4, 5, 6, 6, 7, 8, 8})));
+}
+
+TEST(OnnxRanks, TheOutputAxisOfAScanNeedsNone) {
+  const OnnxGraph body = OnnxGraph().parameters({"row"}).output("row");
+  for (const int axis : {1, -2}) {
+    const OnnxGraph graph =
+        node("Scan", {}, {{"body", body}, {"num_scan_inputs", 1}, {"scan_output_axes", Ints{axis}}});
+    EXPECT_TRUE(gives(graph, iota({2, 3, 1}), f32({3, 2, 1}, {0, 3, 1, 4, 2, 5})));
+  }
+}
+
 TEST(OnnxRanks, AnEllipsisNeedsNone) {
   const auto einsum = [](const char* equation, const std::vector<Tensor>& others) {
     return node("Einsum", others, {{"equation", equation}});
