@@ -28,8 +28,7 @@ WEFT_DECLARE_OP(averagePool) {
       .doc(
           "The mean of each window over x [batch, channels, spatial...]. `ceilMode` keeps a last window that "
           "overhangs the end. The `divisor` counts the taps inside x, those inside x or its padding, or the "
-          "whole "
-          "kernel.")
+          "whole kernel.")
       .types(kT, kFloatTypes)
       .input("x", kT)
       .output("y", kT)

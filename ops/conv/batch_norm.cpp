@@ -36,8 +36,7 @@ void normalize_channels(KernelContext& c) {
 WEFT_DECLARE_OP(batchNorm) {
   op.doc(
         "(x - mean) / sqrt(variance + epsilon) · scale + bias, where x is [batch, channels, ...] and the "
-        "others have "
-        "one value per channel.")
+        "others have one value per channel.")
       .types(kT, kFloatTypes)
       .input("x", kT)
       .input("scale", kT)

@@ -60,11 +60,9 @@ WEFT_DECLARE_OP(conv) {
   window_attrs(op)
       .doc(
           "Cross-correlates x [batch, channels, spatial...] with w [outputs, channels / groups, kernel...] "
-          "over one "
-          "to three axes, and adds a bias per output channel. `pads` lists the zeros before each axis, then "
-          "those "
-          "after; `autoPad` instead pads so that each output size is the input's divided by the stride, "
-          "rounded up.")
+          "over one to three axes, and adds a bias per output channel. `pads` lists the zeros before each "
+          "axis, then those after; `autoPad` instead pads so that each output size is the input's divided by "
+          "the stride, rounded up.")
       .types(kT, kFloatTypes)
       .input("x", kT)
       .input("w", kT)

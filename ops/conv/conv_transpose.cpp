@@ -57,10 +57,8 @@ WEFT_DECLARE_OP(convTranspose) {
   transposed_window_attrs(op)
       .doc(
           "The transpose of `conv`: each pixel of x adds a copy of w [channels, outputs / groups, kernel...] "
-          "to the "
-          "output, from which `pads` are cut and to whose ends `outputPadding` is added. Instead, "
-          "`outputShape` may "
-          "give the spatial sizes, or `autoPad` make them the input's times the strides.")
+          "to the output, from which `pads` are cut and to whose ends `outputPadding` is added. Instead, "
+          "`outputShape` may give the spatial sizes, or `autoPad` make them the input's times the strides.")
       .types(kT, kFloatTypes)
       .input("x", kT)
       .input("w", kT)

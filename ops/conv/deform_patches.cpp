@@ -93,10 +93,8 @@ WEFT_DECLARE_OP(deformPatches) {
   window_attrs(op)
       .doc(
           "The patches [batch, channels × taps, windows...] of a deformable convolution. Each tap is moved "
-          "by offsets "
-          "[batch, groups × taps × spatial axes, windows...], sampled linearly with zeros outside x, and "
-          "multiplied "
-          "by the mask [batch, groups × taps, windows...].")
+          "by offsets [batch, groups × taps × spatial axes, windows...], sampled linearly with zeros outside "
+          "x, and multiplied by the mask [batch, groups × taps, windows...].")
       .types(kT, kFloatTypes)
       .input("x", kT)
       .input("offsets", kT)

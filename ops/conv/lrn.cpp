@@ -41,8 +41,7 @@ void normalize_locally(KernelContext& c) {
 WEFT_DECLARE_OP(lrn) {
   op.doc(
         "Local response normalisation of x [batch, channels, ...]: x / (bias + alpha / size · s)^beta, where "
-        "s sums "
-        "the squares of `size` neighbouring channels.")
+        "s sums the squares of `size` neighbouring channels.")
       .types(kT, kFloatTypes)
       .input("x", kT)
       .output("y", kT)

@@ -47,10 +47,8 @@ WEFT_DECLARE_OP(maxPool) {
   pool_attrs(op)
       .doc(
           "The largest element, or the first NaN, in each window over x [batch, channels, spatial...]. "
-          "Padding never "
-          "wins. `ceilMode` keeps a last window that overhangs the end. `indices` count through all of x, "
-          "with the "
-          "spatial axes in row-major or column-major `order`.")
+          "Padding never wins. `ceilMode` keeps a last window that overhangs the end. `indices` count "
+          "through all of x, with the spatial axes in row-major or column-major `order`.")
       .types(kT, kHalfTypes | WEFT_TYPE_SET(WEFT_POOLED_TYPES))
       .input("x", kT)
       .output("y", kT)

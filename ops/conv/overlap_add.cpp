@@ -88,8 +88,7 @@ WEFT_DECLARE_OP(overlapAdd) {
   transposed_window_attrs(op)
       .doc(
           "Adds up overlapping patches [batch, spatial..., group × tap × channel] into channels-last images, "
-          "then adds "
-          "the bias and applies the activation.")
+          "then adds the bias and applies the activation.")
       .input("patches", DType::kFloat32)
       .optional_input("bias", DType::kFloat32)
       .output("y", DType::kFloat32)

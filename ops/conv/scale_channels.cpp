@@ -41,8 +41,7 @@ void scale_channels_kernel(KernelContext& c) {
 WEFT_DECLARE_OP(scaleChannels) {
   op.doc(
         "Joins the channels of channels-last images, and computes activation(x · scale + shift): a "
-        "`batchNorm` that "
-        "follows no convolution.")
+        "`batchNorm` that follows no convolution.")
       .input("scale", DType::kFloat32)
       .input("shift", DType::kFloat32)
       .variadic_input("parts", DType::kFloat32)

@@ -85,13 +85,10 @@ WEFT_DECLARE_OP(attention) {
   attention_signature(op)
       .doc(
           "softmax(scale * q * transpose(k) + mask) * v on [..., heads, length, size] tensors. Batch axes "
-          "broadcast, "
-          "and consecutive heads of q may share one of k and v. `scale` defaults to 1 / sqrt(size). A bool "
-          "mask is "
-          "true where a key is seen. If `causal`, query i sees the keys up to i + `past`. `zeroRows` says "
-          "which "
-          "queries get zero weights in place of NaNs: those that see no key (\"masked\"), all (\"nan\"), or "
-          "\"none\".")
+          "broadcast, and consecutive heads of q may share one of k and v. `scale` defaults to 1 / "
+          "sqrt(size). A bool mask is true where a key is seen. If `causal`, query i sees the keys up to i + "
+          "`past`. `zeroRows` says which queries get zero weights in place of NaNs: those that see no key "
+          "(\"masked\"), all (\"nan\"), or \"none\".")
       .shape(attention_shape)
       .cpu([](KernelContext& c) { compute_attention(c, c.output()); });
 }

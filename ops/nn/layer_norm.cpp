@@ -117,8 +117,7 @@ WEFT_DECLARE_OP(layerNorm) {
       .optional_input("bias", kT)
       .doc(
           "(x - mean) / sqrt(variance + epsilon) * scale + bias, with the mean and the variance taken over "
-          "the axes "
-          "from `axis` to the last. `scale` and `bias` broadcast to x.")
+          "the axes from `axis` to the last. `scale` and `bias` broadcast to x.")
       .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, true), WEFT_REAL_TYPES); });
 }
 
@@ -126,8 +125,7 @@ WEFT_DECLARE_OP(rmsNorm) {
   over_last_axes(op)
       .doc(
           "x / sqrt(mean(x * x) + epsilon) * scale, with the mean taken over the axes from `axis` to the "
-          "last. "
-          "`scale` broadcasts to x.")
+          "last. `scale` broadcasts to x.")
       .cpu(
           [](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, false), WEFT_REAL_TYPES); });
 }

@@ -88,11 +88,9 @@ void linear_attention(KernelContext& c) {
 WEFT_DECLARE_OP(linearAttention) {
   op.doc(
         "Recurrent attention on [batch, tokens, heads, size] tensors. For each token, a head's state S (key "
-        "size by "
-        "value size) is multiplied by exp(`decay`), gains the outer product of k with v, or with `beta` * (v "
-        "- k * S), "
-        "and gives `scale` * q * S. The last axis of decay or beta may be 1. `scale` defaults to 1 / "
-        "sqrt(size).")
+        "size by value size) is multiplied by exp(`decay`), gains the outer product of k with v, or with "
+        "`beta` * (v - k * S), and gives `scale` * q * S. The last axis of decay or beta may be 1. `scale` "
+        "defaults to 1 / sqrt(size).")
       .input("q", kT)
       .input("k", kT)
       .input("v", kT)

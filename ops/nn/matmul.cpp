@@ -64,8 +64,7 @@ void matmul(KernelContext& c) {
 WEFT_DECLARE_OP(matmul) {
   op.doc(
         "The matrix product over the last two axes, as numpy.matmul: the other axes broadcast, and a vector "
-        "is a "
-        "row on the left and a column on the right. Integers wrap around.")
+        "is a row on the left and a column on the right. Integers wrap around.")
       .input("a", kT)
       .input("b", kT)
       .output("y", kT)

@@ -78,8 +78,7 @@ void matmul_integer(KernelContext& c) {
 WEFT_DECLARE_OP(matmulInteger) {
   op.doc(
         "matmul(a - aZeroPoint, b - bZeroPoint), summed exactly in int32. A zero point broadcasts, and may "
-        "differ "
-        "between the rows of a or the columns of b.")
+        "differ between the rows of a or the columns of b.")
       .types(kT, kByteTypes)
       .types(kU, kByteTypes)
       .input("a", kT)

@@ -136,20 +136,17 @@ WEFT_DECLARE_OP(gru) {
   recurrent::declare_layer(op)
       .doc(
           "A gated recurrent layer, laid out as `rnn` is, with the gates update, reset and candidate, and "
-          "two "
-          "`activations` for each direction (\"sigmoid,tanh\"). With `linearBeforeReset`, as in PyTorch, the "
-          "reset gate scales the recurrent product and not the state.")
+          "two `activations` for each direction (\"sigmoid,tanh\"). With `linearBeforeReset`, as in PyTorch, "
+          "the reset gate scales the recurrent product and not the state.")
       .attr("linearBeforeReset", false);
 }
 
 WEFT_DECLARE_OP(lstm) {
   recurrent::declare_lstm_layer(op).doc(
       "A long short-term memory layer, laid out as `rnn` is, with the gates input, output, forget and "
-      "candidate, "
-      "and three `activations` for each direction (\"sigmoid,tanh,tanh\"). `clip` bounds the gates before "
-      "their "
-      "activations, and `cellClip` the cell state. `inputForget` makes the forget gate 1 minus the input "
-      "gate.");
+      "candidate, and three `activations` for each direction (\"sigmoid,tanh,tanh\"). `clip` bounds the "
+      "gates before their activations, and `cellClip` the cell state. `inputForget` makes the forget gate 1 "
+      "minus the input gate.");
 }
 
 WEFT_DECLARE_OP(packedRecurrent) {
