@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ops/core/block_copy.h"
+#include "ops/core/prefetch.h"
 
 namespace weft {
 namespace {
@@ -13,6 +14,7 @@ constexpr int64_t kTaskElements = 16384;
 constexpr int64_t kTileBytes = 16384;
 /// A loop is not worth calling on fewer elements: shorter rows are joined into one run.
 constexpr int64_t kShortRow = 96;
+constexpr int64_t kRowsAhead = 2;
 
 /// The elements of a tile in each operand.
 struct Tile {
@@ -35,6 +37,7 @@ class Tiling {
     }
     columns_ = outer_.extract(outer_.rank - 1);
     const int crossing = crossing_axis();
+    crosses_ = crossing >= 0;
     rows_ = outer_.extract(crossing >= 0 ? crossing : plain_row_axis());
     const int64_t capacity = kTileBytes / widest;
     const int64_t wanted_rows = crossing >= 0 ? std::min(rows_.size, 64 / widest * 2) : 1;
@@ -45,6 +48,8 @@ class Tiling {
   }
 
   int64_t element_bytes(int operand) const { return element_bytes_[operand]; }
+  /// Whether an input disagrees, so that the rows of a tile are short and far apart.
+  bool crosses() const { return crosses_; }
 
   /// Calls `work(first, last)` on ranges of tiles.
   template <class Work>
@@ -102,6 +107,7 @@ class Tiling {
   int64_t tile_columns_ = 0;
   int64_t across_ = 0;
   int64_t down_ = 0;
+  bool crosses_ = false;
 };
 
 /// Turns tiles into runs, through buffers on the stack of one thread.
@@ -120,6 +126,11 @@ class Stager {
       for (int k = 0; k < operand_count_; ++k) {
         run.data[k] = ready[k].data + row * ready[k].row_stride * tiling_.element_bytes(k);
         run.steps[k] = ready[k].column_stride;
+        if (tiling_.crosses() && ready[k].data == tile.blocks[k].data && run.steps[k] == 1 &&
+            row + kRowsAhead < tile.rows) {
+          const int64_t bytes = tiling_.element_bytes(k);
+          prefetch(ready[k].data + (row + kRowsAhead) * ready[k].row_stride * bytes, tile.columns * bytes);
+        }
       }
       loop(run);
     }

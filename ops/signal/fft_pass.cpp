@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ops/core/allocator.h"
+#include "ops/core/prefetch.h"
 #include "ops/core/type_lists.h"
 #include "ops/signal/complex_fft.h"
 #include "ops/signal/lines.h"
@@ -135,6 +136,8 @@ struct GroupTransform {
   using Value = Complex<Real>;
 
   void run() const {
+    prefetch_lines(input, group.input_offset, run_axis.input_stride);
+    prefetch_lines(output, group.output_offset, run_axis.output_stride);
     if (!plan.halved()) {
       transform_whole();
     } else if (pass.kind == FftKind::kRealForward) {
@@ -142,6 +145,14 @@ struct GroupTransform {
     } else {
       transform_to_reals();
     }
+  }
+
+  // A transform leaps about in its lines, so the processor would not fetch them ahead by itself.
+  void prefetch_lines(const Tensor& tensor, int64_t offset, int64_t distance) const {
+    if (tensor.stride(pass.axis) != 1 || tensor.dim(pass.axis) > kRowGroupElements) return;
+    const int64_t bytes = element_size(tensor.dtype());
+    for (int64_t line = 0; line < group.count; ++line)
+      prefetch(tensor.bytes() + (offset + line * distance) * bytes, tensor.dim(pass.axis) * bytes);
   }
 
   void transform_whole() const {

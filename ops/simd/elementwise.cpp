@@ -162,6 +162,7 @@ template <class Function, class Out, class... In>
 HWY_INLINE void any_length(Function function, float alpha, float beta, Out* out, int64_t n,
                            Source<In>... in) {
   const int64_t whole = n / kLanes * kLanes;
+  if (whole == n && (... && (in.step != 0))) return whole_vectors(function, alpha, beta, out, n, in...);
   [&](const Padded<In>&... padded) HWY_ATTR {
     if (whole > 0) whole_vectors(function, alpha, beta, out, whole, padded.body()...);
     if (whole == n) return;

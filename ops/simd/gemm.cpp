@@ -21,6 +21,15 @@ constexpr int64_t kSweepRows = 8 * kTileRows;
 // Fewer sums than this cannot hide the latency of a multiply-add.
 constexpr int kSumsInFlight = 8;
 
+/// For sizes. Before Ice Lake, a few 64-bit divisions take as long as a small product.
+HWY_INLINE int64_t quotient(int64_t a, int64_t b) {
+  if (b == 1) return a;
+  if (a <= b) return a == b ? 1 : 0;
+  return a <= UINT32_MAX ? static_cast<uint32_t>(a) / static_cast<uint32_t>(b) : a / b;
+}
+
+HWY_INLINE int64_t quotient_up(int64_t a, int64_t b) { return quotient(a + b - 1, b); }
+
 /// The part of a product that one cache block of b contributes.
 struct Block {
   const float* a;
@@ -172,7 +181,7 @@ void multiply_ragged(const Block& block, const Grid& grid, int64_t rows, int64_t
 /// Covers `columns` columns of the grid's rows with the widest tiles that fit.
 void sweep(const Block& block, Grid grid, int64_t rows, int64_t columns) {
   const auto cover = [&](GridKernel kernel, int64_t width) {
-    grid.tiles_across = columns / width;
+    grid.tiles_across = quotient(columns, width);
     if (grid.tiles_across == 0) return;
     kernel(block, grid);
     const int64_t covered = grid.tiles_across * width;
@@ -195,12 +204,13 @@ void sweep(const Block& block, Grid grid, int64_t rows, int64_t columns) {
 /// by one at most: 49 rows are 4·6 + 5·5, because a last tile of one row would idle.
 template <class Visit>
 HWY_INLINE void for_each_stack(int64_t m, int64_t tallest_tile, int64_t tallest_stack, const Visit& visit) {
-  const int64_t tiles = hwy::DivCeil(m, tallest_tile);
-  const int64_t height = hwy::DivCeil(m, tiles);
+  const int64_t tiles = quotient_up(m, tallest_tile);
+  const int64_t height = quotient_up(m, tiles);
   const int64_t tall_rows = (m - tiles * (height - 1)) * height;
   for (int64_t row = 0; row < m;) {
     const int64_t rows = row < tall_rows ? height : height - 1;
-    const int64_t tiles_down = std::min((row < tall_rows ? tall_rows : m) - row, tallest_stack) / rows;
+    const int64_t tiles_down =
+        quotient(std::min((row < tall_rows ? tall_rows : m) - row, tallest_stack), rows);
     visit(row, rows, tiles_down);
     row += tiles_down * rows;
   }
@@ -236,7 +246,7 @@ void multiply_block(const Block& block, int64_t m, int64_t n, float* c, int64_t 
 }
 
 /// The size of the parts when `total` is cut evenly into as few as are no larger than `limit`.
-int64_t even_part(int64_t total, int64_t limit) { return hwy::DivCeil(total, hwy::DivCeil(total, limit)); }
+int64_t even_part(int64_t total, int64_t limit) { return quotient_up(total, quotient_up(total, limit)); }
 
 /// With k = 0 the sums are empty, and only the epilogue is left.
 void fill_with_epilogue(const Product& p) {
@@ -257,25 +267,26 @@ void multiply(const Product& p) {
   if (p.k == 0) return fill_with_epilogue(p);
   static constexpr std::array<int64_t, 1> kOneRun{0};
   const std::span<const int64_t> runs = p.run_offsets.empty() ? kOneRun : p.run_offsets;
-  const int64_t run_length = p.k / std::ssize(runs);
+  const int64_t run_length = quotient(p.k, std::ssize(runs));
   // A block is either several whole runs or a piece of one.
   const int64_t piece = even_part(run_length, kBlockDepth);
-  const int64_t runs_per_block = piece < run_length ? 1 : even_part(std::ssize(runs), kBlockDepth / piece);
+  const int64_t runs_per_block =
+      piece < run_length ? 1 : even_part(std::ssize(runs), quotient(kBlockDepth, piece));
   const int64_t width = kPanelWidth * even_part(hwy::DivCeil(p.n, kPanelWidth),
-                                                kBlockFloats / (piece * runs_per_block * kPanelWidth));
+                                                quotient(kBlockFloats / kPanelWidth, piece * runs_per_block));
   // One or two rows wait for memory, which delivers most when several panels are read side by side.
   constexpr int64_t kWideTile = kSumsInFlight * kLanes;
   const int64_t block_width = p.m > 2 ? width : piece < p.k ? kWideTile : hwy::RoundUpTo(width, kWideTile);
   const int64_t panel_stride = std::max(p.k, p.packed_rows) * kPanelWidth;
   constexpr int64_t kBytes = sizeof(float);
-  const int64_t prefetch_step = hwy::DivCeil(kPanelWidth * kBytes, hwy::DivCeil(p.m, kTileRows));
+  const int64_t prefetch_step = quotient_up(kPanelWidth * kBytes, hwy::DivCeil(p.m, kTileRows));
 
   for (int64_t column = 0; column < p.n; column += block_width) {
     const int64_t columns = std::min(block_width, p.n - column);
     const Epilogue epilogue = p.epilogue.from(0, column);
     for (int64_t k = 0; k < p.k;) {
-      const int64_t run = k / run_length;
-      const int64_t within = k % run_length;
+      const int64_t run = quotient(k, run_length);
+      const int64_t within = k - run * run_length;
       const auto block_runs = runs.subspan(run, std::min(runs_per_block, std::ssize(runs) - run));
       const int64_t length = std::min(piece, run_length - within);
       const int64_t end = k + length * std::ssize(block_runs);
