@@ -140,6 +140,12 @@ void Rewriter::end_visit() {
     Node& node = mutable_graph().nodes[id];
     if (node.op != nullptr && (heir == nullptr || node.op->view == nullptr)) heir = &node;
   }
+  for (size_t id = first_new_node_; id < graph().nodes.size(); ++id) {
+    const Node& node = graph().nodes[id];
+    if (node.op != nullptr && node.name != visited_->name) std::erase(removed_names, node.name);
+  }
+  if (heir != nullptr && heir->name != visited_->name && visited_->op == nullptr)
+    removed_names.push_back(visited_->name);
   if (heir != nullptr) heir->fused_from = std::move(removed_names);
 }
 

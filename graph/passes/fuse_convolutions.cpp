@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "graph/passes/activations.h"
 #include "graph/passes/convolutional.h"
 #include "ops/conv/activation_attr.h"
@@ -28,18 +26,27 @@ bool has_method(const Node& conv, ConvMethod method) {
   return conv.attrs.get_string("method") == method_name(method);
 }
 
-bool all_equal(const Attributes& attrs, std::string_view name, int64_t value) {
-  if (!attrs.has(name)) return true;
-  const std::span<const int64_t> values = attrs.get_ints(name);
-  return std::count(values.begin(), values.end(), value) == std::ssize(values);
+bool stands_alone(const Node* conv) {
+  return conv != nullptr && conv->on_cpu() && conv->input(kResidual) == kNoValue &&
+         conv->input(kGate) == kNoValue;
 }
 
-bool is_pointwise(const Node* conv) {
-  if (conv == nullptr || !conv->on_cpu()) return false;
-  const std::span<const int64_t> weights = conv->attrs.get_ints("weightShape");
-  return has_method(*conv, ConvMethod::kDirect) && conv->attrs.get_int("groups") == 1 &&
-         weights.size() == 4 && weights[2] == 1 && weights[3] == 1 && all_equal(conv->attrs, "strides", 1) &&
-         all_equal(conv->attrs, "pads", 0) && conv->input(kResidual) == kNoValue;
+bool is_pointwise(const Node* conv) { return stands_alone(conv) && is_plain_pointwise(conv->attrs); }
+
+/// Squeeze-and-excitation ends in a product of the images with a factor for each image and channel.
+void take_in_gate(const Rewriter& r, Fusion& fusion) {
+  const Node* product = r.fusable_producer(fusion.inputs[kX], "mul");
+  for (int side = 0; product != nullptr && side < 2; ++side) {
+    const ValueId images = product->input(side);
+    const ValueId gate = product->input(1 - side);
+    const Dims& dims = r.shape(product->output());
+    if (!r.type(images).ranked || !r.type(gate).ranked || r.shape(images) != dims ||
+        r.shape(gate) != Dims{dims[0], 1, 1, dims[3]})
+      continue;
+    fusion.set_input(kX, images);
+    fusion.set_input(kGate, gate);
+    return;
+  }
 }
 
 void take_in_residual(const Rewriter& r, Fusion& fusion) {
@@ -83,18 +90,42 @@ void take_in_projection(const Rewriter& r, Fusion& fusion) {
   take_in_activation(r, fusion, "projectionActivation");
 }
 
+/// Convolutions whose channels are concatenated write them to their places, one after another.
+void join_in_place(Rewriter& r, const Node& concat) {
+  const Dims& joined = r.shape(concat.output());
+  if (concat.inputs.size() < 2 ||
+      normalize_axis(concat.attrs.get_int("axis"), joined.size()) != joined.size() - 1)
+    return;
+  std::vector<const Node*> parts;
+  for (const ValueId part : concat.inputs) {
+    parts.push_back(r.fusable_producer(part, "packedConv"));
+    if (!stands_alone(parts.back()) || has_method(*parts.back(), ConvMethod::kDepthwise)) return;
+  }
+  ValueId result = kNoValue;
+  int64_t first = 0;
+  for (const Node* part : parts) {
+    r.set_origin(part->name, part->device);
+    result = r.add("joiningConv", {part->input(kX), part->input(kPacked), part->input(kBias), result},
+                   Attributes(part->attrs).set("firstChannel", first).set("channels", joined.back().value()));
+    first += r.shape(part->output()).back().value();
+  }
+  r.replace(concat.output(), result);
+}
+
 void fuse(Rewriter& r, const Node& node) {
+  if (node.is("concat")) return join_in_place(r, node);
   const bool convolves = node.is("packedConv");
   if (!convolves && !node.is("overlapAdd") && !node.is("scaleChannels")) return;
   const bool depthwise = convolves && has_method(node, ConvMethod::kDepthwise);
   Fusion fusion{node.op->name, node.inputs, node.attrs, node.output()};
+  if (convolves && is_pointwise(&node)) take_in_gate(r, fusion);
   if (convolves && !depthwise) take_in_residual(r, fusion);
   take_in_activation(r, fusion);
   if (depthwise) {
     take_in_expansion(r, fusion);
     take_in_projection(r, fusion);
   }
-  if (fusion.result != node.output() || !node.is(fusion.op))
+  if (fusion.result != node.output() || fusion.inputs != node.inputs)
     r.replace(fusion.result, r.add(fusion.op, fusion.inputs, fusion.attrs));
 }
 

@@ -41,9 +41,13 @@ void convolve_packing(KernelContext& c, const Window& window, Filters filters) {
   auto* packed = c.scratch<float>(filters.packed_floats());
   auto* result = c.scratch<float>(c.output().size());
   filters.pack(c, c.input(1).data<float>(), packed);
-  convolve(
-      c,
-      {window, filters, Images::of(c.input(), kLayout), packed, {.bias = c.optional_data<float>(2)}, result});
+  convolve(c, {window,
+               filters,
+               Images::of(c.input(), kLayout),
+               packed,
+               {.bias = c.optional_data<float>(2)},
+               result,
+               filters.outputs()});
   copy_to_channels_first(c, result, c.output());
 }
 

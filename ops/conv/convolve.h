@@ -1,4 +1,4 @@
-// The tuned float32 convolutions. They read any layout, and write dense, channels-last images.
+// The tuned float32 convolutions. They read any layout, and write channels-last images.
 #pragma once
 
 #include "ops/conv/filters.h"
@@ -13,6 +13,11 @@ struct Convolution {
   const float* packed;      ///< From Filters::pack.
   simd::Epilogue epilogue;  ///< Its residual is laid out like the output, and may be the output.
   float* output;
+  /// The distance between the output's pixels. The depthwise method needs it to be their number of channels.
+  int64_t output_stride;
+  /// If not null, [batch, channels] factors for the input. Only for a plain 1×1 convolution by the direct
+  /// method.
+  const float* gate = nullptr;
 };
 
 /// A 1×1 convolution next to a depthwise one.

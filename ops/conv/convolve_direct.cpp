@@ -51,9 +51,31 @@ void locate_patches(const Window& window, const Images& input, int64_t pixel, in
   }
 }
 
+/// Each task scales its own pixels, which are then still in the cache for its product.
+void convolve_gated(KernelContext& c, const Convolution& conv) {
+  const Images input = densely(c, conv.input);
+  const int64_t pixels = input.pixels();
+  const int64_t k = input.channels;
+  const ProductSplit split(pixels, conv.filters.outputs(), k,
+                           input.batch >= 4 * c.threads() ? 1 : c.threads());
+  const int64_t share = round_up(std::min(pixels, ProductSplit::kMaxRows) * k, 16);
+  auto* scratch = c.scratch<float>(checked_mul(c.threads(), share));
+  c.parallel_for(input.batch * split.tasks(), [&](int64_t task, int worker) {
+    const int64_t image = task / split.tasks();
+    const ProductSplit::Piece piece = split.piece(task % split.tasks());
+    const int64_t row = image * pixels + piece.row;
+    float* scaled = scratch + worker * share;
+    simd::scale_columns(input.data + row * k, piece.rows, k, conv.gate + image * k, nullptr, {}, scaled, k);
+    simd::multiply({piece.rows, piece.columns, k, scaled, k, conv.packed + piece.column * k,
+                    conv.output + row * conv.output_stride + piece.column, conv.output_stride,
+                    conv.epilogue.from(row, piece.column)});
+  });
+}
+
 }  // namespace
 
 void convolve_direct(KernelContext& c, const Convolution& conv) {
+  if (conv.gate != nullptr) return convolve_gated(c, conv);
   const Filters& filters = conv.filters;
   Images input = padded_input(c, conv);
   if (conv.window.axes[2].kernel > 1 && input.strides[2] != input.channels) input = staged(c, input);
@@ -82,8 +104,8 @@ void convolve_direct(KernelContext& c, const Convolution& conv) {
                       .k = k,
                       .a = input.data + product * inputs,
                       .packed_b = conv.packed + product * simd::packed_size(k, n) + piece.column * k,
-                      .c = conv.output + piece.row * outputs + column,
-                      .c_stride = outputs,
+                      .c = conv.output + piece.row * conv.output_stride + column,
+                      .c_stride = conv.output_stride,
                       .epilogue = conv.epilogue.from(piece.row, column),
                       .row_offsets = patches.data(),
                       .run_offsets = runs});

@@ -73,9 +73,10 @@ class WinogradRun {
     for (int64_t i = 0; i < count; ++i) {
       const Corner corner = corner_of(first_tile + i);
       const simd::WinogradWindow window{
-          .origin = ((corner.image * height().output + corner.y) * width().output + corner.x) * outputs,
-          .row_stride = width().output * outputs,
-          .pixel_stride = outputs,
+          .origin =
+              ((corner.image * height().output + corner.y) * width().output + corner.x) * conv_.output_stride,
+          .row_stride = width().output * conv_.output_stride,
+          .pixel_stride = conv_.output_stride,
           .first_row = 0,
           .end_row = static_cast<int>(std::min<int64_t>(size_, height().output - corner.y)),
           .first_column = 0,

@@ -3,6 +3,8 @@
 
 #include "ops/conv/packed_conv.h"
 
+#include <algorithm>
+
 #include "ops/conv/activation_attr.h"
 #include "ops/conv/convolve.h"
 #include "ops/core/copy.h"
@@ -55,7 +57,23 @@ bool is_depthwise(const Attributes& attrs) {
 
 Dims packed_conv_shape(ShapeContext& c) {
   require(!c.has_input(kResidual) || !is_depthwise(c.attrs()), "the depthwise method adds no residual");
-  return with_residual(c, filtered_dims(c, ImageDims::of(c, kX, kLayout)));
+  const ImageDims x = ImageDims::of(c, kX, kLayout);
+  if (c.has_input(kGate)) {
+    require(is_plain_pointwise(c.attrs()), "only a plain 1×1 convolution takes a gate");
+    unify(c.shape(kGate), {x.batch, 1, 1, x.channels}, "the gate's shape");
+  }
+  return with_residual(c, filtered_dims(c, x));
+}
+
+Dims joining_shape(ShapeContext& c) {
+  require(!is_depthwise(c.attrs()), "the depthwise method joins nothing");
+  ImageDims y = filtered_dims(c, ImageDims::of(c, kX, kLayout));
+  const int64_t first = c.attrs().get_int("firstChannel");
+  const int64_t channels = c.attrs().get_int("channels");
+  require(first >= 0 && checked_add(first, y.channels.value()) <= channels, "its ", y.channels,
+          " channels from ", first, " on do not lie within ", channels);
+  y.channels = channels;
+  return with_residual(c, y);
 }
 
 /// The inputs and attributes of one of a block's 1×1 convolutions.
@@ -115,14 +133,29 @@ simd::Epilogue epilogue_of(KernelContext& c, Input bias, std::string_view activa
   return epilogue;
 }
 
-Convolution convolution_of(KernelContext& c) {
+Convolution convolution_of(KernelContext& c, bool adds_residual) {
   const Filters filters = filters_of(c.attrs(), c.attrs().get_ints("weightShape"));
   return {make_window(c, kLayout, filters.kernel),
           filters,
           Images::of(c.input(), kLayout),
           dense_data(c, kPacked),
-          epilogue_of(c, kBias, "activation", !c.has_input(kProjection)),
-          c.output().data<float>()};
+          epilogue_of(c, kBias, "activation", adds_residual),
+          c.output().data<float>(),
+          c.output().dim(-1)};
+}
+
+void packed_kernel(KernelContext& c) {
+  Convolution conv = convolution_of(c, /*adds_residual=*/true);
+  conv.gate = dense_data(c, kGate);
+  convolve(c, conv);
+}
+
+void joining_kernel(KernelContext& c) {
+  if (c.has_input(kEarlier) && c.input(kEarlier).bytes() != c.output().bytes())
+    copy_elements(c.input(kEarlier), c.output());
+  Convolution conv = convolution_of(c, /*adds_residual=*/false);
+  conv.output += c.attrs().get_int("firstChannel");
+  convolve(c, conv);
 }
 
 void block_kernel(KernelContext& c) {
@@ -134,16 +167,16 @@ void block_kernel(KernelContext& c) {
   };
   Pointwise expansion{};
   Pointwise projection{};
-  convolve_depthwise(c, convolution_of(c), pointwise(kExpanding, expansion),
+  convolve_depthwise(c, convolution_of(c, !c.has_input(kProjection)), pointwise(kExpanding, expansion),
                      pointwise(kProjecting, projection));
 }
 
-OpBuilder& declare_convolution(OpBuilder& op) {
+OpBuilder& declare_convolution(OpBuilder& op, const char* fourth_input = "residual") {
   return window_attrs(op)
       .input("x", kFloat)
       .input("packed", kFloat)
       .optional_input("bias", kFloat)
-      .optional_input("residual", kFloat)
+      .optional_input(fourth_input, kFloat)
       .output("y", kFloat)
       .required_attr("weightShape", AttrType::kInts)
       .attr("groups", 1)
@@ -155,7 +188,20 @@ OpBuilder& declare_convolution(OpBuilder& op) {
       .in_place(kResidual);
 }
 
+bool all_equal(const Attributes& attrs, std::string_view name, int64_t value) {
+  if (!attrs.has(name)) return true;
+  const std::span<const int64_t> values = attrs.get_ints(name);
+  return std::count(values.begin(), values.end(), value) == std::ssize(values);
+}
+
 }  // namespace
+
+bool packed_conv::is_plain_pointwise(const Attributes& attrs) {
+  const std::span<const int64_t> weights = attrs.get_ints("weightShape");
+  return parse_method(attrs.get_string("method")) == ConvMethod::kDirect && attrs.get_int("groups") == 1 &&
+         weights.size() == 4 && weights[2] == 1 && weights[3] == 1 && all_equal(attrs, "strides", 1) &&
+         all_equal(attrs, "pads", 0);
+}
 
 WEFT_DECLARE_OP(packFilters) {
   op.doc("Rearranges the weights of a convolution for one method on this processor.")
@@ -174,9 +220,21 @@ WEFT_DECLARE_OP(packFilters) {
 
 WEFT_DECLARE_OP(packedConv) {
   declare_convolution(op)
-      .doc("activation(conv(x) + bias + residual) on channels-last images.")
+      .doc("activation(conv(x * gate) + bias + residual) on channels-last images.")
+      .optional_input("gate", kFloat)
       .shape(packed_conv_shape)
-      .cpu([](KernelContext& c) { convolve(c, convolution_of(c)); });
+      .cpu(packed_kernel);
+}
+
+WEFT_DECLARE_OP(joiningConv) {
+  declare_convolution(op, "earlier")
+      .doc(
+          "A `packedConv` that fills its part of a concatenation of `channels`. The others are those of "
+          "`earlier`, or not yet written.")
+      .required_attr("firstChannel", AttrType::kInt)
+      .required_attr("channels", AttrType::kInt)
+      .shape(joining_shape)
+      .cpu(joining_kernel);
 }
 
 WEFT_DECLARE_OP(depthwiseBlock) {

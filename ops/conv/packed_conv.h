@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "ops/core/attribute.h"
+
 namespace weft::packed_conv {
 
 /// The inputs of the op depthwiseBlock. packedConv has the first four.
@@ -15,5 +17,12 @@ enum Input : uint8_t {
   kProjection,
   kProjectionBias,
 };
+
+/// What packedConv has after those four, and what joiningConv has in place of the residual.
+inline constexpr Input kGate = kExpansion;
+inline constexpr Input kEarlier = kResidual;
+
+/// Whether a packedConv is one matrix product: 1×1 and direct, with no groups, strides or padding.
+bool is_plain_pointwise(const Attributes& attrs);
 
 }  // namespace weft::packed_conv

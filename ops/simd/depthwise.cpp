@@ -1,6 +1,7 @@
 #include "ops/simd/depthwise.h"
 
 #include <algorithm>
+#include <bit>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/depthwise.cpp"
@@ -24,7 +25,7 @@ struct Run {
   float* output;
 };
 
-// Three ways to read one member of each group in a vector of channels, into all the lanes of that group.
+// Four ways to read one member of each group in a vector of channels, into all the lanes of that group.
 
 struct SingleChannels {
   static int64_t members(const Depthwise& /*p*/) { return 1; }
@@ -54,6 +55,17 @@ struct NarrowGroups {
     return hn::BitCast(Tag(), hn::TableLookupBytes(hn::BitCast(Ints(), load(channels)), bytes));
   }
   hn::Vec<Ints> bytes;
+};
+
+/// Groups of half a vector, where that is more than 128 bits.
+struct HalfVectorGroups {
+  static int64_t members(const Depthwise& /*p*/) { return kLanes / 2; }
+  HWY_INLINE HalfVectorGroups(int64_t /*group*/, int64_t index) : member(index) {}
+  HWY_INLINE Vector operator()(const float* channels) const {
+    return hn::IfThenElse(hn::FirstN(Tag(), kLanes / 2), splat(channels[member]),
+                          splat(channels[kLanes / 2 + member]));
+  }
+  int64_t member;
 };
 
 /// Adds one kernel row to the sums. Each input is read once, and used by every window that covers it.
@@ -178,6 +190,9 @@ void convolve_with(const Depthwise& p) {
 
 void convolve_depthwise(const Depthwise& p) {
   if (p.group == kLanes) return convolve_with<WholeVectorGroup>(p);
+  if constexpr (kLanes > 8) {
+    if (p.group == kLanes / 2) return convolve_with<HalfVectorGroups>(p);
+  }
   if (p.group > 1) return convolve_with<NarrowGroups>(p);
   using Read = SingleChannels;
   const bool done = convolve_if_sized<Read, 5, 1>(p) || convolve_if_sized<Read, 5, 2>(p) ||
@@ -193,7 +208,7 @@ HWY_AFTER_NAMESPACE();
 namespace weft::simd {
 
 bool fits_depthwise(int64_t group) {
-  return group == 1 || group == 2 || group == 4 || group == float_lanes();
+  return group <= float_lanes() && std::has_single_bit(static_cast<uint64_t>(group));
 }
 
 void convolve_depthwise(const Depthwise& problem) { WEFT_SIMD_DISPATCH(tile::convolve_depthwise)(problem); }

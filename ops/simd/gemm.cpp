@@ -4,6 +4,8 @@
 #include <array>
 #include <utility>
 
+#include "ops/simd/cache.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/gemm.cpp"
 #include "ops/simd/tile-inl.h"
@@ -15,7 +17,11 @@ namespace {
 // A tile's rows of a stay in the first-level cache while a block of b streams past from the second. That
 // cache also has to hold the next block, which is fetched meanwhile.
 constexpr int64_t kBlockDepth = 1024;
-constexpr int64_t kBlockFloats = std::max<int64_t>(32 * 1024, kBlockDepth* kPanelWidth);
+int64_t block_floats() {
+  static const int64_t floats =
+      std::max<int64_t>(second_level_cache_bytes() / 4 / sizeof(float), kBlockDepth * kPanelWidth);
+  return floats;
+}
 // Costly activations run after this many rows, which are then still near.
 constexpr int64_t kSweepRows = 8 * kTileRows;
 // Fewer sums than this cannot hide the latency of a multiply-add.
@@ -272,8 +278,9 @@ void multiply(const Product& p) {
   const int64_t piece = even_part(run_length, kBlockDepth);
   const int64_t runs_per_block =
       piece < run_length ? 1 : even_part(std::ssize(runs), quotient(kBlockDepth, piece));
-  const int64_t width = kPanelWidth * even_part(hwy::DivCeil(p.n, kPanelWidth),
-                                                quotient(kBlockFloats / kPanelWidth, piece * runs_per_block));
+  const int64_t width =
+      kPanelWidth * even_part(hwy::DivCeil(p.n, kPanelWidth),
+                              quotient(block_floats() / kPanelWidth, piece * runs_per_block));
   // One or two rows wait for memory, which delivers most when several panels are read side by side.
   constexpr int64_t kWideTile = kSumsInFlight * kLanes;
   const int64_t block_width = p.m > 2 ? width : piece < p.k ? kWideTile : hwy::RoundUpTo(width, kWideTile);

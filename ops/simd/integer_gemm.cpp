@@ -6,6 +6,8 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 #undef HWY_TARGET_INCLUDE
@@ -77,9 +79,21 @@ struct DotStep {
     return sums;
   }
 };
+#elif HWY_ARCH_ARM_A64
+/// SDOT takes signed bytes on both sides, so this multiplies by a - kDotStepShift.
+struct DotStep {
+  static HWY_INLINE Vector add_four(Vector sums, Vector a, Vector b) {
+    const Vector shifted = hn::Xor(a, hn::Set(Tag(), static_cast<int32_t>(0x80808080)));
+    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sums.raw)
+        : "w"(shifted.raw), "w"(b.raw));
+    return sums;
+  }
+};
 #else
 using DotStep = WideningStep;
 #endif
+constexpr int32_t kDotStepShift = HWY_ARCH_ARM_A64 ? 128 : 0;
 
 struct Panel {
   const int32_t* steps;
@@ -188,12 +202,13 @@ void apply_zero_points(const IntegerProduct& p, const IntegerPacking& packing, c
   const int32_t* zero_points = words(packed, packing.zero_points) + p.first_column;
   const bool symmetric =
       std::all_of(zero_points, zero_points + p.columns, [](int32_t point) { return point == 0; });
+  const int32_t taken = has_byte_dot_product() ? kDotStepShift : 0;
   for (int64_t row = 0; row < p.rows; ++row, block += kIntegerBlock) {
     const uint8_t a_point = p.a_zero_points.as_unsigned(row, 0);
     const Vector row_sum =
         hn::Set(Tag(), symmetric ? 0 : centred_sum(p.a + row * p.a_stride, packing.rows, a_point));
     for (int64_t j = 0; j < p.columns; j += kLanes) {
-      const Vector excess = hn::Set(Tag(), a_point) * hn::LoadU(Tag(), column_sums + j) +
+      const Vector excess = hn::Set(Tag(), a_point - taken) * hn::LoadU(Tag(), column_sums + j) +
                             row_sum * hn::LoadU(Tag(), zero_points + j);
       hn::StoreU(hn::LoadU(Tag(), block + j) - excess, Tag(), block + j);
     }
@@ -259,7 +274,7 @@ bool detect_byte_dot_product() {
          __get_cpuid_count(7, 1, &features, &ignored, &ignored, &ignored) != 0 &&
          (features & bit_AVXVNNI) != 0;
 #else
-  return false;
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #endif
 }
 

@@ -61,6 +61,12 @@ void reduce_box(const PixelBox& box, int64_t channels, float scale, float* resul
   c = reduce_channels<Reduction, 4>(Tag(), box, c, channels, scale, result);
   c = reduce_channels<Reduction, 2>(Tag(), box, c, channels, scale, result);
   c = reduce_channels<Reduction, 1>(Tag(), box, c, channels, scale, result);
+  if (c == channels) return;
+  if (channels > kLanes) {  // The last vector overlaps its neighbour.
+    reduce_channels<Reduction, 1>(Tag(), box, channels - kLanes, channels, scale, result);
+    return;
+  }
+  c = reduce_channels<Reduction, 1>(hn::CappedTag<float, 4>(), box, c, channels, scale, result);
   reduce_channels<Reduction, 1>(hn::CappedTag<float, 1>(), box, c, channels, scale, result);
 }
 

@@ -122,7 +122,30 @@ TEST_F(ConvolutionalPasses, KeepOneLayoutThroughSqueezeAndExcitation) {
   finish(add("reduceMean", {conv(add("mul", {gate, x}), 8, 1)}, {{"axes", Ints{2, 3}}}));
   EXPECT_EQ(count("transpose"), 1);
   EXPECT_EQ(count("meanOfPixels"), 2);
-  EXPECT_EQ(count("sigmoid") + count("hardSigmoid"), 0);
+  EXPECT_EQ(count("sigmoid") + count("hardSigmoid") + count("mul"), 0);
+}
+
+TEST_F(ConvolutionalPasses, GateEachImageInsideItsProjection) {
+  const ValueId x = conv(input({3, 3, 23, 19}), 37, 3);
+  const ValueId gated = conv(add("mul", {x, input({3, 37, 1, 1})}), 37, 1);
+  builder().output("padded", conv(add("mul", {x, input({3, 37, 1, 1})}), 5, 3));
+  builder().output("byPixel", conv(add("mul", {x, input({3, 1, 23, 19})}), 5, 1));
+  finish(conv(add("relu", {add("add", {gated, x})}), 37, 3, 37));
+  EXPECT_EQ(count("mul"), 2);
+  EXPECT_EQ(count("add") + count("relu"), 0);
+}
+
+TEST_F(ConvolutionalPasses, WriteConcatenatedChannelsToTheirPlaces) {
+  const ValueId x = conv(input({2, 3, 27, 25}), 16, 1);
+  const auto active = [&](ValueId y) { return add("relu", {y}); };
+  const ValueId joined =
+      add("concat", {active(conv(x, 7, 1)), add("tanh", {conv(x, 32, 3)}), conv(x, 6, 5, 2)}, {{"axis", 1}});
+  const ValueId shared = conv(joined, 4, 1);
+  builder().output("shared", shared);
+  builder().output("rows", add("concat", {conv(x, 4, 1), conv(x, 4, 3)}, {{"axis", 2}}));
+  finish(add("concat", {conv(joined, 5, 1), conv(joined, 9, 3)}, {{"axis", 1}}));
+  EXPECT_EQ(count("joiningConv"), 5);
+  EXPECT_EQ(count("concat"), 1);
 }
 
 TEST_F(ConvolutionalPasses, KeepOneLayoutThroughOpsThatNameAxes) {

@@ -146,7 +146,7 @@ TEST(PackedConv, Depthwise) {
 TEST(PackedConv, GroupsWithinAVector) {
   Random random(8);
   for (int i = 0; i < 90; ++i) {
-    const int64_t width = std::array{2, 4, simd::float_lanes()}[i % 3];
+    const int64_t width = std::array{2, 4, simd::float_lanes() / 2, simd::float_lanes()}[i % 4];
     const int64_t groups = i % 10 == 0 ? 128 / width : random.integer(16 / width, 60 / width);
     check_method(random, random_case(random, i % 5 == 4 ? 1 : 2), groups * width, groups * width, groups,
                  "depthwise");

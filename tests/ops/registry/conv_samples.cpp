@@ -17,7 +17,13 @@ void add_internal_samples(Samples& s) {
     const Tensor packed = evaluate("packFilters", {w}, attrs);
     attrs.set("weightShape", w.shape()).set("pads", Ints{1, 1, 1, 1}).set("activation", relu);
     s.add("packedConv", {x, packed, each, depthwise ? Tensor() : s.floats(x.shape())}, attrs);
-    if (!depthwise) continue;
+    if (!depthwise) {
+      Shape joined = x.shape();
+      joined.back() += 5;
+      s.add("joiningConv", {x, packed, each, s.floats(joined)},
+            attrs.set("firstChannel", 3).set("channels", joined.back()));
+      continue;
+    }
     const Shape pointwise{16, 16, 1, 1};
     const Tensor mixing = evaluate("packFilters", {s.floats(pointwise)});
     s.add("depthwiseBlock", {x, packed, each, s.floats(x.shape()), mixing, each, mixing, each},
