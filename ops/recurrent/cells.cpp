@@ -97,6 +97,7 @@ class Slice {
   }
 
   Projection<T> product(int index, const T* state) const {
+    const int next = std::clamp(index + (backward_ ? -1 : 1), 0, step_.layer->gates - 1);
     return {.m = step_.rows,
             .n = n_,
             .k = step_.hidden,
@@ -105,7 +106,8 @@ class Slice {
             .weights = step_.weights + (index * step_.width + first_) * step_.hidden,
             .c = gate(0, index),
             .c_stride = step_.layer->gates * step_.width,
-            .accumulates = true};
+            .accumulates = true,
+            .next_weights = step_.weights + (next * step_.width + first_) * step_.hidden};
   }
 
   void add_product(int index, const T* state) const { project(product(index, state)); }
@@ -198,8 +200,8 @@ void project(const Projection<float>& p) {
        .packed_b = p.weights,
        .c = p.c,
        .c_stride = p.c_stride,
-       .epilogue = {
-           .bias = p.bias, .residual = p.accumulates ? p.c : nullptr, .residual_stride = p.c_stride}});
+       .epilogue = {.bias = p.bias, .residual = p.accumulates ? p.c : nullptr, .residual_stride = p.c_stride},
+       .next_b = p.next_weights});
 }
 
 void project(const Projection<double>& p) {

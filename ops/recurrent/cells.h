@@ -58,7 +58,8 @@ struct Projection {
   T* c;
   int64_t c_stride;
   const T* bias = nullptr;
-  bool accumulates = false;  ///< Whether c is its own residual.
+  bool accumulates = false;         ///< Whether c is its own residual.
+  const T* next_weights = nullptr;  ///< Those to fetch meanwhile.
 };
 
 void project(const Projection<float>& p);

@@ -6,6 +6,7 @@
 #include "ops/core/type_lists.h"
 #include "ops/index/indices.h"
 #include "ops/recurrent/cells.h"
+#include "ops/simd/cache.h"
 
 namespace weft::recurrent {
 namespace {
@@ -15,6 +16,13 @@ constexpr int64_t kUnitsPerChunk = 64;
 // The multiply-adds that make it worthwhile for one more thread to join each step.
 constexpr int64_t kWorkPerShare = 49152;
 constexpr int64_t kStepsPerCancellationCheck = 256;
+
+/// The units that one product covers: whole chunks, whose weights take up to a quarter of the cache.
+int64_t units_per_slice(int64_t unit_bytes) {
+  const int64_t chunks =
+      simd::second_level_cache_bytes() / 4 / std::max<int64_t>(1, unit_bytes * kUnitsPerChunk);
+  return std::max<int64_t>(1, chunks) * kUnitsPerChunk;
+}
 
 /// Sequences that depend on no others: one direction of some rows of the batch.
 struct Lane {
@@ -34,6 +42,7 @@ class Sequence {
         hidden_(c.input(kRecurrentWeights).dim(2)),
         width_(std::is_same_v<T, float> ? packed_gate_rows(hidden_) : hidden_),
         gate_width_(layer_.gates * width_),
+        slice_(units_per_slice(hidden_ * sizeof(T))),
         lengths_(checked_lengths()),
         weights_(ready_weights(kRecurrentWeights)),
         gates_(
@@ -187,11 +196,12 @@ class Sequence {
   // cache. Walked one way, weights that outgrow a cache would never be found in it.
   void advance_share(const Step<T>& step, int phase, int64_t share, int64_t shares, bool backward) const {
     const int64_t chunks = ceil_div(hidden_, kUnitsPerChunk);
-    const int64_t begin = chunks * share / shares;
-    const int64_t end = chunks * (share + 1) / shares;
-    for (int64_t i = begin; i < end; ++i) {
-      const int64_t first = (backward ? begin + end - 1 - i : i) * kUnitsPerChunk;
-      advance(step, phase, {first, std::min(kUnitsPerChunk, hidden_ - first)}, backward);
+    const int64_t begin = chunks * share / shares * kUnitsPerChunk;
+    const int64_t end = std::min(hidden_, chunks * (share + 1) / shares * kUnitsPerChunk);
+    const int64_t slices = ceil_div(end - begin, slice_);
+    for (int64_t i = 0; i < slices; ++i) {
+      const int64_t first = begin + (backward ? slices - 1 - i : i) * slice_;
+      advance(step, phase, {first, std::min(slice_, end - first)}, backward);
     }
   }
 
@@ -222,6 +232,7 @@ class Sequence {
   int64_t hidden_;
   int64_t width_;
   int64_t gate_width_;
+  int64_t slice_;
   std::span<const int64_t> lengths_;
   const T* weights_;
   T* gates_;

@@ -9,7 +9,7 @@ namespace weft::simd {
 
 /// Of one core, within the range that blocks suit. The C library knows it only on x86-64.
 inline int64_t second_level_cache_bytes() {
-  const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  static const int64_t reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
   return reported > 0 ? std::clamp<int64_t>(reported, 256 << 10, 2 << 20) : 512 << 10;
 }
 

@@ -17,11 +17,6 @@ namespace {
 // A tile's rows of a stay in the first-level cache while a block of b streams past from the second. That
 // cache also has to hold the next block, which is fetched meanwhile.
 constexpr int64_t kBlockDepth = 1024;
-int64_t block_floats() {
-  static const int64_t floats =
-      std::max<int64_t>(second_level_cache_bytes() / 4 / sizeof(float), kBlockDepth * kPanelWidth);
-  return floats;
-}
 // Costly activations run after this many rows, which are then still near.
 constexpr int64_t kSweepRows = 8 * kTileRows;
 // Fewer sums than this cannot hide the latency of a multiply-add.
@@ -35,6 +30,16 @@ HWY_INLINE int64_t quotient(int64_t a, int64_t b) {
 }
 
 HWY_INLINE int64_t quotient_up(int64_t a, int64_t b) { return quotient(a + b - 1, b); }
+
+int64_t panels_per_block(int64_t depth) {
+  constexpr int64_t kBytesPerRow = kPanelWidth * sizeof(float);
+  return std::max<int64_t>(1, quotient(second_level_cache_bytes() / 4 / kBytesPerRow, depth));
+}
+
+/// The address is an integer, because the last block's successor lies outside the matrix.
+HWY_INLINE void fetch_line(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+}
 
 /// The part of a product that one cache block of b contributes.
 struct Block {
@@ -80,8 +85,9 @@ struct Tile {
       int64_t k = start;
       do {
         if constexpr (kRows > 2) {
-          // An integer, because the last block's successor lies outside the matrix.
-          __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+          fetch_line(ahead);
+          // Tiles this short come in few rows, so with wide panels each has more than a line to fetch.
+          if constexpr (kPanelWidth > 16 && kRows <= 4) fetch_line(ahead + 64);
           ahead += prefetch_step;
         }
         WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
@@ -279,8 +285,7 @@ void multiply(const Product& p) {
   const int64_t runs_per_block =
       piece < run_length ? 1 : even_part(std::ssize(runs), quotient(kBlockDepth, piece));
   const int64_t width =
-      kPanelWidth * even_part(hwy::DivCeil(p.n, kPanelWidth),
-                              quotient(block_floats() / kPanelWidth, piece * runs_per_block));
+      kPanelWidth * even_part(hwy::DivCeil(p.n, kPanelWidth), panels_per_block(piece * runs_per_block));
   // One or two rows wait for memory, which delivers most when several panels are read side by side.
   constexpr int64_t kWideTile = kSumsInFlight * kLanes;
   const int64_t block_width = p.m > 2 ? width : piece < p.k ? kWideTile : hwy::RoundUpTo(width, kWideTile);
@@ -298,14 +303,16 @@ void multiply(const Product& p) {
       const int64_t length = std::min(piece, run_length - within);
       const int64_t end = k + length * std::ssize(block_runs);
       const int64_t next = end < p.k ? end * kPanelWidth : hwy::DivCeil(columns, kPanelWidth) * panel_stride;
+      const float* b = p.packed_b + column / kPanelWidth * panel_stride + k * kPanelWidth;
+      const bool leads_on = p.next_b != nullptr && end == p.k && column + columns == p.n;
       const Block block{.a = p.a + within,
                         .a_stride = p.a_stride,
                         .row_offsets = p.row_offsets,
                         .run_offsets = block_runs,
                         .run_length = length,
-                        .b = p.packed_b + column / kPanelWidth * panel_stride + k * kPanelWidth,
+                        .b = b,
                         .panel_stride = panel_stride,
-                        .next_block = (next - k * kPanelWidth) * kBytes,
+                        .next_block = (leads_on ? p.next_b - b : next - k * kPanelWidth) * kBytes,
                         .prefetch_step = prefetch_step};
       multiply_block(block, p.m, columns, p.c + column, p.c_stride,
                      epilogue.for_partial_sum(k == 0, end == p.k, p.c + column, p.c_stride));

@@ -73,6 +73,9 @@ struct Product {
   /// The rows that b was packed with, if the product uses only k of them.
   int64_t packed_rows = 0;
 
+  /// If not null, the packed matrix to fetch during the last block, instead of what lies after this one.
+  const float* next_b = nullptr;
+
   // A convolution reads its patches where they lie, through these two.
   /// If not null, row i starts at `a + row_offsets[i]`.
   const int64_t* row_offsets = nullptr;
