@@ -43,6 +43,7 @@ void interleave_three(MatrixView source, int64_t rows, float* target) {
 
 /// Goes down strips that are one cache line of the target wide.
 void copy_transposing(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
+  if (rows == 0) return;
   constexpr int64_t kStrip = 16;
   const int64_t whole_rows = rows / 4 * 4;
   const int64_t whole_columns = columns / 4 * 4;

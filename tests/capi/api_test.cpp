@@ -183,7 +183,7 @@ TEST(CApi, ARefusedNodeLeavesTheGraphUsable) {
 struct DlpackTensor {
   uint32_t major, minor;
   void* manager;
-  void (*deleter)(DlpackTensor*);
+  void (*deleter)(DLManagedTensorVersioned*);
   uint64_t flags;
   void* data;
   int32_t device_type, device_id, rank;
@@ -197,11 +197,20 @@ TEST(CApi, SharesTensorsThroughDlpack) {
   Floats x = {-1, 1, 2, 3};
   int64_t shape[] = {1, 3};
   int deleted = 0;
-  DlpackTensor input = {
-      1,     0,        &deleted, [](DlpackTensor* self) { ++*static_cast<int*>(self->manager); },
-      0,     x.data(), 1,        0,
-      2,     2,        32,       1,
-      shape, nullptr,  4};
+  const auto count_deletion = [](DLManagedTensorVersioned* self) {
+    ++*static_cast<int*>(reinterpret_cast<DlpackTensor*>(self)->manager);
+  };
+  DlpackTensor input = {.major = 1,
+                        .manager = &deleted,
+                        .deleter = count_deletion,
+                        .data = x.data(),
+                        .device_type = 1,
+                        .rank = 2,
+                        .code = 2,
+                        .bits = 32,
+                        .lanes = 1,
+                        .shape = shape,
+                        .byte_offset = 4};
   auto* managed = reinterpret_cast<DLManagedTensorVersioned*>(&input);
   DLManagedTensorVersioned* exported = nullptr;
   {
@@ -222,7 +231,7 @@ TEST(CApi, SharesTensorsThroughDlpack) {
   EXPECT_EQ((std::vector<int64_t>{y->major, y->device_type, y->code, y->bits, y->rank, y->shape[1]}),
             (std::vector<int64_t>{1, 1, 2, 32, 2, 3}));
   EXPECT_EQ(Floats(static_cast<float*>(y->data), static_cast<float*>(y->data) + 3), (Floats{3, 5, 7}));
-  y->deleter(y);
+  y->deleter(exported);
 }
 
 TEST(CApi, CapsQueriesAndTrimsMemory) {
