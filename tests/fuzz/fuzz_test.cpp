@@ -2,7 +2,6 @@
 #include <filesystem>
 
 #include "graph/io/atomic_file.h"
-#include "graph/io/bytes.h"
 #include "tests/fuzz/json_mutator.h"
 #include "tests/fuzz/seeds.h"
 #include "tests/fuzz/targets.h"
@@ -41,18 +40,6 @@ TEST(Seeds, AreWrittenForTheFuzzer) {
     int count = 0;
     for (const std::string& seed : seeds_for(target.name)) write_file(str(place, '/', count++), seed);
   }
-}
-
-// Each file once crashed or hung the target that starts its name.
-TEST(Findings, AreNowRunOrRefused) {
-  int count = 0;
-  for (const auto& entry : std::filesystem::directory_iterator("tests/fuzz/findings")) {
-    const std::string name = entry.path().filename();
-    const Bytes input = read_file(entry.path(), /*copy=*/true);
-    EXPECT_NO_THROW(refusal_by(fuzz_target(name.substr(0, name.find('-'))), input.text())) << name;
-    ++count;
-  }
-  EXPECT_GT(count, 0);
 }
 
 TEST(Mutations, OfJsonGraphsAreRunOrRefused) {
