@@ -10,6 +10,7 @@ static void check(weft_status status) {
 }
 
 static void* bind_zeros(weft_context* context, const weft_value_info* input) {
+  if (input->optional) return NULL;
   int64_t shape[WEFT_MAX_RANK];
   weft_tensor tensor = {.dtype = input->dtype, .rank = input->rank < 0 ? 0 : input->rank, .shape = shape};
   size_t count = 1;
@@ -46,9 +47,7 @@ int main(int argc, char** argv) {
 
   const size_t input_count = weft_model_input_count(model);
   void** zeros = (void**)calloc(input_count + 1, sizeof(void*));
-  for (size_t i = 0; i < input_count; ++i) {
-    if (!weft_model_input(model, i)->optional) zeros[i] = bind_zeros(context, weft_model_input(model, i));
-  }
+  for (size_t i = 0; i < input_count; ++i) zeros[i] = bind_zeros(context, weft_model_input(model, i));
   check(weft_context_run(context));
   for (size_t i = 0; i < weft_model_output_count(model); ++i)
     print_output(context, weft_model_output(model, i)->name);
