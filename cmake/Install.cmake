@@ -3,8 +3,7 @@ include(CMakePackageConfigHelpers)
 
 # What a program that links the static library must link too. A C compiler does not add the last two by itself.
 set(static_needs ${WEFT_FFTW3_LIBRARIES} ${CMAKE_DL_LIBS} pthread stdc++ m)
-list(TRANSFORM static_needs REPLACE "^(.+)$" "$<INSTALL_INTERFACE:\\1>" OUTPUT_VARIABLE exported_needs)
-target_link_libraries(weft_static INTERFACE ${exported_needs})
+target_link_libraries(weft_static INTERFACE ${static_needs})
 
 install(TARGETS weft_shared weft_static EXPORT WeftTargets)
 install(TARGETS weft)
