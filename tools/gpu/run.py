@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 TOTAL_SECONDS = 465
@@ -96,8 +97,13 @@ class Check:
         print(f"{step.outcome:8}{step.name} ({step.seconds:.0f} s) {step.note}", flush=True)
 
 
+def json_in(output: str) -> Any:
+    """A log also has the command's notes of progress."""
+    return json.loads("".join(line for line in output.splitlines() if not line.startswith("weft: ")))
+
+
 def no_gpu(output: str) -> str:
-    gpu = json.loads(output)[1]
+    gpu = json_in(output)[1]
     return "" if gpu["usable"] else str(gpu["reason"])
 
 
@@ -107,7 +113,7 @@ def skipped_tests(output: str) -> str:
 
 def kernels_on_cpu(output: str) -> str:
     """Copies into pinned memory are how inputs reach the GPU."""
-    nodes = json.loads(output)["nodes"]
+    nodes = json_in(output)["nodes"]
     left = sorted({node["op"] for node in nodes if node["device"] == "cpu"} - {"copy"})
     return f"these ran on the CPU: {', '.join(left)}" if left else "" if nodes else "nothing ran"
 
