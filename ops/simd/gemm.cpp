@@ -69,6 +69,10 @@ template <int kRows, int kVectors>
 struct Tile {
   Vector sums[kRows][kVectors];  // NOLINT(*-avoid-c-arrays): vector types lose their attributes in std::array
 
+  HWY_INLINE Tile() {
+    WEFT_UNROLLED for (auto& row : sums) { WEFT_UNROLLED for (Vector& sum : row) sum = zeros(); }
+  }
+
   template <class Function>
   HWY_INLINE void update(const Function& function) {
     WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
@@ -149,7 +153,6 @@ void multiply_grid(const Block& block, const Grid& grid) {
     for (int64_t j = 0; j < grid.tiles_across; ++j) {
       const float* b = first_panel + j * kPanels * block.panel_stride;
       Tile<kRows, kVectors> tile;
-      WEFT_UNROLLED for (auto& row : tile.sums) { WEFT_UNROLLED for (Vector& sum : row) sum = zeros(); }
       tile.accumulate(block, rows, b, reinterpret_cast<uintptr_t>(b) + ahead);
       tile.finish(grid, i, j * kVectors * kLanes);
     }

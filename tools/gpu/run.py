@@ -114,7 +114,7 @@ def skipped_tests(output: str) -> str:
 def kernels_on_cpu(output: str) -> str:
     """Copies into pinned memory are how inputs reach the GPU."""
     nodes = json_in(output)["nodes"]
-    left = sorted({node["op"] for node in nodes if node["device"] == "cpu"} - {"copy"})
+    left = sorted({node["kernel"] for node in nodes if node["device"] == "cpu"} - {"copy"})
     return f"these ran on the CPU: {', '.join(left)}" if left else "" if nodes else "nothing ran"
 
 
