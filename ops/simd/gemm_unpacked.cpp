@@ -43,7 +43,6 @@ void interleave_three(MatrixView source, int64_t rows, float* target) {
 
 /// Goes down strips that are one cache line of the target wide.
 void copy_transposing(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
-  if (rows == 0) return;
   constexpr int64_t kStrip = 16;
   const int64_t whole_rows = rows / 4 * 4;
   const int64_t whole_columns = columns / 4 * 4;
@@ -175,7 +174,7 @@ void copy_matrix(MatrixView source, int64_t rows, int64_t columns, float* target
 }
 
 void pack_panels(MatrixView b, int64_t k, int64_t n, float* packed) {
-  WEFT_SIMD_DISPATCH(tile::pack_panels)(b, k, n, packed);
+  if (k > 0) WEFT_SIMD_DISPATCH(tile::pack_panels)(b, k, n, packed);
 }
 
 void multiply_vector(const float* x, MatrixView b, int64_t k, int64_t n, float* y, const Epilogue& epilogue) {

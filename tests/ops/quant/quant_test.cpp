@@ -83,6 +83,10 @@ TEST(DynamicQuantize, CoversZeroAndEveryElement) {
   EXPECT_EQ(evaluate("dynamicQuantize", {iota({0})}).size(), 0);
 }
 
+Tensor exact_product(const Tensor& a, const Tensor& b) {
+  return cast(evaluate("matmul", {cast(a, DType::kInt64), cast(b, DType::kInt64)}), DType::kInt32);
+}
+
 TEST(MatmulInteger, IsExactForAnySignsSizesAndZeroPoints) {
   Random random(2);
   for (int round = 0; round < 60; ++round) {
@@ -93,8 +97,7 @@ TEST(MatmulInteger, IsExactForAnySignsSizesAndZeroPoints) {
     const Tensor b = bytes(random, either_sign(random), round % 2 == 0 ? Shape{3, k, n} : Shape{k, n});
     const Tensor a_point = bytes(random, a.dtype(), round % 5 == 0 ? Shape{m, 1} : Shape{});
     const Tensor b_point = bytes(random, b.dtype(), round % 4 == 0 ? Shape{3, 1, n} : Shape{n});
-    const Tensor expected =
-        cast(evaluate("matmul", {centred(a, a_point), centred(b, b_point)}), DType::kInt32);
+    const Tensor expected = exact_product(centred(a, a_point), centred(b, b_point));
     ASSERT_TRUE(identical(evaluate("matmulInteger", {a, b, a_point, b_point}), expected)) << round;
   }
   EXPECT_TRUE(
@@ -115,8 +118,7 @@ TEST(MatmulInteger, NeverSaturatesWithPackedWeights) {
     }
     const Tensor b_point = bytes(random, kInt8, {75});
     for (const Tensor& a : {random.tensor(kUInt8, {67, 203}, 250, 255), bytes(random, kUInt8, {67, 203})}) {
-      const Tensor expected =
-          cast(evaluate("matmul", {centred(a, zero), centred(b, b_point)}), DType::kInt32);
+      const Tensor expected = exact_product(centred(a, zero), centred(b, b_point));
       EXPECT_TRUE(identical(with_packed_weights("matmulInteger", {a, b, zero, b_point}), expected)) << limit;
     }
   }
