@@ -16,6 +16,7 @@ constexpr float kGuard = 777;
 
 std::vector<float> noise(int64_t count, uint32_t seed) {
   std::vector<float> values(count);
+  values.reserve(1);  // Like an empty tensor, an empty matrix has an address.
   for (float& value : values) {
     seed = seed * 1664525 + 1013904223;
     value = static_cast<float>(seed >> 8U) / (1U << 23U) - 1;
