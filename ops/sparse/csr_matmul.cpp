@@ -7,6 +7,7 @@ namespace weft {
 namespace {
 
 constexpr int64_t kTaskMultiplications = 65536;
+constexpr int64_t kEntriesAhead = 256;
 
 template <class T, class Index>
 struct CsrProduct {
@@ -33,7 +34,13 @@ struct CsrProduct {
 
   void multiply_rows(int64_t begin, int64_t end) const {
     if (width == 1) {
-      for (int64_t row = begin; row < end; ++row) add_up<1>(row, 0, 1);
+      for (int64_t row = begin; row < end; ++row) {
+        // The matrix is read once. Saying so leaves the caches to x.
+        const int64_t ahead = std::min<int64_t>(offsets[row] + kEntriesAhead, offsets[end]);
+        __builtin_prefetch(columns + ahead, 0, 0);
+        __builtin_prefetch(values + ahead, 0, 0);
+        add_up<1>(row, 0, 1);
+      }
       return;
     }
     for (int64_t row = begin; row < end; ++row) {
