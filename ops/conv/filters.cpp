@@ -68,12 +68,6 @@ void pack_winograd(KernelContext& c, const Filters& f, const float* weights, flo
   });
 }
 
-bool all_ones(const Attributes& attrs, std::string_view name) {
-  if (!attrs.has(name)) return true;
-  const std::span<const int64_t> values = attrs.get_ints(name);
-  return std::all_of(values.begin(), values.end(), [](int64_t value) { return value == 1; });
-}
-
 /// The cost of convolving one image, in multiply-adds per pair of channels.
 double estimated_cost(const Filters& f, ConvMethod method, int64_t height, int64_t width) {
   // Fetching a weight from memory takes as long as using it this many times, and the two overlap.
@@ -104,6 +98,12 @@ ConvMethod choose_for_3x3(const Filters& f, const Dims& output) {
 
 }  // namespace
 
+bool all_equal(const Attributes& attrs, std::string_view name, int64_t value) {
+  if (!attrs.has(name)) return true;
+  const std::span<const int64_t> values = attrs.get_ints(name);
+  return std::count(values.begin(), values.end(), value) == std::ssize(values);
+}
+
 std::string_view method_name(ConvMethod method) { return kMethodNames[static_cast<size_t>(method)]; }
 
 ConvMethod parse_method(std::string_view name) {
@@ -131,7 +131,7 @@ bool Filters::allow(ConvMethod candidate, const Attributes& attrs) const {
     case ConvMethod::kWinograd2:
     case ConvMethod::kWinograd4:
       return groups == 1 && kernel == Shape{3, 3} && group_inputs % lanes == 0 &&
-             group_outputs % lanes == 0 && all_ones(attrs, "strides") && all_ones(attrs, "dilations");
+             group_outputs % lanes == 0 && all_equal(attrs, "strides", 1) && all_equal(attrs, "dilations", 1);
   }
   return false;
 }

@@ -60,4 +60,7 @@ void check_per_channel(const ShapeContext& c, int input, Dim channels);
 /// The number of elements, as the unit of a count of operations.
 double count_of(const Dims& dims);
 
+/// Whether a list attribute is absent, or holds nothing but `value`.
+bool all_equal(const Attributes& attrs, std::string_view name, int64_t value);
+
 }  // namespace weft

@@ -3,8 +3,6 @@
 
 #include "ops/conv/packed_conv.h"
 
-#include <algorithm>
-
 #include "ops/conv/activation_attr.h"
 #include "ops/conv/convolve.h"
 #include "ops/core/copy.h"
@@ -186,12 +184,6 @@ OpBuilder& declare_convolution(OpBuilder& op, const char* fourth_input = "residu
       .internal()
       .strided()
       .in_place(kResidual);
-}
-
-bool all_equal(const Attributes& attrs, std::string_view name, int64_t value) {
-  if (!attrs.has(name)) return true;
-  const std::span<const int64_t> values = attrs.get_ints(name);
-  return std::count(values.begin(), values.end(), value) == std::ssize(values);
 }
 
 }  // namespace
