@@ -8,7 +8,6 @@ namespace weft::capi {
 namespace {
 
 constexpr size_t kFirstOptionsSize = offsetof(weft_load_options, max_folded_bytes) + sizeof(int64_t);
-constexpr int64_t kDeepestNesting = 1000;  // Subgraphs are followed by recursion.
 constexpr uint32_t kKnownFlags = WEFT_LOAD_NO_PASSES | WEFT_LOAD_COPY_WEIGHTS | WEFT_LOAD_ALLOW_TF32;
 
 int64_t or_default(int64_t given, int64_t fallback, std::string_view field) {
@@ -28,8 +27,8 @@ ModelOptions model_options(const weft_load_options& given) {
   Limits& limits = options.limits;
   limits.nodes = or_default(given.max_nodes, limits.nodes, "max_nodes");
   limits.nesting = or_default(given.max_nesting, limits.nesting, "max_nesting");
-  require(limits.nesting <= kDeepestNesting, "weft_load_options.max_nesting is ", limits.nesting,
-          "; expected at most ", kDeepestNesting);
+  require(limits.nesting <= Limits::kDeepestNesting, "weft_load_options.max_nesting is ", limits.nesting,
+          "; expected at most ", Limits::kDeepestNesting);
   limits.folded_bytes = or_default(given.max_folded_bytes, limits.folded_bytes, "max_folded_bytes");
   return options;
 }

@@ -9,11 +9,6 @@
 #include "tools/cli/console.h"
 
 namespace weft::cli {
-namespace {
-
-constexpr int64_t kDeepestNesting = 1000;  // Subgraphs are followed by recursion.
-
-}  // namespace
 
 void declare_plugins(Flags& flags) {
   flags.action("--plugin LIBRARY", load_plugin, "Load the ops of a plug-in; repeatable");
@@ -26,7 +21,7 @@ void ModelFlags::declare_loading(Flags& flags) {
   flags.bytes("--max-memory SIZE", max_memory_,
               "Cap on tensor memory, such as 2GiB (default: the machine's)");
   flags.integer("--max-nodes N", limits_.nodes, 0, INT32_MAX, str("Nodes in a model (", limits_.nodes, ')'));
-  flags.integer("--max-nesting N", limits_.nesting, 1, kDeepestNesting,
+  flags.integer("--max-nesting N", limits_.nesting, 1, Limits::kDeepestNesting,
                 str("Depth of subgraphs, functions and JSON (", limits_.nesting, ')'));
   flags.bytes("--max-folded SIZE", limits_.folded_bytes,
               str("What constant folding may add (", format_bytes(limits_.folded_bytes), ')'));
