@@ -2,7 +2,6 @@
 
 import importlib
 import os
-import subprocess
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -95,13 +94,3 @@ def import_engine(name: str) -> str:
     # Importing OpenVINO otherwise reports the fact to its maker.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     return str(importlib.import_module(name).__version__)
-
-
-def convert(source: Path, folder: Path, pack: bool) -> Path:
-    """Writes a model as a .weft file in `folder`."""
-    path = folder / f"{source.stem}{'-packed' if pack else ''}.weft"
-    command = [str(BUILD / "bin" / "weft"), "convert", str(source), str(path)]
-    result = subprocess.run(command + ["--pack"] * pack, capture_output=True, text=True, check=False)
-    if result.returncode != 0:
-        raise RuntimeError(result.stderr.strip())
-    return path

@@ -8,12 +8,15 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from suite.engines import Arrays, convert
+from suite.cli import Shares, convert, profile
+from suite.engines import Arrays
 from suite.rows import Row
+from suite.turns import Turns, alternate
 from suite.worker import Footprint, Subject, Worker, worker
 from suite.zoo import onnx_file
 
@@ -34,7 +37,7 @@ class Method:
 
 @dataclass(frozen=True)
 class Figures:
-    seconds: float
+    turns: Turns
     error: float
     footprint: Footprint
 
@@ -73,15 +76,9 @@ def allowed_error(row: Row, figures: dict[str, Figures]) -> float:
     return row.tolerance if row.original is None else QUANTISATION_SLACK * figures[REFERENCE].error
 
 
-def alternate(workers: dict[str, Worker], method: Method) -> dict[str, float]:
-    """The median, over the rounds, of each round's median."""
-    medians: dict[str, list[float]] = {engine: [] for engine in workers}
-    for _ in range(method.rounds):
-        for engine, subject in workers.items():
-            time.sleep(PAUSE_SECONDS)
-            timings = subject.call(Subject.timings, method.round_seconds, method.cpu_time)
-            medians[engine].append(statistics.median(timings))
-    return {engine: statistics.median(values) for engine, values in medians.items()}
+def take_turn(subject: Worker, method: Method) -> float:
+    time.sleep(PAUSE_SECONDS)
+    return statistics.median(subject.call(Subject.timings, method.round_seconds, method.cpu_time))
 
 
 def measure(row: Row, engines: Sequence[str], threads: int, method: Method) -> dict[str, Figures]:
@@ -102,10 +99,11 @@ def measure(row: Row, engines: Sequence[str], threads: int, method: Method) -> d
                 if engine == REFERENCE:
                     raise
                 print(f"{row.name}: {engine} failed: {error}", file=sys.stderr, flush=True)
-        seconds = alternate(workers, method)
+        contenders = {engine: partial(take_turn, subject, method) for engine, subject in workers.items()}
+        turns = alternate(contenders, method.rounds)
         error_of = errors(row, outputs, method.folder)
         return {
-            engine: Figures(seconds[engine], error_of[engine], subject.call(Subject.footprint))
+            engine: Figures(turns[engine], error_of[engine], subject.call(Subject.footprint))
             for engine, subject in workers.items()
         }
 
@@ -120,3 +118,7 @@ def measure_packed(row: Row, threads: int, method: Method) -> Footprint:
                 subject.call(Subject.outputs)
                 footprints.append(subject.call(Subject.footprint))
     return sorted(footprints, key=lambda footprint: footprint.load_seconds)[1]
+
+
+def measure_shares(row: Row, threads: int, method: Method) -> Shares:
+    return profile(onnx_file(row.model, method.folder), row.workload().typical_inputs(), threads)

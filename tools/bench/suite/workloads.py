@@ -22,6 +22,9 @@ class Result:
 class Workload(Protocol):
     def perform(self, session: Session, clock: Clock) -> Result: ...
 
+    def typical_inputs(self) -> Arrays:
+        """Those of one run that costs what the timed ones do."""
+
 
 @dataclass(frozen=True)
 class Run:
@@ -33,6 +36,9 @@ class Run:
         start = clock()
         outputs = session.run(self.inputs)
         return Result(outputs, clock() - start)
+
+    def typical_inputs(self) -> Arrays:
+        return self.inputs
 
 
 @dataclass(frozen=True)
@@ -46,11 +52,8 @@ class Generate:
     length: int = 32
 
     def perform(self, session: Session, clock: Clock) -> Result:
-        caches = [f"{i}.{kind}" for i in range(self.layers) for kind in ("key", "value")]
-        links = {f"present.{cache}": f"past_key_values.{cache}" for cache in caches}
-        step = session.with_state(links)
-        empty = np.zeros((1, self.heads, 0, self.head_size), np.float32)
-        inputs = decoder_inputs(self.prompt, 0) | dict.fromkeys(links.values(), empty)
+        step = session.with_state(self.links())
+        inputs = decoder_inputs(self.prompt, 0) | self.caches(0)
         tokens: list[int] = []
         seconds: list[float] = []
         for _ in range(self.length):
@@ -60,6 +63,17 @@ class Generate:
             inputs = decoder_inputs((int(logits.argmax()),), len(self.prompt) + len(tokens))
             tokens.append(int(logits.argmax()))
         return Result({"tokens": np.array(tokens), "logits": logits}, float(np.mean(seconds[1:])))
+
+    def typical_inputs(self) -> Arrays:
+        past = len(self.prompt) + self.length // 2
+        return decoder_inputs(self.prompt[:1], past) | self.caches(past)
+
+    def links(self) -> dict[str, str]:
+        names = [f"{i}.{kind}" for i in range(self.layers) for kind in ("key", "value")]
+        return {f"present.{name}": f"past_key_values.{name}" for name in names}
+
+    def caches(self, past: int) -> dict[str, Array]:
+        return dict.fromkeys(self.links().values(), noise(1, self.heads, past, self.head_size))
 
 
 def decoder_inputs(tokens: tuple[int, ...], past: int) -> dict[str, Array]:
