@@ -68,6 +68,12 @@ std::optional<Layer> as_product(const Rewriter& r, const Node& node) {
   return beta == 1 ? std::optional(layer) : std::nullopt;
 }
 
+/// Whether a reshape of a matrix may copy its number of columns, through a 0 in second place.
+bool may_copy_columns(const Node& reshape, const ValueType& sizes) {
+  const Dim second = sizes.elements ? (*sizes.elements)[1] : Dim::unknown();
+  return reshape.attrs.get_bool("zeroCopies") && (second.known() ? second == 0 : !second.symbolic());
+}
+
 /// Exporters make a matrix of a layer's input, and restore the batch axes after the product. Restoring them
 /// before it lets the two reshapes cancel, and brings the product next to what follows.
 void hoist_reshape(Rewriter& r, const Node& reshape) {
@@ -75,15 +81,16 @@ void hoist_reshape(Rewriter& r, const Node& reshape) {
   const std::optional<Layer> layer = product != nullptr ? as_product(r, *product) : std::nullopt;
   if (!layer || layer->residual != kNoValue || r.rank(reshape.input(0)) != 2) return;
   const Dims& to = r.shape(reshape.output());
-  if (to.size() < 3 || to.back() != layer->columns || to[1] == layer->columns) return;
+  if (to.size() < 3 || to.back() != layer->columns) return;
   const Attribute& shape = reshape.attrs.at("shape");
   const ValueId sizes =
       shape.fed() ? shape.fed_value() : r.ints({shape.as_ints().begin(), shape.as_ints().end()});
-  if (r.dtype(sizes) != DType::kInt64) return;
+  if (r.dtype(sizes) != DType::kInt64 || may_copy_columns(reshape, r.type(sizes))) return;
   const ValueId batch = r.add("slice", {sizes}, {{"starts", Ints{0}}, {"ends", Ints{-1}}});
   Attributes attrs = reshape.attrs;
   attrs.set("shape", Fed{r.add("concat", {batch, r.ints({layer->rows})}, {{"axis", 0}})});
   std::vector<ValueId> inputs = product->inputs;
+  if (layer->bias.empty()) inputs.resize(2);  // An addend that a zero beta ignores may not fit the new shape.
   inputs[0] = r.add("reshape", {layer->x}, attrs);
   r.replace(reshape.output(), r.add(product->op->name, inputs, product->attrs));
 }

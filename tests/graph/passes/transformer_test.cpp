@@ -158,6 +158,20 @@ TEST_F(Fusion, ReachesPastTheReshapesAroundAGemm) {
   EXPECT_EQ(fused({flat.reshape(x.sizes().fed()) + x}), "linear");
 }
 
+TEST_F(Fusion, ReachesPastAReshapeWithoutTheAddendThatAGemmIgnores) {
+  const Expr flat{builder_,
+                  builder_.add("gemm", {input({6, 5}), weights({5, 4}), input({6, 4})}, {{"beta", 0.0}})};
+  EXPECT_EQ(fused({flat.reshape(Ints{2, 3, 4}).apply("relu")}), "linear");
+}
+
+TEST_F(Fusion, LeavesAReshapeThatMayCopyTheColumnsOfAProduct) {
+  const Expr x = input({8, 5});
+  for (const Expr leading : {ints({2, 0}), input(i64({2}, {2, 0}))}) {
+    const Attributes attrs{{"shape", onnx::concat({leading, ints({4})}).fed()}, {"zeroCopies", true}};
+    EXPECT_EQ(fused({x.with("matmul", weights({5, 4})).apply("reshape", attrs)}), "linear");
+  }
+}
+
 TEST_F(Fusion, AddsAResidualThatBroadcastsEitherWay) {
   EXPECT_EQ(fused({dense(tokens(6), 10) + input({7, 1})}), "linear");
   EXPECT_EQ(fused({dense(input({1, 6}, {"rows"}), 10) + tokens(10)}), "linear");
