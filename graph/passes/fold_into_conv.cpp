@@ -38,7 +38,8 @@ bool add_zero_padding(const Rewriter& r, const Node& pad, Ints& pads) {
 void fold_padding(Rewriter& r, const Node& node) {
   const Node* pad = r.fusable_producer(node.input(0), "pad");
   if (pad == nullptr || node.attrs.get_string("autoPad") != "none") return;
-  Ints pads = window_pads(node, r.rank(node.input(0)));
+  // Until the output has a rank, the window's own padding is unchecked.
+  Ints pads = window_pads(node, r.rank(node.output()));
   Attributes attrs = node.attrs;
   if (node.is("averagePool")) {
     const bool skips_own_padding = attrs.get_string("divisor") == "inside" && pads != Ints(pads.size());

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "graph/passes/channels_last.h"
+#include "ops/core/type_lists.h"
 
 namespace weft {
 namespace {
@@ -42,6 +43,7 @@ ValueId moved_operand(Rewriter& r, ValueId operand, int rank) {
 }
 
 void move_elementwise(Rewriter& r, const Node& node) {
+  if (kSubByteTypes.contains(r.dtype(node.output()))) return;  // No view could turn the result back.
   const Dims& result = r.shape(node.output());
   // One pixel lies the same in both layouts, so it has no say in that of a whole image.
   const auto decides = [&](ValueId operand) {

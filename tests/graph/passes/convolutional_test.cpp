@@ -197,6 +197,20 @@ TEST_F(ConvolutionalPasses, FoldOnlyPaddingThatTheWindowWouldAddItself) {
   EXPECT_EQ(count("pad"), 3);
 }
 
+TEST_F(ConvolutionalPasses, FoldNoPaddingIntoAWindowThatIsNotYetChecked) {
+  const ValueId padded = add("pad", {input({1, 1, 3})}, {{"pads", Ints{0, 0, 1, 0, 0, 1}}});
+  const ValueId strides = builder().input("strides", {DType::kInt64, {1}});
+  const Attributes too_few_pads{{"pads", Ints{}}, {"strides", Fed{strides}}};
+  builder().output("y", add("conv", {padded, weights({1, 1, 1})}, too_few_pads));
+  EXPECT_ERROR(run_graph(builder().graph(), {iota({1, 1, 3}), i64({1}, {1})}), "should have 2 entries");
+}
+
+TEST_F(ConvolutionalPasses, RestoreTheLayoutBeforeElementsNarrowerThanAByte) {
+  const ValueId x = add("averagePool", {input({1, 3, 5, 4})}, {{"kernel", Ints{1, 1}}});
+  const ValueId levels = add("mul", {x, builder().scalar(DType::kFloat32, 7)});
+  finish(builder().cast(builder().cast(levels, DType::kInt4), DType::kFloat32));
+}
+
 TEST_F(ConvolutionalPasses, FoldArithmeticOnlyAlongTheChannels) {
   const ValueId x = input({1, 2, 4, 4});
   builder().output("columns", add("mul", {conv(x, 4, 1), weights({4})}));
