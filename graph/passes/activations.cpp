@@ -37,9 +37,14 @@ std::optional<Activation> as_activation(const Rewriter& r, const Node& node) {
   return std::nullopt;
 }
 
+const Node* next_on_cpu(const Rewriter& r, ValueId value, std::string_view op) {
+  const Node* next = r.sole_user(value, op);
+  return next != nullptr && next->on_cpu() ? next : nullptr;
+}
+
 std::optional<Activated> activation_after(const Rewriter& r, ValueId value) {
-  const Node* next = r.sole_user(value);
-  if (next == nullptr || !next->on_cpu() || next->input(0) != value) return std::nullopt;
+  const Node* next = next_on_cpu(r, value);
+  if (next == nullptr || next->input(0) != value) return std::nullopt;
   const std::optional<Activation> activation = as_activation(r, *next);
   return activation ? std::optional(Activated{*activation, next->output()}) : std::nullopt;
 }

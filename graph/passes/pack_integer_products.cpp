@@ -23,11 +23,6 @@ struct Tail {
   std::optional<simd::Activation> activation;
 };
 
-const Node* next_on_cpu(const Rewriter& r, ValueId value, std::string_view op) {
-  const Node* next = r.sole_user(value, op);
-  return next != nullptr && next->on_cpu() ? next : nullptr;
-}
-
 bool has_shape(const Rewriter& r, ValueId value, const Dims& dims) {
   return r.type(value).ranked && r.shape(value) == dims;
 }

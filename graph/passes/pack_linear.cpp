@@ -43,11 +43,6 @@ struct Layer {
   }
 };
 
-const Node* next_on_cpu(const Rewriter& r, ValueId value, std::string_view op = {}) {
-  const Node* next = r.sole_user(value, op);
-  return next != nullptr && next->on_cpu() ? next : nullptr;
-}
-
 std::optional<Layer> as_product(const Rewriter& r, const Node& node) {
   const bool is_gemm = node.is("gemm");
   const Tensor* weights =
