@@ -1,42 +1,7 @@
-#include "ops/elementwise/declare.h"
-#include "ops/elementwise/functors.h"
+#include "ops/elementwise/run_functor.h"
 
 namespace weft {
 namespace {
-
-using simd::Binary;
-using simd::Comparison;
-
-// Each overload runs a functor's vector twin on float32, and returns whether there is one.
-template <class Functor>
-bool run_vectorised(KernelContext& /*c*/, const Functor& /*f*/) {
-  return false;
-}
-
-#define WEFT_VECTORISED(Functor, ...)                                                 \
-  bool run_vectorised(KernelContext& c, [[maybe_unused]] const functor::Functor& f) { \
-    run_vectors(c, __VA_ARGS__);                                                      \
-    return true;                                                                      \
-  }
-WEFT_VECTORISED(Add, Binary::kAdd)
-WEFT_VECTORISED(Sub, Binary::kSub)
-WEFT_VECTORISED(Mul, Binary::kMul)
-WEFT_VECTORISED(Div, Binary::kDiv)
-WEFT_VECTORISED(Min, Binary::kMin)
-WEFT_VECTORISED(Max, Binary::kMax)
-WEFT_VECTORISED(Prelu, Binary::kPrelu)
-WEFT_VECTORISED(Axpy, Binary::kAxpy, f.alpha.as<float>())
-WEFT_VECTORISED(Equal, Comparison::kEqual)
-WEFT_VECTORISED(NotEqual, Comparison::kNotEqual)
-WEFT_VECTORISED(Less, Comparison::kLess)
-WEFT_VECTORISED(LessEqual, Comparison::kLessEqual)
-WEFT_VECTORISED(Greater, Comparison::kGreater)
-WEFT_VECTORISED(GreaterEqual, Comparison::kGreaterEqual)
-#undef WEFT_VECTORISED
-
-bool run_vectorised(KernelContext& c, const functor::Pow& /*f*/) {
-  return c.input(1).size() == 1 && run_simple_power(c, *c.input(1).data<float>());
-}
 
 [[noreturn]] void fail_for_zero_divisor(bool power) {
   fail("integer division by zero: ",
@@ -59,11 +24,6 @@ struct BinaryOp {
       y[i] = f(a[i], b[i]);
     }
   }
-
-  static void run(KernelContext& c, Loop plain_loop) {
-    const auto f = functor::make<Functor>(c.attrs());
-    if (c.dtype() != DType::kFloat32 || !run_vectorised(c, f)) run_loop(c, plain_loop, &f);
-  }
 };
 
 }  // namespace
@@ -76,7 +36,7 @@ struct BinaryOp {
     declare_elementwise(op, 2, WEFT_TYPE_SET(TYPES), kResult, [](KernelContext& c) {             \
       Loop loop = nullptr;                                                                       \
       BUILD_SINGLE_SELECTOR(c.dtype(), loop = Op::loop, , TYPES);                                \
-      Op::run(c, loop);                                                                          \
+      run_functor<functor::Functor>(c, loop);                                                    \
     }).__VA_ARGS__;                                                                              \
   }
 #include "ops/elementwise/binary_ops.def"
