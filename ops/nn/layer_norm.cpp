@@ -4,6 +4,7 @@
 #include "ops/core/copy.h"
 #include "ops/core/op.h"
 #include "ops/nn/batch.h"
+#include "ops/nn/shapes.h"
 #include "ops/simd/normalize.h"
 
 namespace weft {
@@ -19,10 +20,7 @@ Dims norm_shape(ShapeContext& c) {
   for (const int index : {kScale, kBias}) {
     if (!c.has_input(index) || !c.input(index).ranked) continue;
     const Dims& own = c.shape(index);
-    bool fits = own.size() <= x.size();
-    for (int i = 1; fits && i <= own.size(); ++i)
-      fits = !differs(own[own.size() - i], 1) || !differs(own[own.size() - i], x[x.size() - i]);
-    require(fits, index == kScale ? "scale" : "bias", " has the shape ", own,
+    require(may_broadcast_to(own, x), index == kScale ? "scale" : "bias", " has the shape ", own,
             ", which does not broadcast to x's ", x);
   }
   return x;

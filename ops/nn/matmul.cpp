@@ -4,21 +4,10 @@
 #include "ops/blas/multiply.h"
 #include "ops/core/op.h"
 #include "ops/nn/batch.h"
+#include "ops/nn/shapes.h"
 
 namespace weft {
 namespace {
-
-Dims matmul_shape(ShapeContext& c) {
-  const Dims& a = c.shape(0);
-  const Dims& b = c.shape(1);
-  require(!a.empty() && !b.empty(), "the shapes are ", a, " and ", b, "; expected no scalar");
-  const Dim rows_of_b = b[std::max(0, b.size() - 2)];
-  require(!differs(a.back(), rows_of_b), "a has ", a.back(), " columns but b has ", rows_of_b, " rows");
-  Dims result = broadcast(a.slice(0, std::max(0, a.size() - 2)), b.slice(0, std::max(0, b.size() - 2)));
-  if (a.size() > 1) result.push_back(a[a.size() - 2]);
-  if (b.size() > 1) result.push_back(b.back());
-  return result;
-}
 
 /// Sums wrap around, so one unsigned T serves the signed type of its size too.
 template <class T>
@@ -72,10 +61,7 @@ WEFT_DECLARE_OP(matmul) {
       .strided()
       .widens_halves()
       .shape(matmul_shape)
-      .flops([](const ShapeContext& c) {
-        const auto terms = static_cast<double>(c.shape().back().value());
-        return 2 * terms * static_cast<double>(product(c.output().shape()).value());
-      })
+      .flops(matmul_flops)
       .cpu(matmul);
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/nn/batch.h"
+#include "ops/nn/shapes.h"
 #include "ops/quant/integer_product.h"
 
 namespace weft {
@@ -8,34 +9,19 @@ namespace {
 
 enum Input : uint8_t { kA, kB, kAZeroPoint, kBZeroPoint };
 
-Dims batch_of(const Dims& dims) { return dims.slice(0, std::max(0, dims.size() - 2)); }
-
 /// A zero point broadcasts to its matrices, and does not vary along the axis that is summed.
 void check_zero_point(const ShapeContext& c, int index, Dims expected, int summed_axis) {
   if (!c.has_input(index) || !differs(product(c.shape(index)), 1)) return;
   const Dims& given = c.shape(index);
   expected[summed_axis] = 1;
-  bool fits = given.size() <= expected.size();
-  for (int i = 1; fits && i <= given.size(); ++i) {
-    const Dim size = given[given.size() - i];
-    fits = !differs(size, 1) || !differs(size, expected[expected.size() - i]);
-  }
-  require(fits, "input '", c.op().input_port(index).name, "' has the shape ", given,
-          "; expected one that broadcasts to ", expected);
+  require(may_broadcast_to(given, expected), "input '", c.op().input_port(index).name, "' has the shape ",
+          given, "; expected one that broadcasts to ", expected);
 }
 
 Dims product_shape(ShapeContext& c) {
-  const Dims& a = c.shape(kA);
-  const Dims& b = c.shape(kB);
-  require(!a.empty() && !b.empty(), "the shapes are ", a, " and ", b, "; expected no scalar");
-  const int summed_in_b = std::max(0, b.size() - 2);
-  require(!differs(a.back(), b[summed_in_b]), "a has ", a.back(), " columns but b has ", b[summed_in_b],
-          " rows");
-  check_zero_point(c, kAZeroPoint, a, a.size() - 1);
-  check_zero_point(c, kBZeroPoint, b, summed_in_b);
-  Dims result = broadcast(batch_of(a), batch_of(b));
-  if (a.size() > 1) result.push_back(a[a.size() - 2]);
-  if (b.size() > 1) result.push_back(b.back());
+  const Dims result = matmul_shape(c);
+  check_zero_point(c, kAZeroPoint, c.shape(kA), c.rank(kA) - 1);
+  check_zero_point(c, kBZeroPoint, c.shape(kB), std::max(0, c.rank(kB) - 2));
   return result;
 }
 
@@ -87,10 +73,7 @@ WEFT_DECLARE_OP(matmulInteger) {
       .optional_input("bZeroPoint", kU)
       .output("y", DType::kInt32)
       .shape(product_shape)
-      .flops([](const ShapeContext& c) {
-        return 2 * static_cast<double>(c.shape().back().value()) *
-               static_cast<double>(product(c.output().shape()).value());
-      })
+      .flops(matmul_flops)
       .cpu(matmul_integer);
 }
 
