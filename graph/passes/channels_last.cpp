@@ -49,6 +49,7 @@ void convert_conv(Rewriter& r, const Node& node, int64_t& spare_floats) {
 
 /// A 1×1 convolution gives each pixel its patch, and the patches are then added up.
 void convert_conv_transpose(Rewriter& r, const Node& node) {
+  r.shape(node.output());  // Until that is known, neither the groups nor the weights are checked.
   const Shape weights = to_shape(r.shape(node.input(1)));
   if (element_count(weights) == 0) return;
   const int64_t groups = node.attrs.get_int("groups");

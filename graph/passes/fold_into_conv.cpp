@@ -59,10 +59,10 @@ bool is_finite_constant(const Rewriter& r, ValueId value) {
   return std::all_of(values.begin(), values.end(), [](double x) { return std::isfinite(x); });
 }
 
-/// The convolution behind a value, if its weights can be rescaled without losing precision.
+/// The convolution behind a value, if its weights are checked and can be rescaled without losing precision.
 const Node* adjustable_conv(const Rewriter& r, ValueId value) {
   const Node* conv = r.fusable_producer(value);
-  if (conv == nullptr || !kRealTypes.contains(r.dtype(value))) return nullptr;
+  if (conv == nullptr || !r.type(value).ranked || !kRealTypes.contains(r.dtype(value))) return nullptr;
   if (!conv->is("conv") && !(conv->is("convTranspose") && conv->attrs.get_int("groups") == 1)) return nullptr;
   return conv;
 }

@@ -205,6 +205,20 @@ TEST_F(ConvolutionalPasses, FoldNoPaddingIntoAWindowThatIsNotYetChecked) {
   EXPECT_ERROR(run_graph(builder().graph(), {iota({1, 1, 3}), i64({1}, {1})}), "should have 2 entries");
 }
 
+TEST_F(ConvolutionalPasses, LeaveTheGroupsOfAnUncheckedTransposedConvolutionToTheRun) {
+  const ValueId x = builder().input("x", ValueType(DType::kFloat32));
+  builder().output("y", add("convTranspose", {x, weights({2, 2, 1})}, {{"groups", 0}}));
+  EXPECT_ERROR(run_graph(builder().graph(), {iota({1, 2, 3})}), "groups is 0");
+}
+
+TEST_F(ConvolutionalPasses, FoldNoNormWhoseChannelsAreNotYetChecked) {
+  const ValueId x = builder().input("x", ValueType(DType::kFloat32));
+  const ValueId y = add("conv", {x, weights({4, 2, 1}), weights({4})});
+  const ValueId one = weights({1}, 0.1);
+  builder().output("y", add("batchNorm", {y, one, one, one, one}));
+  EXPECT_ERROR(run_graph(builder().graph(), {iota({1, 2, 3})}), "'scale'", "[4]");
+}
+
 TEST_F(ConvolutionalPasses, RestoreTheLayoutBeforeElementsNarrowerThanAByte) {
   const ValueId x = add("averagePool", {input({1, 3, 5, 4})}, {{"kernel", Ints{1, 1}}});
   const ValueId levels = add("mul", {x, builder().scalar(DType::kFloat32, 7)});
