@@ -21,6 +21,10 @@ constexpr int64_t kBlockDepth = 1024;
 constexpr int64_t kSweepRows = 8 * kTileRows;
 // Fewer sums than this cannot hide the latency of a multiply-add.
 constexpr int kSumsInFlight = 8;
+// The steps along k in one turn of the loop. A core whose other thread is busy issues half as many
+// instructions, and then narrow tiles cannot afford to count and prefetch at every step.
+constexpr int kUnroll = kPanelVectors == 2 ? 4 : 1;
+constexpr int64_t kLineBytes = 64;
 
 /// For sizes. Before Ice Lake, a few 64-bit divisions take as long as a small product.
 HWY_INLINE int64_t quotient(int64_t a, int64_t b) {
@@ -37,8 +41,8 @@ int64_t panels_per_block(int64_t depth) {
 }
 
 /// The address is an integer, because the last block's successor lies outside the matrix.
-HWY_INLINE void fetch_line(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+HWY_INLINE void fetch_line(uintptr_t address, int line) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address + line * kLineBytes), 0, 2);
 }
 
 /// The part of a product that one cache block of b contributes.
@@ -67,6 +71,8 @@ struct Grid {
 
 template <int kRows, int kVectors>
 struct Tile {
+  using Rows = std::array<const float*, kRows>;
+
   Vector sums[kRows][kVectors];  // NOLINT(*-avoid-c-arrays): vector types lose their attributes in std::array
 
   HWY_INLINE Tile() {
@@ -80,29 +86,44 @@ struct Tile {
     }
   }
 
-  HWY_INLINE void accumulate(const Block& block, const std::array<const float*, kRows>& rows, const float* b,
-                             uintptr_t ahead) {
+  /// Adds the products of one column of a and one row of b.
+  HWY_INLINE void step(const Rows& rows, int64_t k, const float* b, int64_t panel_stride) {
+    WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
+      const Vector a = splat(rows[r][k]);
+      WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+        const Vector weights = load(b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
+        if constexpr (kRows == 1) {
+          sums[r][v] = hn::MulAdd(a, weights, sums[r][v]);  // The load can be part of this instruction.
+        } else {
+          add_product(sums[r][v], a, weights);
+        }
+      }
+    }
+  }
+
+  /// Fetches the bytes that are due in one turn of the loop over k.
+  static HWY_INLINE void fetch(uintptr_t& ahead, int64_t bytes) {
+    if constexpr (kRows > 2) {
+      // Tiles this short come in few rows, so each has more to fetch.
+      constexpr int kUsualLines = kRows <= 4 ? 2 : 1;
+      WEFT_UNROLLED for (int line = 0; line < kUsualLines; ++line) fetch_line(ahead, line);
+      if (kUnroll > 1 && HWY_UNLIKELY(bytes > kUsualLines * kLineBytes)) {
+        WEFT_UNROLLED for (int line = kUsualLines; line < kUnroll; ++line) fetch_line(ahead, line);
+      }
+      ahead += bytes;
+    }
+  }
+
+  HWY_INLINE void accumulate(const Block& block, const Rows& rows, const float* b, uintptr_t ahead) {
     const int64_t panel_stride = block.panel_stride;
-    const int64_t prefetch_step = block.prefetch_step;
-    for (const int64_t start : block.run_offsets) {
-      const int64_t end = start + block.run_length;
-      int64_t k = start;
-      do {
-        if constexpr (kRows > 2) {
-          fetch_line(ahead);
-          // Tiles this short come in few rows, so with wide panels each has more than a line to fetch.
-          if constexpr (kPanelWidth > 16 && kRows <= 4) fetch_line(ahead + 64);
-          ahead += prefetch_step;
-        }
-        WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
-          const Vector a = splat(rows[r][k]);
-          WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
-            const Vector weights = load(b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
-            sums[r][v] = hn::MulAdd(a, weights, sums[r][v]);
-          }
-        }
-        b += kPanelWidth;
-      } while (++k != end);
+    const int64_t bytes_per_turn = kUnroll * block.prefetch_step;
+    for (int64_t k : block.run_offsets) {
+      const int64_t end = k + block.run_length;
+      for (; k <= end - kUnroll; k += kUnroll, b += kUnroll * kPanelWidth) {
+        fetch(ahead, bytes_per_turn);
+        WEFT_UNROLLED for (int i = 0; i < kUnroll; ++i) step(rows, k + i, b + i * kPanelWidth, panel_stride);
+      }
+      for (; kUnroll > 1 && k < end; ++k, b += kPanelWidth) step(rows, k, b, panel_stride);
     }
   }
 
@@ -142,7 +163,7 @@ void multiply_grid(const Block& block, const Grid& grid) {
   constexpr int64_t kPanels = std::max(1, kVectors / kPanelVectors);
   const float* first_panel = block.b + grid.column / kPanelWidth * block.panel_stride;
   for (int64_t i = 0; i < grid.tiles_down * kRows; i += kRows) {
-    std::array<const float*, kRows> rows;
+    typename Tile<kRows, kVectors>::Rows rows;
     WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
       const int64_t row = grid.row + i + r;
       rows[r] = block.a + (block.row_offsets != nullptr ? block.row_offsets[row] : row * block.a_stride);

@@ -34,6 +34,15 @@ HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, Tag(), to); }
 HWY_INLINE Vector splat(float value) { return hn::Set(Tag(), value); }
 HWY_INLINE Vector zeros() { return hn::Zero(Tag()); }
 
+/// sum += a × b, in place. Left to choose, GCC moves the sums of an unrolled loop about until some spill.
+HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
+#if HWY_TARGET == HWY_AVX2
+  asm volatile("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
 /// The part of an activation that is cheap enough to apply in registers. It leaves costly ones to activate().
 class Clip {
  public:
