@@ -146,7 +146,9 @@ struct Tile {
     }
     if (epilogue.activation.kind == Activation::Kind::kClip) {
       const Clip clip(epilogue.activation);
-      update([&](Vector sum, int64_t, int64_t) HWY_ATTR { return clip(sum); });
+      update([&](Vector sum, int64_t, int64_t) HWY_ATTR { return clip.raised(sum); });
+      if (epilogue.activation.beta != kInfinity)
+        update([&](Vector sum, int64_t, int64_t) HWY_ATTR { return clip.lowered(sum); });
     }
     const int64_t stride = grid.c_stride;
     float* c = grid.c + row * stride + column;

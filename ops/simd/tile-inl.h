@@ -50,14 +50,16 @@ class Clip {
       : low_(splat(activation.kind == Activation::Kind::kClip ? activation.alpha : -kInfinity)),
         high_(splat(activation.kind == Activation::Kind::kClip ? activation.beta : kInfinity)) {}
 
-  HWY_INLINE Vector operator()(Vector x) const {
+  HWY_INLINE Vector operator()(Vector x) const { return lowered(raised(x)); }
+
 #if HWY_ARCH_X86
-    return hn::Min(high_, hn::Max(low_, x));  // These return their second operand if either is a NaN.
+  // These return their second operand if either is a NaN.
+  HWY_INLINE Vector raised(Vector x) const { return hn::Max(low_, x); }
+  HWY_INLINE Vector lowered(Vector x) const { return hn::Min(high_, x); }
 #else
-    const Vector raised = hn::IfThenElse(hn::Lt(x, low_), low_, x);
-    return hn::IfThenElse(hn::Gt(raised, high_), high_, raised);
+  HWY_INLINE Vector raised(Vector x) const { return hn::IfThenElse(hn::Lt(x, low_), low_, x); }
+  HWY_INLINE Vector lowered(Vector x) const { return hn::IfThenElse(hn::Gt(x, high_), high_, x); }
 #endif
-  }
 
  private:
   Vector low_;
