@@ -1,4 +1,5 @@
 #include "graph/passes/activations.h"
+#include "graph/passes/arithmetic.h"
 #include "graph/passes/convolutional.h"
 #include "ops/conv/activation_attr.h"
 #include "ops/conv/filters.h"
@@ -50,9 +51,9 @@ void take_in_gate(const Rewriter& r, Fusion& fusion) {
 }
 
 void take_in_residual(const Rewriter& r, Fusion& fusion) {
-  const Node* sum = r.sole_user(fusion.result, "add");
-  if (sum == nullptr || !sum->on_cpu()) return;
-  const ValueId addend = sum->input(sum->input(0) == fusion.result ? 1 : 0);
+  const Node* sum = next_on_cpu(r, fusion.result, "add");
+  if (sum == nullptr) return;
+  const ValueId addend = other_input(*sum, fusion.result);
   if (!r.type(addend).ranked || r.shape(addend) != r.shape(fusion.result)) return;
   fusion.set_input(kResidual, addend);
   fusion.result = sum->output();

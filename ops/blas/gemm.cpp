@@ -1,5 +1,6 @@
 #include "ops/blas/multiply.h"
 #include "ops/core/op.h"
+#include "ops/nn/shapes.h"
 
 namespace weft {
 namespace {
@@ -30,12 +31,7 @@ void check_coefficients(const ShapeContext& c) {
 void check_addend(const ShapeContext& c, const Dims& result) {
   if (!c.has_input(2)) return;
   const Dims& addend = c.shape(2);
-  bool fits = addend.size() <= result.size();
-  for (int back = 1; fits && back <= addend.size(); ++back) {
-    const Dim size = addend[addend.size() - back];
-    fits = size == 1 || !differs(size, result[result.size() - back]);
-  }
-  require(fits, "input '", c.op().input_port(2).name, "' has the shape ", addend,
+  require(may_broadcast_to(addend, result), "input '", c.op().input_port(2).name, "' has the shape ", addend,
           ", which does not broadcast to the product's ", result);
 }
 
