@@ -25,6 +25,9 @@ constexpr int kSumsInFlight = 8;
 // instructions, and then narrow tiles cannot afford to count and prefetch at every step.
 constexpr int kUnroll = kPanelVectors == 2 ? 4 : 1;
 constexpr int64_t kLineBytes = 64;
+constexpr int64_t kPanelRowBytes = kPanelWidth * sizeof(float);
+// Each vector is a cache line of its own.
+constexpr bool kWideTiles = kLanes * sizeof(float) == kLineBytes;
 
 /// For sizes. Before Ice Lake, a few 64-bit divisions take as long as a small product.
 HWY_INLINE int64_t quotient(int64_t a, int64_t b) {
@@ -36,13 +39,15 @@ HWY_INLINE int64_t quotient(int64_t a, int64_t b) {
 HWY_INLINE int64_t quotient_up(int64_t a, int64_t b) { return quotient(a + b - 1, b); }
 
 int64_t panels_per_block(int64_t depth) {
-  constexpr int64_t kBytesPerRow = kPanelWidth * sizeof(float);
-  return std::max<int64_t>(1, quotient(second_level_cache_bytes() / 4 / kBytesPerRow, depth));
+  return std::max<int64_t>(1, quotient(second_level_cache_bytes() / 4 / kPanelRowBytes, depth));
 }
 
-/// The address is an integer, because the last block's successor lies outside the matrix.
-HWY_INLINE void fetch_line(uintptr_t address, int line) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address + line * kLineBytes), 0, 2);
+enum class Cache : uint8_t { kFirst, kSecond };
+
+/// The address is an integer, because it may lie outside the matrix.
+template <Cache kCache>
+HWY_INLINE void fetch_line(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kCache == Cache::kFirst ? 3 : 2);
 }
 
 /// The part of a product that one cache block of b contributes.
@@ -56,6 +61,42 @@ struct Block {
   int64_t panel_stride;
   int64_t next_block;     ///< The distance in bytes from `b` to the block that follows.
   int64_t prefetch_step;  ///< The bytes of it to fetch at each step along k.
+
+  [[nodiscard]] int64_t depth() const { return std::ssize(run_offsets) * run_length; }
+};
+
+/// Fetches one tile's share of the next block, a little in each turn of the loop over k.
+template <int kRows>
+class Lookahead {
+ public:
+  HWY_INLINE Lookahead(const Block& block, uintptr_t start)
+      : next_(start), advance_(kUnroll * block.prefetch_step), hurried_(advance_ > kUsualLines * kLineBytes) {
+    if (!kWideTiles || !hurried_) return;
+    // Wide tiles this hungry wait for memory, which delivers most to several streams side by side.
+    advance_ = hwy::DivCeil(advance_, kMostLines);
+    spacing_ = advance_ * block.depth();
+  }
+
+  HWY_INLINE void fetch() {
+    fetch_lines<0, kUsualLines>();
+    if (HWY_UNLIKELY(hurried_)) fetch_lines<kUsualLines, kMostLines>();
+    next_ += advance_;
+  }
+
+ private:
+  // Short tiles come in few rows, so each has more to fetch: at most, as much as it reads.
+  static constexpr int kUsualLines = kRows <= 4 && !kWideTiles ? 2 : 1;
+  static constexpr int kMostLines = kUnroll * kPanelRowBytes / kLineBytes;
+
+  template <int kFirst, int kEnd>
+  HWY_INLINE void fetch_lines() const {
+    WEFT_UNROLLED for (int i = kFirst; i < kEnd; ++i) fetch_line<Cache::kSecond>(next_ + i * spacing_);
+  }
+
+  uintptr_t next_;
+  int64_t advance_;
+  bool hurried_;
+  int64_t spacing_ = kLineBytes;
 };
 
 /// A grid of equal tiles, and where its results go.
@@ -101,26 +142,21 @@ struct Tile {
     }
   }
 
-  /// Fetches the bytes that are due in one turn of the loop over k.
-  static HWY_INLINE void fetch(uintptr_t& ahead, int64_t bytes) {
-    if constexpr (kRows > 2) {
-      // Tiles this short come in few rows, so each has more to fetch.
-      constexpr int kUsualLines = kRows <= 4 ? 2 : 1;
-      WEFT_UNROLLED for (int line = 0; line < kUsualLines; ++line) fetch_line(ahead, line);
-      if (kUnroll > 1 && HWY_UNLIKELY(bytes > kUsualLines * kLineBytes)) {
-        WEFT_UNROLLED for (int line = kUsualLines; line < kUnroll; ++line) fetch_line(ahead, line);
-      }
-      ahead += bytes;
-    }
+  /// The processor does not bring four lines a step from the second-level cache in time by itself.
+  static HWY_INLINE void fetch_coming_row(const float* b) {
+    constexpr int64_t kStepsAhead = 8;
+    const uintptr_t row = reinterpret_cast<uintptr_t>(b) + kStepsAhead * kPanelRowBytes;
+    WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) fetch_line<Cache::kFirst>(row + v * kLineBytes);
   }
 
   HWY_INLINE void accumulate(const Block& block, const Rows& rows, const float* b, uintptr_t ahead) {
     const int64_t panel_stride = block.panel_stride;
-    const int64_t bytes_per_turn = kUnroll * block.prefetch_step;
+    Lookahead<kRows> lookahead(block, ahead);
     for (int64_t k : block.run_offsets) {
       const int64_t end = k + block.run_length;
       for (; k <= end - kUnroll; k += kUnroll, b += kUnroll * kPanelWidth) {
-        fetch(ahead, bytes_per_turn);
+        if constexpr (kRows > 2) lookahead.fetch();
+        if constexpr (kRows > 2 && kWideTiles) fetch_coming_row(b);
         WEFT_UNROLLED for (int i = 0; i < kUnroll; ++i) step(rows, k + i, b + i * kPanelWidth, panel_stride);
       }
       for (; kUnroll > 1 && k < end; ++k, b += kPanelWidth) step(rows, k, b, panel_stride);
@@ -161,7 +197,6 @@ struct Tile {
 
 template <int kRows, int kVectors>
 void multiply_grid(const Block& block, const Grid& grid) {
-  const int64_t depth = std::ssize(block.run_offsets) * block.run_length;
   constexpr int64_t kPanels = std::max(1, kVectors / kPanelVectors);
   const float* first_panel = block.b + grid.column / kPanelWidth * block.panel_stride;
   for (int64_t i = 0; i < grid.tiles_down * kRows; i += kRows) {
@@ -172,7 +207,7 @@ void multiply_grid(const Block& block, const Grid& grid) {
     }
     // Each row of tiles fetches its share of the next block.
     const int64_t share = (grid.row + i + kTileRows - 1) / kTileRows;
-    const int64_t ahead = block.next_block + share * depth * block.prefetch_step;
+    const int64_t ahead = block.next_block + share * block.depth() * block.prefetch_step;
     for (int64_t j = 0; j < grid.tiles_across; ++j) {
       const float* b = first_panel + j * kPanels * block.panel_stride;
       Tile<kRows, kVectors> tile;
@@ -188,7 +223,8 @@ GridKernel grid_kernel(int64_t rows, int64_t vectors) {
   static constexpr auto kKernels = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
     return std::array<GridKernel, sizeof...(kIndex)>{
         &multiply_grid<kIndex / kPanelVectors + 1, kIndex % kPanelVectors + 1>...};
-  }(std::make_integer_sequence<int, kTileRows * kPanelVectors>());
+  }
+  (std::make_integer_sequence<int, kTileRows * kPanelVectors>());
   return kKernels[(rows - 1) * kPanelVectors + vectors - 1];
 }
 
@@ -317,7 +353,7 @@ void multiply(const Product& p) {
   const int64_t block_width = p.m > 2 ? width : piece < p.k ? kWideTile : hwy::RoundUpTo(width, kWideTile);
   const int64_t panel_stride = std::max(p.k, p.packed_rows) * kPanelWidth;
   constexpr int64_t kBytes = sizeof(float);
-  const int64_t prefetch_step = quotient_up(kPanelWidth * kBytes, hwy::DivCeil(p.m, kTileRows));
+  const int64_t prefetch_step = quotient_up(kPanelRowBytes, hwy::DivCeil(p.m, kTileRows));
 
   for (int64_t column = 0; column < p.n; column += block_width) {
     const int64_t columns = std::min(block_width, p.n - column);
