@@ -61,6 +61,8 @@ void multiply_in_blocks(KernelContext& c, const simd::IntegerProduct& whole,
                         block.a += row * whole.a_stride;
                         block.a_zero_points = whole.a_zero_points.from(row, 0);
                         block.rows = std::min(kBlock, whole.rows - row);
+                        block.row_block = index % down;
+                        block.row_blocks = down;
                         block.first_column = column;
                         block.columns = std::min(kBlock, whole.columns - column);
                         block.y = static_cast<int32_t*>(whole.y) + offset;

@@ -24,7 +24,6 @@ constexpr int kSumsInFlight = 8;
 // The steps along k in one turn of the loop. A core whose other thread is busy issues half as many
 // instructions, and then narrow tiles cannot afford to count and prefetch at every step.
 constexpr int kUnroll = kPanelVectors == 2 ? 4 : 1;
-constexpr int64_t kLineBytes = 64;
 constexpr int64_t kPanelRowBytes = kPanelWidth * sizeof(float);
 // Each vector is a cache line of its own.
 constexpr bool kWideTiles = kLanes * sizeof(float) == kLineBytes;
@@ -40,14 +39,6 @@ HWY_INLINE int64_t quotient_up(int64_t a, int64_t b) { return quotient(a + b - 1
 
 int64_t panels_per_block(int64_t depth) {
   return std::max<int64_t>(1, quotient(second_level_cache_bytes() / 4 / kPanelRowBytes, depth));
-}
-
-enum class Cache : uint8_t { kFirst, kSecond };
-
-/// The address is an integer, because it may lie outside the matrix.
-template <Cache kCache>
-HWY_INLINE void fetch_line(uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kCache == Cache::kFirst ? 3 : 2);
 }
 
 /// The part of a product that one cache block of b contributes.

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "ops/simd/amx.h"
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 #elif defined(__aarch64__)
@@ -182,6 +184,29 @@ void multiply_panels(const IntegerProduct& p, const IntegerPacking& packing, con
   }
 }
 
+/// The same on the matrix unit. Returns false if that cannot take the product.
+bool multiply_tiles(const IntegerProduct& p, const IntegerPacking& packing, const std::byte* packed,
+                    int32_t* block) {
+  if constexpr (HWY_TARGET == HWY_AVX3) {
+    const int64_t depth = packing.steps * kIntegerStepRows;
+    if (packing.spills > 0 || !suits_amx(p.rows, depth)) return false;
+    const int64_t block_bytes = kIntegerBlock * depth;
+    const int64_t share = block_bytes / p.row_blocks;
+    multiply_on_amx({.rows = p.rows,
+                     .depth = depth,
+                     .panels = hwy::DivCeil(p.columns, kWidth),
+                     .a = p.a,
+                     .a_stride = p.a_stride,
+                     .b = reinterpret_cast<const int8_t*>(packed) + p.first_column * depth,
+                     .sums = block,
+                     .sums_stride = kIntegerBlock,
+                     .fetch_from = block_bytes + p.row_block * share,
+                     .fetch_bytes = share});
+    return true;
+  }
+  return false;
+}
+
 /// Σ (a - zero_point), modulo 2³².
 int32_t centred_sum(const uint8_t* a, int64_t n, uint8_t zero_point) {
   const hn::ScalableTag<uint8_t> bytes;
@@ -248,7 +273,8 @@ void store_block(const IntegerProduct p, const int32_t* block) {
 void multiply_block(const IntegerProduct& product, const IntegerPacking& packing, const std::byte* packed) {
   alignas(64) std::array<int32_t, kIntegerBlock * kIntegerBlock> block;
   if (has_byte_dot_product()) {
-    multiply_panels<DotStep>(product, packing, packed, block.data());
+    if (!multiply_tiles(product, packing, packed, block.data()))
+      multiply_panels<DotStep>(product, packing, packed, block.data());
   } else if (packing.spills == IntegerPacking::kWhole) {
     multiply_panels<WideningStep>(product, packing, packed, block.data());
   } else {

@@ -91,6 +91,10 @@ struct IntegerProduct {
   void* y = nullptr;  ///< int32, or float if it is rescaled.
   int64_t y_stride = 0;
   Rescaling rescaling{};
+
+  // The blocks that have these columns share the fetching of the next columns' weights.
+  int64_t row_block = 0;
+  int64_t row_blocks = 1;
 };
 
 void multiply_integers(const IntegerProduct& product, const IntegerPacking& packing, const std::byte* packed);

@@ -106,6 +106,21 @@ TEST(MatmulInteger, IsExactForAnySignsSizesAndZeroPoints) {
                "'aZeroPoint'", "[2, 1]");
 }
 
+// AMX works in tiles of up to 16 rows and 64 bytes, two at a time, and overlaps the last ones.
+TEST(MatmulInteger, IsExactAroundTheEdgesOfMatrixTiles) {
+  Random random(9);
+  for (const int64_t m : {11, 12, 13, 16, 17, 31, 32, 33, 47, 49, 64, 69}) {
+    for (const int64_t k : {120, 121, 128, 129, 184, 192, 203}) {
+      const Tensor a = bytes(random, either_sign(random), {m, k});
+      const Tensor b = bytes(random, either_sign(random), {k, random.integer(1, 100)});
+      const Tensor a_point = bytes(random, a.dtype(), {m, 1});
+      const Tensor b_point = bytes(random, b.dtype(), {b.dim(1)});
+      const Tensor expected = exact_product(centred(a, a_point), centred(b, b_point));
+      ASSERT_TRUE(identical(evaluate("matmulInteger", {a, b, a_point, b_point}), expected)) << m << " " << k;
+    }
+  }
+}
+
 // From small weights to the largest: no spills, then more and more, then whole packing.
 TEST(MatmulInteger, NeverSaturatesWithPackedWeights) {
   Random random(3);
@@ -163,7 +178,7 @@ TEST(ConvInteger, IsExactForAnyWindow) {
   Random random(5);
   for (int round = 0; round < 45; ++round) {
     const int64_t groups = random.integer(1, 3);
-    Shape x_shape{2, groups * random.integer(1, 5)};
+    Shape x_shape{2, groups * (round % 7 == 0 ? 75 : random.integer(1, 5))};
     Shape w_shape{groups * (round % 9 == 0 ? 70 : random.integer(1, 5)), x_shape[1] / groups};
     Shape per_output{w_shape[0], 1};
     Ints strides;

@@ -1,0 +1,31 @@
+// Byte products on Intel's matrix unit (AMX), which reads the weights as they are packed for AVX-512.
+#pragma once
+
+#include <cstdint>
+
+namespace weft::simd {
+
+/// sums = a·b. Strides count elements.
+struct AmxProduct {
+  int64_t rows;
+  int64_t depth;  ///< A multiple of 4.
+  int64_t panels;
+  const uint8_t* a;
+  int64_t a_stride;
+  const int8_t* b;  ///< [panel][depth / 4][32 columns][4]
+  int32_t* sums;
+  int64_t sums_stride;
+
+  // What to bring into the cache meanwhile, in bytes from `b`. It may lie outside the weights.
+  int64_t fetch_from;
+  int64_t fetch_bytes;
+};
+
+/// Whether the unit can take a product of this size, and is the quickest way. At the first such size, this
+/// asks Linux to let the process use it.
+bool suits_amx(int64_t rows, int64_t depth);
+
+/// Only for sizes that suit it.
+void multiply_on_amx(const AmxProduct& product);
+
+}  // namespace weft::simd
