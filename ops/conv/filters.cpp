@@ -70,18 +70,19 @@ void pack_winograd(KernelContext& c, const Filters& f, const float* weights, flo
 
 /// The cost of convolving one image, in multiply-adds per pair of channels.
 double estimated_cost(const Filters& f, ConvMethod method, int64_t height, int64_t width) {
-  // Fetching a weight from memory takes as long as using it this many times, and the two overlap.
-  constexpr double kFetch = 14;
+  // Fetching a weight from memory takes as long as using it this many times, and the two overlap. Wider
+  // vectors use it sooner, but fetch it no quicker.
+  const double fetch = simd::float_lanes() == 16 ? 24 : 14;
   // Transforming one point of one channel, in or out.
   constexpr double kTransform = 9;
   if (method == ConvMethod::kDirect)
-    return 9 * std::max(kFetch, static_cast<double>(height) * static_cast<double>(width));
+    return 9 * std::max(fetch, static_cast<double>(height) * static_cast<double>(width));
   const int size = method == ConvMethod::kWinograd2 ? 2 : 4;
   const double tiles =
       static_cast<double>(ceil_div(height, size)) * static_cast<double>(ceil_div(width, size));
   const double transforms =
       kTransform / static_cast<double>(f.inputs()) + kTransform / static_cast<double>(f.outputs());
-  return static_cast<double>(winograd_points(size)) * (std::max(kFetch, tiles) + tiles * transforms);
+  return static_cast<double>(winograd_points(size)) * (std::max(fetch, tiles) + tiles * transforms);
 }
 
 ConvMethod choose_for_3x3(const Filters& f, const Dims& output) {

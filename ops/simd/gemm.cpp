@@ -214,8 +214,7 @@ GridKernel grid_kernel(int64_t rows, int64_t vectors) {
   static constexpr auto kKernels = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
     return std::array<GridKernel, sizeof...(kIndex)>{
         &multiply_grid<kIndex / kPanelVectors + 1, kIndex % kPanelVectors + 1>...};
-  }
-  (std::make_integer_sequence<int, kTileRows * kPanelVectors>());
+  }(std::make_integer_sequence<int, kTileRows * kPanelVectors>());
   return kKernels[(rows - 1) * kPanelVectors + vectors - 1];
 }
 
