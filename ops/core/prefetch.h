@@ -1,15 +1,25 @@
+// Asks for memory ahead of its use. Always inlined, because GCC drops calls to functions that only prefetch.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 namespace weft {
 
-/// Asks for these bytes ahead of their use: for short runs, which processors do not foresee.
-inline void prefetch(const void* data, int64_t bytes) {
-  constexpr int64_t kCacheLine = 64;
-  for (int64_t at = 0; at < bytes; at += kCacheLine)
-    __builtin_prefetch(static_cast<const std::byte*>(data) + at);
+inline constexpr int64_t kLineBytes = 64;
+
+enum class Cache : uint8_t { kFirst, kSecond };
+
+/// The address is an integer, because it may lie outside any object.
+template <Cache kCache>
+[[gnu::always_inline]] inline void fetch_line(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, kCache == Cache::kFirst ? 3 : 2);
+}
+
+/// For short runs, which processors do not foresee.
+template <Cache kCache = Cache::kFirst>
+[[gnu::always_inline]] inline void prefetch(const void* data, int64_t bytes) {
+  for (int64_t at = 0; at < bytes; at += kLineBytes)
+    fetch_line<kCache>(reinterpret_cast<uintptr_t>(data) + at);
 }
 
 }  // namespace weft

@@ -15,6 +15,7 @@ constexpr int64_t kTileBytes = 16384;
 /// A loop is not worth calling on fewer elements: shorter rows are joined into one run.
 constexpr int64_t kShortRow = 96;
 constexpr int64_t kRowsAhead = 2;
+constexpr int64_t kLargestCachedBytes = 4 << 20;
 
 /// The elements of a tile in each operand.
 struct Tile {
@@ -22,6 +23,18 @@ struct Tile {
   int64_t columns = 0;
   std::array<Block, kMaxOperands> blocks{};
 };
+
+/// Asks for all of one operand's tile at once, if its rows or its columns are contiguous. Met one by one,
+/// short lines that lie far apart would each wait for memory.
+[[gnu::always_inline]] inline void fetch_block(const Tile& tile, int operand, int64_t element_bytes) {
+  const Block& block = tile.blocks[operand];
+  const bool by_rows = block.column_stride == 1;
+  if (!by_rows && block.row_stride != 1) return;
+  const int64_t distance = (by_rows ? block.row_stride : block.column_stride) * element_bytes;
+  for (int64_t line = 0; line < (by_rows ? tile.rows : tile.columns); ++line)
+    prefetch<Cache::kSecond>(block.data + line * distance,
+                             (by_rows ? tile.columns : tile.rows) * element_bytes);
+}
 
 /// Cuts operands into matrices that fit the first-level cache. Columns follow the output's memory order. Rows
 /// follow that of an input which disagrees, if there is one, so that both use all of each cache line.
@@ -225,9 +238,13 @@ void copy_elements(const Tensor& from, const Tensor& to, Workers& workers) {
     return;
   }
   const Tiling tiling(std::array{&to, &from});
+  const bool outgrows_cache = to.byte_size() > kLargestCachedBytes;
   tiling.share(workers, [&](int64_t first, int64_t last) {
     for (int64_t index = first; index < last; ++index) {
       const Tile tile = tiling.tile(index);
+      if (outgrows_cache && tiling.crosses()) {
+        for (int k = 0; k < 2; ++k) fetch_block(tile, k, tiling.element_bytes(k));
+      }
       copy_block(tile.blocks[1], tile.blocks[0], tile.rows, tile.columns, tiling.element_bytes(0));
     }
   });

@@ -9,7 +9,7 @@
 #include <array>
 
 #include "ops/core/checked.h"
-#include "ops/simd/cache.h"
+#include "ops/core/prefetch.h"
 #include "ops/simd/dispatch.h"
 
 namespace weft::simd {

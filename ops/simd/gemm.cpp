@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "ops/core/prefetch.h"
 #include "ops/simd/cache.h"
 
 #undef HWY_TARGET_INCLUDE
