@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "graph/builder.h"
+#include "graph/look_ahead.h"
 
 namespace weft {
 namespace {
@@ -76,6 +77,7 @@ Graph rebuild(Graph graph) {
   for (const GraphInput& input : graph.inputs)
     renumbered[input.value] = builder.input(input, graph.values[input.value].type);
   for (const NodeId id : running_order(graph)) {
+    look_ahead(graph, id);
     Node& node = graph.nodes[id];
     const std::vector<ValueId> old_outputs = std::move(node.outputs);
     for (ValueId& input : node.inputs) input = renumber(input);

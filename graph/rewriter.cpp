@@ -2,59 +2,27 @@
 
 #include <algorithm>
 
+#include "graph/look_ahead.h"
 #include "graph/rebuild.h"
 
 namespace weft {
 
-Rewriter::Rewriter(Graph& graph) : GraphBuilder(graph), readers_(graph.values.size()) {
-  for (size_t id = 0; id < graph.nodes.size(); ++id) on_node_added(static_cast<NodeId>(id));
-  for (size_t i = 0; i < graph.outputs.size(); ++i)
-    add_use(graph.outputs[i].value, {kNoNode, static_cast<int>(i)});
-}
-
-Rewriter::Readers& Rewriter::readers(ValueId value) {
-  readers_.resize(graph().values.size());
-  return readers_[value];
-}
-
-void Rewriter::add_use(ValueId value, Use use) {
-  Readers& of_value = readers(value);
-  const int added = static_cast<int>(uses_.size());
-  uses_.push_back({use.node, use.slot});
-  (of_value.last == kNoUse ? of_value.first : uses_[of_value.last].next) = added;
-  of_value.last = added;
-  ++of_value.count;
-  if (use.node == kNoNode) ++of_value.graph_outputs;
-}
+UseLists& Rewriter::uses() const { return uses_ ? *uses_ : uses_.emplace(graph()); }
 
 void Rewriter::on_node_added(NodeId id) {
-  const Node& node = graph().nodes[id];
-  for (size_t i = 0; i < node.inputs.size(); ++i) {
-    if (node.inputs[i] != kNoValue) add_use(node.inputs[i], {id, static_cast<int>(i)});
-  }
-  int slot = -1;
-  for (const NamedAttribute& attribute : node.attrs) {
-    if (attribute.value.fed()) add_use(attribute.value.fed_value(), {id, slot});
-    --slot;
-  }
+  if (uses_) uses_->add_operands(id, graph().nodes[id]);
 }
 
-int Rewriter::use_count(ValueId value) const {
-  return static_cast<size_t>(value) < readers_.size() ? readers_[value].count : 0;
-}
+int Rewriter::use_count(ValueId value) const { return uses().count(value); }
 
-bool Rewriter::is_graph_output(ValueId value) const {
-  return use_count(value) > 0 && readers_[value].graph_outputs > 0;
-}
+bool Rewriter::is_graph_output(ValueId value) const { return uses().is_graph_output(value); }
 
 std::vector<const Node*> Rewriter::users(ValueId value) const {
   std::vector<const Node*> nodes;
-  if (use_count(value) == 0) return nodes;
-  for (int at = readers_[value].first; at != kNoUse; at = uses_[at].next) {
-    const Use use = uses_[at];
+  uses().for_each(value, [&](UseLists::Use use) {
     if (use.node != kNoNode && graph().nodes[use.node].op != nullptr)
       nodes.push_back(&graph().nodes[use.node]);
-  }
+  });
   return nodes;
 }
 
@@ -76,23 +44,22 @@ void Rewriter::replace(ValueId old, ValueId replacement) {
   require(dtype(old) == dtype(replacement), ErrorCode::kInternal, "a pass replaced ", type(old), " by ",
           type(replacement));
   if (edited.values[replacement].name.empty()) edited.values[replacement].name = edited.values[old].name;
-  for (int at = std::exchange(readers(old), {}).first; at != kNoUse; at = uses_[at].next) {
-    const Use use = uses_[at];
+  uses().take_each(old, [&](UseLists::Use use) {
     if (use.node == kNoNode) {
       edited.outputs[use.slot].value = replacement;
-      add_use(replacement, use);
-      continue;
+      uses().add(replacement, use);
+      return;
     }
     Node& reader = edited.nodes[use.node];
-    if (reader.op == nullptr) continue;
+    if (reader.op == nullptr) return;
     const ValueId value = static_cast<size_t>(use.node) >= first_new_node_ ? old : replacement;
     if (use.slot >= 0) {
       reader.inputs[use.slot] = value;
     } else {
       reader.attrs.begin()[-1 - use.slot].value = Fed{value};
     }
-    add_use(value, use);
-  }
+    uses().add(value, use);
+  });
   maybe_unused_.push_back(old);
   changed_ = true;
 }
@@ -113,7 +80,7 @@ void Rewriter::remove_if_unused(ValueId value, std::vector<std::string>& removed
   const auto is_used = [&](ValueId output) { return use_count(output) > 0; };
   if (node.op == nullptr || std::any_of(node.outputs.rbegin(), node.outputs.rend(), is_used)) return;
   for_each_operand(node, [&](ValueId operand) {
-    if (--readers(operand).count == 0) maybe_unused_.push_back(operand);
+    if (uses().drop_one(operand) == 0) maybe_unused_.push_back(operand);
   });
   // The shorter list joins the longer, or fusing a long chain would take quadratic time.
   if (node.fused_from.size() > removed_names.size()) removed_names.swap(node.fused_from);
@@ -154,6 +121,7 @@ bool rewrite(Graph& graph, FunctionRef<void(Rewriter&, const Node&)> visit) {
   const size_t node_count = graph.nodes.size();
   const size_t value_count = graph.values.size();
   for (size_t id = 0; id < node_count; ++id) {
+    look_ahead(graph, id);
     const Node& node = graph.nodes[id];
     if (node.op == nullptr) continue;
     rewriter.begin_visit(node);

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "graph/builder.h"
+#include "graph/use_lists.h"
 #include "ops/core/function_ref.h"
 
 namespace weft {
@@ -44,31 +46,14 @@ class Rewriter final : public GraphBuilder {
  private:
   friend bool rewrite(Graph& graph, FunctionRef<void(Rewriter&, const Node&)> visit);
 
-  static constexpr int kNoUse = -1;
-
-  // Each value's uses are a list within uses_. An allocation for each would be most of the cost of a pass.
-  struct Use {
-    NodeId node;  // kNoNode for a graph output.
-    int slot;     // The index of the input or graph output; or, complemented, of the fed attribute.
-    int next = kNoUse;
-  };
-  struct Readers {
-    int first = kNoUse;  // The list includes the uses by removed nodes.
-    int last = kNoUse;
-    int count = 0;
-    int graph_outputs = 0;
-  };
-
-  explicit Rewriter(Graph& graph);
+  explicit Rewriter(Graph& graph) : GraphBuilder(graph) {}
+  UseLists& uses() const;
   void on_node_added(NodeId id) override;
-  Readers& readers(ValueId value);
-  void add_use(ValueId value, Use use);
   void begin_visit(const Node& node);
   void end_visit();
   void remove_if_unused(ValueId value, std::vector<std::string>& removed_names);
 
-  std::vector<Readers> readers_;
-  std::vector<Use> uses_;
+  mutable std::optional<UseLists> uses_;  // Made at first need: most passes find nothing in most graphs.
   std::vector<ValueId> maybe_unused_;
   const Node* visited_ = nullptr;
   size_t first_new_node_ = 0;
