@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/simd/cache.h"
 #include "ops/simd/gemm.h"
 
 namespace weft::recurrent {
@@ -98,6 +99,7 @@ class Slice {
 
   Projection<T> product(int index, const T* state) const {
     const int next = std::clamp(index + (backward_ ? -1 : 1), 0, step_.layer->gates - 1);
+    const int64_t weight_bytes = step_.layer->gates * step_.width * step_.hidden * sizeof(T);
     return {.m = step_.rows,
             .n = n_,
             .k = step_.hidden,
@@ -107,7 +109,8 @@ class Slice {
             .c = gate(0, index),
             .c_stride = step_.layer->gates * step_.width,
             .accumulates = true,
-            .next_weights = step_.weights + (next * step_.width + first_) * step_.hidden};
+            .next_weights = step_.weights + (next * step_.width + first_) * step_.hidden,
+            .weights_are_cached = 2 * weight_bytes <= simd::second_level_cache_bytes()};
   }
 
   void add_product(int index, const T* state) const { project(product(index, state)); }
@@ -201,7 +204,8 @@ void project(const Projection<float>& p) {
        .c = p.c,
        .c_stride = p.c_stride,
        .epilogue = {.bias = p.bias, .residual = p.accumulates ? p.c : nullptr, .residual_stride = p.c_stride},
-       .next_b = p.next_weights});
+       .next_b = p.next_weights,
+       .b_is_cached = p.weights_are_cached});
 }
 
 void project(const Projection<double>& p) {

@@ -60,6 +60,7 @@ struct Projection {
   const T* bias = nullptr;
   bool accumulates = false;         ///< Whether c is its own residual.
   const T* next_weights = nullptr;  ///< Those to fetch meanwhile.
+  bool weights_are_cached = false;
 };
 
 void project(const Projection<float>& p);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ops/blas/sgemm.h"
+#include "ops/core/prefetch.h"
 #include "ops/core/type_lists.h"
 #include "ops/index/indices.h"
 #include "ops/recurrent/cells.h"
@@ -198,11 +199,19 @@ class Sequence {
     const int64_t chunks = ceil_div(hidden_, kUnitsPerChunk);
     const int64_t begin = chunks * share / shares * kUnitsPerChunk;
     const int64_t end = std::min(hidden_, chunks * (share + 1) / shares * kUnitsPerChunk);
+    if (shares > 1) fetch_shared_data(step, {begin, end - begin});
     const int64_t slices = ceil_div(end - begin, slice_);
     for (int64_t i = 0; i < slices; ++i) {
       const int64_t first = begin + (backward ? slices - 1 - i : i) * slice_;
       advance(step, phase, {first, std::min(slice_, end - first)}, backward);
     }
+  }
+
+  // Other cores wrote most of the state and of the gates. Met one by one, each line would be a long wait.
+  [[gnu::always_inline]] void fetch_shared_data(const Step<T>& step, Units units) const {
+    prefetch(step.previous, step.rows * width_ * sizeof(T));
+    for (int64_t gate = 0; gate < step.rows * layer_.gates; ++gate)
+      prefetch<Cache::kSecond>(step.gates + gate * width_ + units.first, units.count * sizeof(T));
   }
 
   // Writes the outputs, and undoes the step for the sequences that are shorter than `time`.

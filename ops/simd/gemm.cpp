@@ -344,7 +344,7 @@ void multiply(const Product& p) {
   const int64_t block_width = p.m > 2 ? width : piece < p.k ? kWideTile : hwy::RoundUpTo(width, kWideTile);
   const int64_t panel_stride = std::max(p.k, p.packed_rows) * kPanelWidth;
   constexpr int64_t kBytes = sizeof(float);
-  const int64_t prefetch_step = quotient_up(kPanelRowBytes, hwy::DivCeil(p.m, kTileRows));
+  const int64_t prefetch_step = p.b_is_cached ? 0 : quotient_up(kPanelRowBytes, hwy::DivCeil(p.m, kTileRows));
 
   for (int64_t column = 0; column < p.n; column += block_width) {
     const int64_t columns = std::min(block_width, p.n - column);

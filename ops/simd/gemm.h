@@ -75,6 +75,8 @@ struct Product {
 
   /// If not null, the packed matrix to fetch during the last block, instead of what lies after this one.
   const float* next_b = nullptr;
+  /// Whether b and what follows are in the second-level cache already, so that fetching would only cost time.
+  bool b_is_cached = false;
 
   // A convolution reads its patches where they lie, through these two.
   /// If not null, row i starts at `a + row_offsets[i]`.
