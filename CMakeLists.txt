@@ -10,6 +10,7 @@ set(WEFT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")
 include(GNUInstallDirs)
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/QuickBuild.cmake)
 include(cmake/Folders.cmake)
 
 add_subdirectory(schema)

@@ -1,4 +1,8 @@
-weft_add_folders()
+weft_add_folders(HEADERS graph)
+# An importer spends its time in the graph builder that it calls, so it is built for a quick compile.
+foreach(format onnx samediff)
+  target_compile_options(weft_graph_import_${format} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+endforeach()
 
 # Each import/onnx/lower_NAME.cpp defines register_NAME. A linker would drop registration by static objects.
 file(GLOB lowerings CONFIGURE_DEPENDS import/onnx/lower_*.cpp)

@@ -27,7 +27,8 @@ ValueId GraphBuilder::input(GraphInput input, const ValueType& type) {
   for (int axis = 0; axis < declared.dims.size(); ++axis) {
     if (declared.dims[axis].known()) continue;
     const bool named = !input.dim_names.empty() && !input.dim_names[axis].empty();
-    declared.dims[axis] = named ? Dim::named(input.dim_names[axis]) : Dim::unknown();
+    const uint64_t instance = input.advised_shape ? graph_.inputs.size() * kMaxRank + axis + 1 : 0;
+    declared.dims[axis] = named ? Dim::named(input.dim_names[axis], instance) : Dim::unknown();
   }
   input.value = with_context([&] { return str("input ", quote(input.name)); },
                              [&] {

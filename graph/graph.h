@@ -53,11 +53,12 @@ struct Node {
 struct GraphInput {
   std::string name;
   ValueId value = kNoValue;
-  /// A name, or "", for each axis; or empty. Axes of one name must have one size in any run.
+  /// A name, or "", for each axis; or empty. Axes of one name have one size in any run.
   std::vector<std::string> dim_names;
   /// If defined, the input may be left out.
   Tensor default_value;
-  /// Sizes (-1 for any) that the file expects but does not insist on: a mismatch is only a warning.
+  /// Sizes (-1 for any) that the file expects but does not insist on: a mismatch is only a warning. Where
+  /// they are given, the names are only advice too.
   std::optional<Shape> advised_shape;
 };
 

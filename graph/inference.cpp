@@ -47,7 +47,11 @@ Elements moved_elements(const ShapeContext& c, int data_inputs) {
   return moved;
 }
 
-Dim compare_equal(Dim a, Dim b) { return a == b ? Dim(1) : differs(a, b) ? Dim(0) : Dim::unknown(); }
+Dim compare_equal(Dim a, Dim b) {
+  if (a == b) return 1;
+  const bool apart = differs(a, b) || (a - b).sign() == Sign::kPositive || (b - a).sign() == Sign::kPositive;
+  return apart ? 0 : Dim::unknown();
+}
 
 Dim combine(std::string_view op, std::span<const Dim> x) {
   if (op == "add") return x[0] + x[1];
@@ -55,8 +59,9 @@ Dim combine(std::string_view op, std::span<const Dim> x) {
   if (op == "mul") return x[0] * x[1];
   if (op == "equal") return compare_equal(x[0], x[1]);
   if (op == "where") return x[0].known() ? x[x[0] == 0 ? 2 : 1] : Dim::unknown();
-  // Division, where it is exact, so that the way of rounding does not matter.
-  return x[1].known() && x[1].value() > 0 && x[0] / x[1] * x[1] == x[0] ? x[0] / x[1] : Dim::unknown();
+  // Division, where the way of rounding does not matter.
+  const bool rounds_down = op == "floorDiv" || x[0].sign() != Sign::kAny || is_multiple(x[0], x[1]);
+  return x[1].sign() == Sign::kPositive && rounds_down ? x[0] / x[1] : Dim::unknown();
 }
 
 Elements combined_elements(const ShapeContext& c) {

@@ -13,7 +13,7 @@ struct ReadOptions {
   /// kept.
   std::vector<std::string> fetch;
   Limits limits;
-  /// Read the weights into memory instead of mapping them, so that the file may change afterwards.
+  /// Map no file. Otherwise a `.weft` file stays mapped, and others are while they load.
   bool copy_weights = false;
   /// Whether a `.weft` file's packed segment may be used, if it suits this CPU.
   bool use_packed = false;

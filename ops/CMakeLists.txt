@@ -1,4 +1,8 @@
-weft_add_folders(EXCLUDE "^ops_cuda")
+weft_add_folders(HEADERS ops EXCLUDE "^ops_cuda")
+weft_compile_simd_together(gemm_unpacked normalize softmax activation quantize)
+weft_compile_simd_together(pool reduce winograd interleave floats)
+weft_compile_simd_together(convert elementwise)
+weft_compile_simd_together(integer_pack spectrum)
 
 file(GLOB_RECURSE op_sources *.cpp *.def)
 set(op_table ${PROJECT_BINARY_DIR}/generated/built_in_ops.cpp)

@@ -94,6 +94,7 @@ nb::dict Runner::run(nb::handle inputs, double timeout) {
   }
   warn(context_.take_warnings());
   run_without_gil();
+  warn(context_.take_warnings());
   nb::dict outputs;
   for (size_t i = 0; i < output_names_.size(); ++i) {
     outputs[output_names_[i]] = to_python(context_.strided_output(i), !is_state_[i]);

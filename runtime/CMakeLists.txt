@@ -1,4 +1,4 @@
-weft_add_folders(EXCLUDE "_cuda$")
+weft_add_folders(HEADERS graph EXCLUDE "_cuda$")
 
 # libweft. The shared one exports the C API and nothing else, so that no symbol can clash with the host program's.
 add_library(weft_shared SHARED)

@@ -4,18 +4,13 @@
 
 #include "graph/inference.h"
 #include "ops/core/copy.h"
+#include "runtime/device/float_mode.h"
 #include "runtime/execute/frame.h"
-#include "runtime/plan/extent.h"
+#include "runtime/overlap.h"
+#include "runtime/plan/growth.h"
 
 namespace weft {
 namespace {
-
-bool may_overlap(const Tensor& a, const Tensor& b) {
-  const auto extent = [](const Tensor& tensor) {
-    return extent_of(tensor, reinterpret_cast<intptr_t>(tensor.bytes()));
-  };
-  return extent(a).overlaps(extent(b));
-}
 
 bool follows_advice(const Shape& shape, const Shape& advised) {
   const auto fits = [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; };
@@ -52,6 +47,25 @@ void Context::check_device_tensor(const Tensor& tensor, Memory memory) const {
           " is misaligned; expected a multiple of ", size);
 }
 
+void Context::warn_once(std::string warning) {
+  warnings_.push_back(std::move(warning));
+  warned_ = true;
+}
+
+// Holding the memory of an earlier output keeps it alive, and keeps runs from writing to it.
+std::shared_ptr<const Storage> Context::lender_of(const Tensor& tensor) const {
+  if (tensor.size() == 0) return nullptr;
+  if (std::shared_ptr<const Storage> storage = frame_->output_storage_at(tensor.bytes())) return storage;
+  for (const Output& output : outputs_) {
+    if (may_overlap(output.moved, tensor)) return output.moved.owner();
+    if (output.lender && may_overlap(output.bound, tensor)) return output.lender;
+  }
+  for (const Input& input : inputs_) {
+    if (input.lender && may_overlap(input.bound, tensor)) return input.lender;
+  }
+  return nullptr;
+}
+
 void Context::set_input(size_t index, const Tensor& tensor, Memory memory) {
   check_index(index, inputs_.size(), "input");
   check_device_tensor(tensor, memory);
@@ -60,11 +74,11 @@ void Context::set_input(size_t index, const Tensor& tensor, Memory memory) {
   if (!conforms(tensor, type))
     fail("input ", quote(declared.name), " is ", tensor, "; expected ", model_->describe(type));
   Input& input = inputs_[index];
-  if (declared.advised_shape && !input.warned && !follows_advice(tensor.shape(), *declared.advised_shape)) {
-    input.warned = true;
-    warnings_.push_back(str("input ", quote(declared.name), " has the shape ", tensor.shape(),
-                            ", but the file declares ", *declared.advised_shape));
+  if (declared.advised_shape && !warned_ && !follows_advice(tensor.shape(), *declared.advised_shape)) {
+    warn_once(str("input ", quote(declared.name), " has the shape ", tensor.shape(),
+                  ", but the file declares ", *declared.advised_shape));
   }
+  input.lender = lender_of(tensor);
   input.bound = tensor;
   input.bound_memory = memory;
   input.carried = {};
@@ -76,6 +90,7 @@ void Context::set_input(size_t index, const Tensor& tensor, Memory memory) {
 void Context::clear_input(size_t index) {
   check_index(index, inputs_.size(), "input");
   inputs_[index].bound = {};
+  inputs_[index].lender.reset();
   frame_->input(index) = {};
   bindings_changed_ = true;
 }
@@ -88,7 +103,9 @@ void Context::bind_output(size_t index, const Tensor& tensor, Memory memory) {
     fail("the memory for output ", quote(model_->graph().outputs[index].name), " is ", tensor, "; expected ",
          model_->describe(type));
   }
+  outputs_[index].lender = lender_of(tensor);
   outputs_[index].bound = tensor;
+  outputs_rebound_ = true;
   outputs_[index].memory = memory;
   frame_->offer_memory(index, nullptr);
   bindings_changed_ = true;
@@ -134,28 +151,67 @@ void Context::reset_state() {
 }
 
 // Zeros. A named size, such as the batch, is that of another input. Any other free size is 0: an empty cache.
-Tensor Context::first_state(size_t index) const {
+Tensor Context::first_state(size_t index) {
   const ValueType& type = model_->input_type(index);
   if (type.kind == ValueKind::kSequence) return Tensor::sequence(type.dtype, {});
   if (!type.ranked)
     fail("input ", quote(model_->graph().inputs[index].name),
          " has no declared shape, so its first state must be bound");
-  const auto size_of = [&](Dim dim) -> int64_t {
+  const auto size_of = [&](Dim dim) -> std::optional<int64_t> {
+    if (dim.known()) return dim.value();
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const Dims& dims = model_->input_type(i).dims;
-      const int64_t axis = std::find(dims.begin(), dims.end(), dim) - dims.begin();
-      if (axis < dims.size() && axis < inputs_[i].bound.rank()) return inputs_[i].bound.shape()[axis];
+      for (int axis = 0; axis < std::min(dims.size(), inputs_[i].bound.rank()); ++axis) {
+        if (as_declared(dims[axis]) == as_declared(dim)) return inputs_[i].bound.dim(axis);
+      }
     }
-    return 0;
+    return std::nullopt;
   };
+  const Graph& graph = model_->graph();
+  Input& input = inputs_[index];
+  const ValueId next = graph.outputs[input.fed_by].value;
+  const int growing_axis = growth_axis(graph, next, graph.inputs[index].value);
   Shape shape;
-  for (const Dim dim : type.dims) shape.push_back(dim.known() ? dim.value() : size_of(dim));
+  for (const Dim dim : type.dims) {
+    const std::optional<int64_t> size = size_of(dim);
+    if (!size && shape.size() != growing_axis && input.guessed_axis < 0) input.guessed_axis = shape.size();
+    shape.push_back(size.value_or(0));
+  }
+  has_guesses_ = has_guesses_ || input.guessed_axis >= 0;
   return Tensor::zeros(type.dtype, shape);
 }
 
-void Context::ready_inputs() {
+std::string Context::describe_guess(size_t index) const {
+  return str("input ", quote(model_->graph().inputs[index].name),
+             " is state that was not bound, and nothing gives the size of its axis ",
+             inputs_[index].guessed_axis, ", so it started as ", frame_->input(index));
+}
+
+// The guess is right for a cache, and wrong for a batch, which then fails or stays empty.
+void Context::run_from_guesses() {
+  constexpr std::string_view kCure = "; bind its first value, such as zeros of the right shape";
+  const auto is_guess = [](const Input& input) { return input.guessed_axis >= 0; };
+  try {
+    frame_->run();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kInvalidArgument) throw;
+    fail(error.what(), ". Note that ",
+         describe_guess(std::ranges::find_if(inputs_, is_guess) - inputs_.begin()), kCure);
+  }
+  const auto is_empty = [](const Input& input) { return input.bound.defined() && input.bound.size() == 0; };
+  if (std::ranges::any_of(inputs_, is_empty)) return;
   for (size_t i = 0; i < inputs_.size(); ++i) {
-    const Input& input = inputs_[i];
+    if (!is_guess(inputs_[i]) || frame_->output(inputs_[i].fed_by).size() > 0) continue;
+    workspace_->settle();
+    fail(describe_guess(i), " and would stay empty", kCure);
+  }
+}
+
+void Context::ready_inputs() {
+  has_guesses_ = false;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    Input& input = inputs_[i];
+    input.guessed_axis = -1;
     const GraphInput& declared = model_->graph().inputs[i];
     const ValueType& type = model_->input_type(i);
     Tensor& value = frame_->input(i);
@@ -186,8 +242,8 @@ void Context::place_input(size_t index) {
   frame_->set_input_memory(index, memory);
 }
 
-// The passes took axes of one name to be equal.
-void Context::check_named_dims() const {
+// The passes took axes of one name to be equal, unless the name was only advice.
+void Context::check_named_dims() {
   const auto& inputs = model_->graph().inputs;
   for (const auto& [first, other] : model_->tied_axes()) {
     const Tensor& a = frame_->input(first.input);
@@ -195,10 +251,31 @@ void Context::check_named_dims() const {
     if (a.kind() != ValueKind::kTensor || b.kind() != ValueKind::kTensor ||
         a.dim(first.axis) == b.dim(other.axis))
       continue;
-    fail("input ", quote(inputs[other.input].name), " is ", b, "; expected ",
-         model_->describe(model_->input_type(other.input)), " with ",
-         printable(inputs[first.input].dim_names[first.axis]), " = ", a.dim(first.axis), ", as in input ",
-         quote(inputs[first.input].name));
+    const bool advice = inputs[first.input].advised_shape || inputs[other.input].advised_shape;
+    if (advice && warned_) continue;
+    std::string complaint = str("input ", quote(inputs[other.input].name), " is ", b, "; expected ",
+                                model_->describe(model_->input_type(other.input)), " with ",
+                                printable(inputs[first.input].dim_names[first.axis]), " = ",
+                                a.dim(first.axis), ", as in input ", quote(inputs[first.input].name));
+    if (!advice) fail(complaint);
+    warn_once(std::move(complaint));
+  }
+}
+
+void Context::check_outputs_apart() const {
+  const auto& declared = model_->graph().outputs;
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Tensor& bound = outputs_[i].bound;
+    if (!bound.defined()) continue;
+    if (overlaps_itself(bound)) {
+      fail("the memory bound to output ", quote(declared[i].name), " has the strides ", bound.strides(),
+           ", which overlap; expected an address for each element");
+    }
+    for (size_t other = 0; other < i; ++other) {
+      if (outputs_[other].memory != outputs_[i].memory || !overlap(outputs_[other].bound, bound)) continue;
+      fail("outputs ", quote(declared[other].name), " and ", quote(declared[i].name),
+           " are bound to memory that overlaps; expected each to have its own");
+    }
   }
 }
 
@@ -252,13 +329,18 @@ void Context::submit() {
                                                                             forget_cancellation);
   interrupt->begin_run();
   has_outputs_ = false;
+  const auto check = [&] { interrupt->check(); };
+  const CheckpointScope checkpoints(check);
+  const FlushSubnormals flush(model_->flushes_subnormals());
   workspace_->settle();
+  if (outputs_rebound_) check_outputs_apart();
+  outputs_rebound_ = false;
   if (bindings_changed_ || workspace_->gpu() != nullptr) {
     ready_inputs();
     offer_bound_outputs();
     bindings_changed_ = false;
   }
-  frame_->run();
+  has_guesses_ ? run_from_guesses() : frame_->run();
   finish_outputs();
 }
 

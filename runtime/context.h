@@ -29,14 +29,16 @@ class Context {
 
   const Model& model() const { return *model_; }
 
-  /// Binds an input of any strides, without copying it, until it is bound again.
+  /// Binds an input of any strides, without copying it, until it is bound again. It may lie in an output of
+  /// the last run, which then stays as it is.
   void set_input(size_t index, const Tensor& tensor, Memory memory = Memory::kHost);
   void set_input(std::string_view name, const Tensor& tensor, Memory memory = Memory::kHost) {
     set_input(model_->input_index(name), tensor, memory);
   }
   /// Leaves an input unbound, or at its default.
   void clear_input(size_t index);
-  /// Has runs write an output to the caller's memory, of any strides. An undefined tensor undoes that.
+  /// Has runs write an output to the caller's memory, of any strides. An undefined tensor undoes that. It may
+  /// overlap inputs, but no other output.
   void bind_output(size_t index, const Tensor& tensor, Memory memory = Memory::kHost);
   /// Says where output() is to give an output that is not bound. At first that is the host.
   void leave_output_in(size_t index, Memory memory);
@@ -77,7 +79,8 @@ class Context {
   Allocator* device_allocator();
   /// Gives back all memory but that of state. Outputs are gone, and the next run plans again.
   void trim();
-  /// The warnings since the last call, such as for an input that differs from its advised shape.
+  /// The warnings since the last call. A Context gives one, when its inputs first differ from what is
+  /// advised.
   std::vector<std::string> take_warnings() { return std::move(warnings_); }
 
   /// The latest plan of each stage that has one. The first stage is planned now, for the bound inputs.
@@ -92,12 +95,14 @@ class Context {
     size_t fed_by = kNotLinked;
     Tensor carried;  // From the last run, if linked.
     Memory carried_memory = Memory::kHost;
-    bool warned = false;
+    std::shared_ptr<const Storage> lender;  // If `bound` lies in an earlier output.
+    int guessed_axis = -1;  // One that the first state leaves empty for want of a size, unless it is a cache.
   };
   struct Output {
     Tensor bound;
     Memory memory = Memory::kHost;  // Of `bound`, or as asked for.
     bool linked = false;
+    std::shared_ptr<const Storage> lender;
     // The result, if it was computed in the other memory or with gaps, and has been asked for.
     mutable Tensor moved;
   };
@@ -105,8 +110,13 @@ class Context {
   void check_device_tensor(const Tensor& tensor, Memory memory) const;
   void ready_inputs();
   void place_input(size_t index);
-  Tensor first_state(size_t index) const;
-  void check_named_dims() const;
+  Tensor first_state(size_t index);
+  std::string describe_guess(size_t index) const;
+  void run_from_guesses();
+  void check_named_dims();
+  void warn_once(std::string warning);
+  std::shared_ptr<const Storage> lender_of(const Tensor& tensor) const;
+  void check_outputs_apart() const;
   void offer_bound_outputs();
   void finish_outputs();
   void submit();
@@ -120,7 +130,10 @@ class Context {
   std::vector<Output> outputs_;
   std::vector<std::string> warnings_;
   bool bindings_changed_ = true;
+  bool outputs_rebound_ = false;
+  bool has_guesses_ = false;
   bool has_outputs_ = false;
+  bool warned_ = false;
 };
 
 }  // namespace weft

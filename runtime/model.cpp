@@ -1,7 +1,5 @@
 #include "runtime/model.h"
 
-#include <bit>
-
 #include "graph/passes/pipeline.h"
 #include "runtime/device/open_gpu.h"
 #include "runtime/execute/gpu_workspace.h"
@@ -40,7 +38,8 @@ Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const 
             "the graph is packed for the CPU, so it cannot run on a GPU; expected it unpacked");
     return graph;
   }
-  const PassOptions pass_options{&workers, options.limits};
+  FoldingBudget budget(options.limits);
+  const PassOptions pass_options{&workers, options.limits, budget};
   if (options.optimize) simplify(graph, pass_options);
   if (gpu != nullptr || options.device == "auto") {
     const auto refusal = [&](const Graph& part, const Node& node) { return gpu->refusal(part, node); };
@@ -93,6 +92,7 @@ std::shared_ptr<const Model> Model::create(Graph graph, const ModelOptions& opti
 
 Model::Model(Graph graph, const ModelOptions& options)
     : pool_(options.threads),
+      flushes_subnormals_(options.flush_subnormals),
       gpu_(choose_gpu(graph, options)),
       graph_(
           std::make_shared<const Graph>(prepare(std::move(graph), options, pool_, gpu_.get(), placement_))),
@@ -100,13 +100,18 @@ Model::Model(Graph graph, const ModelOptions& options)
       input_indices_(indices_by_name(graph_->inputs)),
       output_indices_(indices_by_name(graph_->outputs)) {
   std::unordered_map<std::string_view, InputAxis> first_by_name;
+  std::unordered_map<std::string_view, InputAxis> first_binding;
   for (size_t input = 0; input < graph_->inputs.size(); ++input) {
     const std::vector<std::string>& names = graph_->inputs[input].dim_names;
     for (int axis = 0; axis < static_cast<int>(names.size()); ++axis) {
       if (names[axis].empty() || input_type(input).dims[axis].known()) continue;
-      dim_names_.emplace(std::bit_cast<DimBits>(Dim::named(names[axis])), names[axis]);
-      const auto [first, added] = first_by_name.try_emplace(names[axis], InputAxis{input, axis});
-      if (!added) tied_axes_.emplace_back(first->second, InputAxis{input, axis});
+      dim_names_.emplace(Dim::named(names[axis]).hash(), names[axis]);
+      const auto tie_to = [&](auto& firsts) {
+        const auto [first, added] = firsts.try_emplace(names[axis], InputAxis{input, axis});
+        if (!added) tied_axes_.emplace_back(first->second, InputAxis{input, axis});
+        return !added;
+      };
+      if (graph_->inputs[input].advised_shape || !tie_to(first_binding)) tie_to(first_by_name);
     }
   }
 }
@@ -131,7 +136,7 @@ size_t Model::output_index(std::string_view name) const {
 }
 
 std::string_view Model::dim_name(Dim dim) const {
-  const auto found = dim_names_.find(std::bit_cast<DimBits>(dim));
+  const auto found = dim_names_.find(as_declared(dim).hash());
   return found != dim_names_.end() ? found->second : std::string_view();
 }
 
@@ -139,8 +144,8 @@ std::string Model::describe(const ValueType& type) const {
   if (!type.plain() || !type.ranked) return str(type);
   std::string sizes;
   for (const Dim dim : type.dims) {
-    const std::string_view name = dim_name(dim);
-    sizes += str(sizes.empty() ? "" : ", ", name.empty() ? str(dim) : printable(name));
+    const std::string formula = formula_of(as_declared(dim));
+    sizes += str(sizes.empty() ? "" : ", ", formula.empty() ? str(dim) : printable(formula));
   }
   return str(type.dtype, '[', sizes, ']');
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,6 +26,8 @@ struct ModelOptions {
   Limits limits;
   /// Lets float32 products and convolutions on a GPU use tensor cores, which keep 10 bits of each mantissa.
   bool tf32 = false;
+  /// Has the CPU count subnormal operands and results as zero during a run.
+  bool flush_subnormals = false;
   /// Stands in for the CUDA device that would be opened: for tests.
   std::shared_ptr<Gpu> gpu;
 };
@@ -50,6 +50,7 @@ class Model {
   const Graph& graph() const { return *graph_; }
   const Program& program() const { return *program_; }
   Workers& workers() const { return pool_; }
+  bool flushes_subnormals() const { return flushes_subnormals_; }
   /// Null unless the options or a node ask for a GPU and there is one.
   Gpu* gpu() const { return gpu_.get(); }
   /// Why a node of graph(), or of a subgraph, runs where it does.
@@ -63,28 +64,28 @@ class Model {
   const ValueType& output_type(size_t index) const {
     return graph_->values[graph_->outputs[index].value].type;
   }
-  /// The name of the input dimension that `dim` equals, or "".
+  /// The name of the input dimension that `dim` equals as declared, or "".
   std::string_view dim_name(Dim dim) const;
-  /// As "float32[batch, 3, ?]".
+  /// As "float32[batch, 3, past + new, ?]".
   std::string describe(const ValueType& type) const;
 
   struct InputAxis {
     size_t input;
     int axis;
   };
-  /// Each input axis that has the name of an earlier one, after the first of that name.
+  /// Each input axis that has the name of an earlier one, after the first that it must equal, or else that it
+  /// is advised to.
   const std::vector<std::pair<InputAxis, InputAxis>>& tied_axes() const { return tied_axes_; }
 
  private:
-  using DimBits = std::array<uint64_t, 2>;
-
   mutable ThreadPool pool_;
+  bool flushes_subnormals_;
   std::shared_ptr<Gpu> gpu_;
   Placement placement_;
   std::shared_ptr<const Graph> graph_;
   std::shared_ptr<const Program> program_;
   std::vector<std::pair<InputAxis, InputAxis>> tied_axes_;
-  std::map<DimBits, std::string_view> dim_names_;
+  std::unordered_map<uint64_t, std::string_view> dim_names_;  // By Dim::hash.
   std::unordered_map<std::string_view, size_t> input_indices_;
   std::unordered_map<std::string_view, size_t> output_indices_;
 };

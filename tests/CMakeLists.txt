@@ -6,6 +6,8 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(weft_test_support STATIC ${support_sources})
 target_link_libraries(weft_test_support PUBLIC weft_headers GTest::gtest)
+weft_precompile(weft_test_support tests)
+target_link_libraries(weft_precompiled_tests PRIVATE GTest::gtest)
 
 # Each folder that holds a *_test.cpp is one program: tests/ops/blas gives test_ops_blas. They run from the root.
 weft_folders_with(folders *_test.cpp)
@@ -15,6 +17,9 @@ foreach(folder IN LISTS folders)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE weft_objects weft_test_support GTest::gtest_main)
+  if(NOT name STREQUAL "test_capi")  # It sees only the public headers.
+    weft_precompile(${name} tests)
+  endif()
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1 WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT WEFT_VERIFY_PLANS=1)
   if(EXISTS ${folder}/extra.cmake)

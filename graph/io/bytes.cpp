@@ -32,6 +32,8 @@ class Mapping final : public Storage {
   bool valid() const { return start_ != MAP_FAILED; }
   std::byte* data() const { return static_cast<std::byte*>(start_); }
 
+  bool is_shared() const override { return true; }
+
   // Pages shared with a neighbour stay.
   void release_pages(const void* first, int64_t bytes) const override {
     const int64_t page = ::sysconf(_SC_PAGESIZE);
@@ -63,6 +65,18 @@ Bytes read_to_end(const Descriptor& file, int64_t expected_size, const std::stri
   }
 }
 
+// A little at a time, so that a weight and the pages that it came from are never both in memory.
+void move_out(const Bytes& source, std::byte* target) {
+  constexpr int64_t kStep = 4 << 20;
+  for (int64_t done = 0; done < source.size(); done += kStep) {
+    const int64_t count = std::min(kStep, source.size() - done);
+    std::memcpy(target + done, source.data() + done, count);
+    // The page that straddles two steps goes with the second.
+    const int64_t first = std::max<int64_t>(done - kStep, 0);
+    if (source.owner()) source.owner()->release_pages(source.data() + first, done + count - first);
+  }
+}
+
 // C++ gives no meaning to a bool that is neither 0 nor 1.
 Tensor checked_bools(Tensor tensor) {
   const uint8_t* raw = tensor.data<uint8_t>();
@@ -86,13 +100,13 @@ Bytes Bytes::slice(int64_t offset, int64_t size) const {
   return {data_ + offset, size, owner_};
 }
 
-Tensor Bytes::tensor(DType dtype, const Shape& shape, int64_t offset) const {
+Tensor Bytes::tensor(DType dtype, const Shape& shape, int64_t offset, Sharing sharing) const {
   const Bytes part = slice(offset, byte_size(dtype, element_count(shape)));
   const int64_t alignment = std::max<int64_t>(element_size(dtype), 1);
-  const bool usable = owner_ && reinterpret_cast<uintptr_t>(part.data_) % alignment == 0;
-  Tensor result =
-      usable ? Tensor(dtype, shape, part.data_, owner_) : Tensor::copy_of(dtype, shape, part.data_);
-  if (!usable && owner_) owner_->release_pages(part.data_, part.size_);
+  const bool usable = owner_ && (sharing == Sharing::kStayMapped || !owner_->is_shared()) &&
+                      reinterpret_cast<uintptr_t>(part.data_) % alignment == 0;
+  Tensor result = usable ? Tensor(dtype, shape, part.data_, owner_) : Tensor::allocate(dtype, shape);
+  if (!usable) move_out(part, result.bytes());
   return dtype == DType::kBool ? checked_bools(std::move(result)) : result;
 }
 

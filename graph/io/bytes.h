@@ -1,4 +1,4 @@
-// The contents of a file, mapped or in memory, from which tensors are cut without copying.
+// The contents of a file, mapped or in memory, from which tensors are cut.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,9 @@
 #include "ops/core/tensor.h"
 
 namespace weft {
+
+/// Whether a tensor may go on reading a mapped file. People write over their files at any time.
+enum class Sharing : uint8_t { kCopy, kStayMapped };
 
 /// Read-only bytes, and whatever keeps them alive.
 class Bytes {
@@ -30,8 +33,9 @@ class Bytes {
   /// Fails, calling the file truncated, unless the range lies inside.
   Bytes slice(int64_t offset, int64_t size) const;
   /// The dense, little-endian tensor that starts at `offset`, which may outlive these bytes. It is a view if
-  /// they are owned and aligned for the dtype, else a copy. Bools other than 0 and 1 become 1.
-  Tensor tensor(DType dtype, const Shape& shape, int64_t offset = 0) const;
+  /// they are owned, aligned for the dtype and not a mapping that `sharing` forbids, else a copy. Bools other
+  /// than 0 and 1 become 1.
+  Tensor tensor(DType dtype, const Shape& shape, int64_t offset = 0, Sharing sharing = Sharing::kCopy) const;
 
  private:
   const std::byte* data_ = nullptr;

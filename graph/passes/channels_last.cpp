@@ -4,8 +4,11 @@
 
 #include <algorithm>
 
+#include "graph/passes/channel_affine.h"
 #include "graph/passes/convolutional.h"
 #include "ops/conv/filters.h"
+#include "ops/core/copy.h"
+#include "ops/simd/floats.h"
 
 namespace weft {
 namespace {
@@ -30,6 +33,11 @@ ValueId add_packed_conv(Rewriter& r, ValueId x, ValueId weights, ValueId bias, A
   return r.add("packedConv", {x, packed, bias}, attrs);
 }
 
+bool suits_winograd(const Tensor* weights) {
+  return weights != nullptr &&
+         simd::peak_magnitude(weights->data<float>(), weights->size()) < kLargestWinogradValue;
+}
+
 /// Winograd's filters are up to four times as large. `spare_floats` is what they may still add in all.
 void convert_conv(Rewriter& r, const Node& node, int64_t& spare_floats) {
   const Shape weights = to_shape(r.shape(node.input(1)));
@@ -38,6 +46,8 @@ void convert_conv(Rewriter& r, const Node& node, int64_t& spare_floats) {
   Filters filters(weights, node.attrs.get_int("groups"));
   const int64_t direct_floats = filters.packed_floats();
   filters.method = choose_method(filters, node.attrs, output.slice(2, output.size()));
+  if (filters.winograd() && !suits_winograd(r.constant_of(node.input(1))))
+    filters.method = ConvMethod::kDirect;
   const int64_t growth = std::max<int64_t>(0, filters.packed_floats() - direct_floats);
   const bool affordable = growth <= spare_floats;
   if (affordable) spare_floats -= growth;
@@ -88,8 +98,14 @@ bool joins_channels(const Rewriter& r, const Node* concat) {
 void convert_batch_norm(Rewriter& r, const Node& node) {
   const ValueId x = channels_last_source(r, node.input(0));
   if (x == kNoValue) return;
-  const ChannelAffine affine = affine_of_batch_norm(r, node);
-  std::vector<ValueId> inputs{affine.scale, affine.shift};
+  const std::optional<ChannelAffine> affine = affine_of_batch_norm(r, node);
+  if (!affine) return;
+  std::vector<ValueId> inputs;
+  for (const Floats& numbers : {affine->scale, affine->shift}) {
+    const Tensor packed = from_floats(DType::kFloat32, {std::ssize(numbers)}, numbers);
+    simd::flush_subnormals(packed.data<float>(), packed.size());
+    inputs.push_back(r.constant(packed));
+  }
   const Node* concat = r.use_count(node.input(0)) == 1 ? r.fusable_producer(x, "concat") : nullptr;
   const std::vector<ValueId> parts = joins_channels(r, concat) ? concat->inputs : std::vector{x};
   inputs.insert(inputs.end(), parts.begin(), parts.end());
@@ -183,7 +199,7 @@ void replace_transposed(Rewriter& r, ValueId old, ValueId replacement) {
 void use_channels_last(Graph& graph, const PassOptions& options) {
   if (std::none_of(graph.nodes.begin(), graph.nodes.end(), slides_a_window)) return;
   // Beyond its limit, constant folding would leave the packing to every run.
-  int64_t spare_floats = options.limits.folded_bytes / int64_t{sizeof(float)} / 4 * 3;
+  int64_t spare_floats = options.budget.bytes / int64_t{sizeof(float)} / 4 * 3;
   rewrite(graph, [&](Rewriter& r, const Node& node) { convert(r, node, spare_floats); });
 }
 

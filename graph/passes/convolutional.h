@@ -23,13 +23,4 @@ void use_channels_last(Graph& graph, const PassOptions& options);
 /// the 1×1 convolutions around it.
 void fuse_convolutions(Graph& graph, const PassOptions& options);
 
-/// A map of each channel's values to x · scale + shift. Either is kNoValue or a vector.
-struct ChannelAffine {
-  ValueId scale = kNoValue;
-  ValueId shift = kNoValue;
-};
-
-/// Adds the nodes that turn the parameters of a batchNorm into its map.
-ChannelAffine affine_of_batch_norm(Rewriter& r, const Node& node);
-
 }  // namespace weft

@@ -14,9 +14,6 @@ constexpr int kMostRounds = 8;
 // A node that makes much from little, such as a broadcast, is cheaper to run than to keep.
 constexpr int64_t kMostGrowth = 8;
 constexpr int64_t kSmallBytes = 1 << 20;
-// No deadline covers a load, so the limit on bytes bounds the arithmetic too: a few seconds' worth by
-// default.
-constexpr double kFlopsPerByteAllowed = 1024;
 
 double flops_of(const Rewriter& r, const Node& node, const Attributes& attrs, std::span<ValueType> outputs) {
   std::vector<const ValueType*> inputs;
@@ -27,10 +24,7 @@ double flops_of(const Rewriter& r, const Node& node, const Attributes& attrs, st
 
 class Folder {
  public:
-  explicit Folder(const PassOptions& options)
-      : services_(options.workers),
-        budget_(options.limits.folded_bytes),
-        flops_left_(kFlopsPerByteAllowed * static_cast<double>(std::max(budget_, kSmallBytes))) {}
+  explicit Folder(const PassOptions& options) : services_(options.workers), budget_(options.budget) {}
 
   void visit(Rewriter& r, const Node& node) {
     if (const Tensor known = known_elements(r.type(node.output()));
@@ -69,16 +63,19 @@ class Folder {
           node.op->dynamic ? bytes_in : byte_size(type.dtype, product(type.shape()).value());
       bytes_out = checked_add(bytes_out, bytes);
     }
-    if (bytes_out > std::max(kSmallBytes, kMostGrowth * bytes_in) || bytes_out - bytes_freed > budget_)
+    if (bytes_out > std::max(kSmallBytes, kMostGrowth * bytes_in) || bytes_out - bytes_freed > budget_.bytes)
       return;
 
     const double flops = flops_of(r, node, attrs, types);
-    if (flops > flops_left_) return;
-    flops_left_ -= flops;
+    if (flops > budget_.flops) return;
+    budget_.flops -= flops;
 
     std::vector<Tensor> outputs(node.outputs.size());
     NodeState state;
     evaluate(*node.op, attrs, inputs, outputs, services_, state);
+    bytes_out = 0;  // That of a dynamic op was a guess.
+    for (const Tensor& output : outputs) bytes_out += output.byte_size();
+    if (bytes_out - bytes_freed > budget_.bytes) return;
     for (size_t i = 0; i < outputs.size(); ++i) {
       // Densifying through the op uses all threads.
       const Tensor dense =
@@ -86,12 +83,11 @@ class Folder {
       r.replace(node.outputs[i], r.constant(dense));
     }
     for (const Tensor& input : inputs) input.release_pages();
-    budget_ -= bytes_out - bytes_freed;
+    budget_.bytes -= bytes_out - bytes_freed;
   }
 
   HostServices services_;
-  int64_t budget_;
-  double flops_left_;
+  FoldingBudget& budget_;
 };
 
 }  // namespace

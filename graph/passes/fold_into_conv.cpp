@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/passes/channel_affine.h"
 #include "graph/passes/convolutional.h"
 #include "ops/core/copy.h"
+#include "ops/core/evaluate.h"
 #include "ops/core/type_lists.h"
 
 namespace weft {
@@ -52,92 +54,64 @@ void fold_padding(Rewriter& r, const Node& node) {
   r.replace(node.output(), r.add(node.op->name, inputs, attrs.set("pads", pads)));
 }
 
-bool is_finite_constant(const Rewriter& r, ValueId value) {
-  const Tensor* constant = r.constant_of(value);
-  if (constant == nullptr) return false;
-  const Floats values = to_floats(*constant);
-  return std::all_of(values.begin(), values.end(), [](double x) { return std::isfinite(x); });
-}
-
-/// The convolution behind a value, if its weights are checked and can be rescaled without losing precision.
+/// The convolution behind a value, if its parameters are checked constants that can be rescaled without
+/// losing precision.
 const Node* adjustable_conv(const Rewriter& r, ValueId value) {
   const Node* conv = r.fusable_producer(value);
   if (conv == nullptr || !r.type(value).ranked || !kRealTypes.contains(r.dtype(value))) return nullptr;
   if (!conv->is("conv") && !(conv->is("convTranspose") && conv->attrs.get_int("groups") == 1)) return nullptr;
-  return conv;
+  const bool bias_is_constant = conv->input(2) == kNoValue || r.constant_of(conv->input(2)) != nullptr;
+  return bias_is_constant && r.constant_of(conv->input(1)) != nullptr ? conv : nullptr;
 }
 
-void fold_affine(Rewriter& r, const Node& node, const Node& conv, const ChannelAffine& affine) {
+/// The convolution's bias after the map, unless a number on the way is too large.
+std::optional<Floats> mapped_bias(const Tensor* bias, const ChannelAffine& affine) {
+  Floats mapped = bias != nullptr ? to_floats(*bias) : Floats(affine.shift.size());
+  for (size_t c = 0; c < mapped.size(); ++c) {
+    mapped[c] *= affine.scale[c];
+    if (!(std::abs(mapped[c]) + std::abs(affine.shift[c]) <= kLargestMergedShift)) return std::nullopt;
+    mapped[c] += affine.shift[c];
+  }
+  return mapped;
+}
+
+bool fold_affine(Rewriter& r, const Node& node, const Node& conv, const std::optional<ChannelAffine>& affine,
+                 const PassOptions& options) {
+  const std::optional<Floats> bias =
+      affine ? mapped_bias(r.constant_of(conv.input(2)), *affine) : std::nullopt;
+  if (!bias) return false;
+  const DType dtype = r.dtype(node.output());
   ValueId weights = conv.input(1);
-  ValueId bias = conv.input(2);
-  if (affine.scale != kNoValue) {
-    Shape along_outputs = Shape::filled(r.rank(weights), 1);
-    along_outputs[conv.is("conv") ? 0 : 1] = -1;
-    weights = r.add("mul", {weights, r.add("reshape", {affine.scale}, {{"shape", along_outputs}})});
-    if (bias != kNoValue) bias = r.add("mul", {bias, affine.scale});
+  if (affine->scale != Floats(bias->size(), 1)) {
+    const Tensor& original = *r.constant_of(weights);
+    const int axis = conv.is("conv") ? 0 : 1;
+    const int64_t growth = r.use_count(weights) > 1 ? original.byte_size() : 0;
+    if (growth > options.budget.bytes || !can_scale(original, axis, affine->scale)) return false;
+    options.budget.bytes -= growth;
+    Shape along_outputs = Shape::filled(original.rank(), 1);
+    along_outputs[axis] = std::ssize(*bias);
+    weights = r.constant(
+        evaluate("mul", {original, from_floats(dtype, along_outputs, affine->scale)}, {}, options.workers));
+    original.release_pages();
   }
-  if (affine.shift != kNoValue) bias = bias == kNoValue ? affine.shift : r.add("add", {bias, affine.shift});
-  r.replace(node.output(), r.add(conv.op->name, {conv.input(0), weights, bias}, conv.attrs));
-}
-
-/// Whether a value is a constant, or is scaled from one by an earlier visit.
-bool will_be_constant(const Rewriter& r, ValueId weights) {
-  constexpr int kLongestChain = 4;
-  for (int step = 0; step < kLongestChain && r.constant_of(weights) == nullptr; ++step) {
-    const Node* scaling = r.producer(weights, "mul");
-    if (scaling == nullptr) return false;
-    weights = scaling->input(0);
-  }
-  return r.constant_of(weights) != nullptr;
-}
-
-void fold_batch_norm(Rewriter& r, const Node& node) {
-  const Node* conv = adjustable_conv(r, node.input(0));
-  if (conv == nullptr || !will_be_constant(r, conv->input(1))) return;
-  const auto finite = [&](ValueId value) { return is_finite_constant(r, value); };
-  if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(), finite)) return;
-  const Floats variances = to_floats(*r.constant_of(node.input(4)));
-  const double epsilon = node.attrs.get_float("epsilon");
-  if (std::all_of(variances.begin(), variances.end(),
-                  [&](double variance) { return variance + epsilon > 0; }))
-    fold_affine(r, node, *conv, affine_of_batch_norm(r, node));
-}
-
-/// A constant that varies at most along the channels of `images`, as a vector with an element for each.
-ValueId per_channel(Rewriter& r, ValueId value, const Dims& images) {
-  const Tensor* constant = r.constant_of(value);
-  if (constant == nullptr || constant->rank() > images.size()) return kNoValue;
-  const int64_t channels = images[1].value();
-  const int axis = constant->rank() - images.size() + 1;
-  const bool one_each = axis >= 0 && constant->size() == channels && constant->dim(axis) == channels;
-  if ((!one_each && constant->size() != 1) || !is_finite_constant(r, value)) return kNoValue;
-  return r.constant(clone(constant->reshaped({constant->size()}).broadcast_to({channels})));
-}
-
-void fold_arithmetic(Rewriter& r, const Node& node) {
-  for (const int side : {0, 1}) {
-    const Node* conv = adjustable_conv(r, node.input(side));
-    if (conv == nullptr || !will_be_constant(r, conv->input(1))) continue;
-    const ValueId operand = per_channel(r, node.input(1 - side), r.shape(conv->output()));
-    if (operand == kNoValue) continue;
-    return fold_affine(r, node, *conv,
-                       node.is("mul") ? ChannelAffine{.scale = operand} : ChannelAffine{.shift = operand});
-  }
+  const ValueId shift = r.constant(from_floats(dtype, {std::ssize(*bias)}, *bias));
+  r.replace(node.output(), r.add(conv.op->name, {conv.input(0), weights, shift}, conv.attrs));
+  return true;
 }
 
 }  // namespace
 
-ChannelAffine affine_of_batch_norm(Rewriter& r, const Node& node) {
-  const ValueId variance = r.add("addScalar", {node.input(4)}, {{"alpha", node.attrs.get_float("epsilon")}});
-  const ValueId scale = r.add("div", {node.input(1), r.add("sqrt", {variance})});
-  return {scale, r.add("sub", {node.input(2), r.add("mul", {node.input(3), scale})})};
-}
-
-void fold_into_conv(Graph& graph, const PassOptions& /*options*/) {
-  rewrite(graph, [](Rewriter& r, const Node& node) {
+void fold_into_conv(Graph& graph, const PassOptions& options) {
+  rewrite(graph, [&](Rewriter& r, const Node& node) {
     if (node.is("conv") || node.is("averagePool")) fold_padding(r, node);
-    if (node.is("batchNorm")) fold_batch_norm(r, node);
-    if (node.is("mul") || node.is("add")) fold_arithmetic(r, node);
+    if (const Node* conv = node.is("batchNorm") ? adjustable_conv(r, node.input(0)) : nullptr)
+      fold_affine(r, node, *conv, affine_of_batch_norm(r, node), options);
+    if (!node.is("mul") && !node.is("add")) return;
+    for (const int side : {0, 1}) {
+      const Node* conv = adjustable_conv(r, node.input(side));
+      if (conv != nullptr && fold_affine(r, node, *conv, affine_of_arithmetic(r, node, side), options))
+        return;
+    }
   });
 }
 

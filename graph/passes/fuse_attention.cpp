@@ -69,7 +69,7 @@ struct Scores {
   ValueId mask;
 };
 
-std::optional<Scores> as_product(const Rewriter& r, ValueId value, ValueId mask) {
+std::optional<Scores> as_scaled_product(const Rewriter& r, ValueId value, ValueId mask) {
   const WithNumber scaled = before_factors(r, value);
   const Node* product = r.fusable_producer(scaled.value, "matmul");
   if (product == nullptr || r.rank(product->input(0)) < 2 || r.rank(product->input(1)) < 2)
@@ -79,12 +79,12 @@ std::optional<Scores> as_product(const Rewriter& r, ValueId value, ValueId mask)
 
 std::optional<Scores> as_scores(const Rewriter& r, ValueId value) {
   const Node* sum = r.fusable_producer(value, "add");
-  if (sum == nullptr) return as_product(r, value, kNoValue);
-  const std::optional<Scores> first = as_product(r, sum->input(0), sum->input(1));
-  return first ? first : as_product(r, sum->input(1), sum->input(0));
+  if (sum == nullptr) return as_scaled_product(r, value, kNoValue);
+  const std::optional<Scores> first = as_scaled_product(r, sum->input(0), sum->input(1));
+  return first ? first : as_scaled_product(r, sum->input(1), sum->input(0));
 }
 
-void fuse(Rewriter& r, const Node& mixing) {
+void fuse_mixing(Rewriter& r, const Node& mixing) {
   const ValueId behind_guard = guarded(r, mixing.input(0));
   const bool has_guard = behind_guard != kNoValue;
   const Node* softmax =
@@ -122,7 +122,8 @@ bool joins_heads(const Rewriter& r, ValueId value) {
 
 void fuse_attention(Graph& graph, const PassOptions& /*options*/) {
   rewrite(graph, [](Rewriter& r, const Node& node) {
-    if (node.is("matmul") && get_op("attention").types[kT].contains(r.dtype(node.output()))) fuse(r, node);
+    if (node.is("matmul") && get_op("attention").types[kT].contains(r.dtype(node.output())))
+      fuse_mixing(r, node);
   });
 }
 

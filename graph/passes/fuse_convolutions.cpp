@@ -113,7 +113,7 @@ void join_in_place(Rewriter& r, const Node& concat) {
   r.replace(concat.output(), result);
 }
 
-void fuse(Rewriter& r, const Node& node) {
+void take_in_neighbours(Rewriter& r, const Node& node) {
   if (node.is("concat")) return join_in_place(r, node);
   const bool convolves = node.is("packedConv");
   if (!convolves && !node.is("overlapAdd") && !node.is("scaleChannels")) return;
@@ -132,6 +132,6 @@ void fuse(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void fuse_convolutions(Graph& graph, const PassOptions& /*options*/) { rewrite(graph, &fuse); }
+void fuse_convolutions(Graph& graph, const PassOptions& /*options*/) { rewrite(graph, &take_in_neighbours); }
 
 }  // namespace weft

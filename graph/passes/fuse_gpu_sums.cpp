@@ -32,7 +32,7 @@ std::vector<ValueId> terms_of(Rewriter& r, ValueId value, const Node& reader, si
   return is_sum && producer->inputs.size() <= most ? producer->inputs : std::vector<ValueId>();
 }
 
-void fuse(Rewriter& r, const Node& node) {
+void fuse_sum(Rewriter& r, const Node& node) {
   if (node.on_cpu() || !get_op("activatedSum").types[kT].contains(r.dtype(node.output()))) return;
   if (const std::optional<simd::Activation> activation = as_activation(r, node)) {
     const std::vector<ValueId> terms = terms_of(r, node.input(0), node, 3);
@@ -50,6 +50,6 @@ void fuse(Rewriter& r, const Node& node) {
 
 }  // namespace
 
-void fuse_gpu_sums(Graph& graph, const PassOptions& /*options*/) { rewrite(graph, &fuse); }
+void fuse_gpu_sums(Graph& graph, const PassOptions& /*options*/) { rewrite(graph, &fuse_sum); }
 
 }  // namespace weft

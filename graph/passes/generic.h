@@ -5,7 +5,7 @@
 
 namespace weft {
 
-/// Computes now what depends on no input, within Limits::folded_bytes.
+/// Computes now what depends on no input, within the budget.
 void fold_constants(Graph& graph, const PassOptions& options);
 
 /// Removes views and casts that change nothing, merges chains of them, and replaces computed shapes by fixed

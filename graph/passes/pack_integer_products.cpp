@@ -12,7 +12,7 @@
 namespace weft {
 namespace {
 
-enum Input : uint8_t { kX, kWeights, kXZeroPoint, kWeightZeroPoint };
+enum IntegerInput : uint8_t { kActivations, kWeights, kXZeroPoint, kWeightZeroPoint };
 
 /// What follows a product and fits in its kernel.
 struct Tail {
@@ -49,7 +49,7 @@ Tail tail_of(const Rewriter& r, ValueId product, int64_t columns) {
   return tail;
 }
 
-class Packer {
+class IntegerPacker {
  public:
   void visit(Rewriter& r, const Node& node) {
     if (!node.on_cpu() || !(node.is("matmulInteger") || node.is("convInteger"))) return;
@@ -78,7 +78,7 @@ class Packer {
   }
 
   void replace_product(Rewriter& r, const Node& node, const Tensor& weights, const Tensor& zero_points) {
-    r.shape(node.input(kX));  // Without a rank, the weights' zero points are not yet checked.
+    r.shape(node.input(kActivations));  // Without a rank, the weights' zero points are not yet checked.
     Packed& packed = packed_for(node, 1);
     if (r.constant_of(packed.value) == nullptr) {
       const simd::ByteMatrix matrix = byte_matrix(weights, weights.dtype());
@@ -92,8 +92,8 @@ class Packer {
     Attributes attrs{{"rows", weights.dim(0)}, {"columns", weights.dim(1)}, {"spills", packed.spills}};
     if (tail.activation) attrs.set("activation", activation_attr(*tail.activation));
     r.replace(tail.result, r.add("linearInteger",
-                                 {node.input(kX), packed.value, node.input(kXZeroPoint), tail.scales,
-                                  tail.bias, tail.residual},
+                                 {node.input(kActivations), packed.value, node.input(kXZeroPoint),
+                                  tail.scales, tail.bias, tail.residual},
                                  attrs));
   }
 
@@ -115,8 +115,8 @@ class Packer {
     }
     Attributes attrs = node.attrs;
     attrs.set("weightShape", weights.shape()).set("spills", packed.spills);
-    r.replace(node.output(),
-              r.add("packedConvInteger", {node.input(kX), packed.value, node.input(kXZeroPoint)}, attrs));
+    r.replace(node.output(), r.add("packedConvInteger",
+                                   {node.input(kActivations), packed.value, node.input(kXZeroPoint)}, attrs));
   }
 
   std::map<std::tuple<ValueId, ValueId, int64_t>, Packed> packed_;
@@ -125,7 +125,7 @@ class Packer {
 }  // namespace
 
 void pack_integer_products(Graph& graph, const PassOptions& /*options*/) {
-  Packer packer;
+  IntegerPacker packer;
   rewrite(graph, [&](Rewriter& r, const Node& node) { packer.visit(r, node); });
 }
 

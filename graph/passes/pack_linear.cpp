@@ -1,12 +1,15 @@
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <utility>
 
 #include "graph/passes/activations.h"
 #include "graph/passes/arithmetic.h"
+#include "graph/passes/channel_affine.h"
 #include "graph/passes/generic.h"
 #include "graph/passes/transformer.h"
 #include "ops/conv/activation_attr.h"
+#include "ops/simd/floats.h"
 #include "ops/simd/gemm.h"
 
 namespace weft {
@@ -14,6 +17,8 @@ namespace {
 
 /// Narrower weights would be mostly padding once packed.
 constexpr int64_t kFewestColumns = 4;
+/// Whole panels on every instruction set.
+constexpr int64_t kColumnsPerTask = 256;
 /// Q, K and V, and the residual connection. More projections than that belong to different layers.
 constexpr int kMostReadersToMerge = 4;
 
@@ -30,12 +35,16 @@ struct Layer {
   std::optional<simd::Activation> activation;
   ValueId result = kNoValue;
 
+  double peak_bias() const { return simd::peak_magnitude(bias.data(), std::ssize(bias)); }
+
   /// Adds to the bias, if `value` is a constant with one number, or with one for each column.
   bool add_bias(const Rewriter& r, ValueId value, double factor) {
     const Tensor* constant = r.constant_of(value);
     if (constant == nullptr || constant->rank() > r.rank(result)) return false;
     const bool per_column = constant->size() == columns && constant->dim(-1) == columns;
     if (!per_column && constant->size() != 1) return false;
+    const double addend = std::abs(factor) * simd::peak_magnitude(constant->data<float>(), constant->size());
+    if ((!bias.empty() || factor != 1) && peak_bias() + addend > kLargestMergedShift) return false;
     bias.resize(columns);
     for (int64_t j = 0; j < columns; ++j)
       bias[j] += static_cast<float>(factor) * constant->data<float>()[per_column ? j : 0];
@@ -64,9 +73,20 @@ std::optional<Layer> as_product(const Rewriter& r, const Node& node) {
 }
 
 /// Whether a reshape of a matrix may copy its number of columns, through a 0 in second place.
-bool may_copy_columns(const Node& reshape, const ValueType& sizes) {
+bool may_copy_columns(const Rewriter& r, const Node& reshape, const ValueType& sizes) {
   const Dim second = sizes.elements ? (*sizes.elements)[1] : Dim::unknown();
-  return reshape.attrs.get_bool("zeroCopies") && (second.known() ? second == 0 : !second.symbolic());
+  return reshape.attrs.get_bool("zeroCopies") && second != -1 && second != r.shape(reshape.output())[1];
+}
+
+/// Moves the activation after a reshape to before it, where the product can take it in.
+void hoist_activation(Rewriter& r, const Node& reshape) {
+  if (!activation_after(r, reshape.output())) return;
+  const Node& activation = *r.sole_user(reshape.output());
+  std::vector<ValueId> inputs = activation.inputs;
+  inputs[0] = reshape.input(0);
+  r.set_origin(activation.name, activation.device);
+  const ValueId activated = r.add(activation.op->name, inputs, activation.attrs);
+  r.replace(activation.output(), r.add("reshape", {activated}, reshape.attrs));
 }
 
 /// Exporters make a matrix of a layer's input, and restore the batch axes after the product. Restoring them
@@ -80,7 +100,9 @@ void hoist_reshape(Rewriter& r, const Node& reshape) {
   const Attribute& shape = reshape.attrs.at("shape");
   const ValueId sizes =
       shape.fed() ? shape.fed_value() : r.ints({shape.as_ints().begin(), shape.as_ints().end()});
-  if (r.dtype(sizes) != DType::kInt64 || may_copy_columns(reshape, r.type(sizes))) return;
+  if (r.dtype(sizes) != DType::kInt64 ||
+      (layer->rows != layer->columns && may_copy_columns(r, reshape, r.type(sizes))))
+    return hoist_activation(r, reshape);
   const ValueId batch = r.add("slice", {sizes}, {{"starts", Ints{0}}, {"ends", Ints{-1}}});
   Attributes attrs = reshape.attrs;
   attrs.set("shape", Fed{r.add("concat", {batch, r.ints({layer->rows})}, {{"axis", 0}})});
@@ -93,8 +115,12 @@ void hoist_reshape(Rewriter& r, const Node& reshape) {
 bool absorb(const Rewriter& r, Layer& layer, const Node& next) {
   if (layer.residual != kNoValue) return false;
   if (const std::optional<WithNumber> scaled = as_scaling(r, &next)) {
-    const bool is_moderate = std::abs(scaled->number) > 0x1p-20 && std::abs(scaled->number) < 0x1p20;
-    if (!is_moderate) return false;
+    const auto is_moderate = [](double factor) {
+      return std::abs(factor) > 1 / kLargestMovedFactor && std::abs(factor) < kLargestMovedFactor;
+    };
+    if (!is_moderate(scaled->number) || !is_moderate(layer.alpha * scaled->number) ||
+        layer.peak_bias() > kLargestMergedShift)
+      return false;
     layer.alpha *= scaled->number;
     for (float& bias : layer.bias) bias *= static_cast<float>(scaled->number);
     return true;
@@ -187,8 +213,9 @@ class Packer {
   void pack(const Tensor& weights, const Layer& layer, float* panels) {
     const simd::MatrixView stored{weights.data<float>(), weights.dim(1)};
     const simd::MatrixView matrix = layer.transposed ? stored.transposed() : stored;
-    workers_.parallel_ranges(layer.columns, 16 * simd::panel_width(), [&](int64_t begin, int64_t end, int) {
+    workers_.parallel_ranges(layer.columns, kColumnsPerTask, [&](int64_t begin, int64_t end, int) {
       simd::pack_panels(matrix.from(0, begin), layer.rows, end - begin, panels + begin * layer.rows);
+      simd::flush_subnormals(panels + begin * layer.rows, simd::packed_size(layer.rows, end - begin));
     });
     weights.release_pages();
   }

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <map>
 
 #include "graph/passes/transformer.h"
@@ -8,10 +6,6 @@
 
 namespace weft {
 namespace {
-
-using DimKey = std::array<uint64_t, 2>;
-
-DimKey key_of(Dim dim) { return std::bit_cast<DimKey>(dim); }
 
 bool is_definite(Dim dim) { return dim.known() || dim.symbolic(); }
 
@@ -43,16 +37,16 @@ class ShapeSharer {
     const Dims& dims = r.type(value).dims;
     for (int axis = 0; axis < dims.size(); ++axis) {
       if (!dims[axis].symbolic()) continue;
-      Origin& origin = origins_[key_of(dims[axis])];
+      Origin& origin = origins_[dims[axis].hash()];
       if (!is_alive(r, origin.value)) origin = {value, axis};
     }
   }
 
   /// The first value that was seen to have this shape and these elements.
   ValueId& holder(const Dims& shape, const std::vector<Dim>& elements) {
-    std::vector<DimKey> key{key_of(shape.size())};
-    for (const Dim dim : shape) key.push_back(key_of(dim));
-    for (const Dim element : elements) key.push_back(key_of(element));
+    std::vector<uint64_t> key{static_cast<uint64_t>(shape.size())};
+    for (const Dim dim : shape) key.push_back(dim.hash());
+    for (const Dim element : elements) key.push_back(element.hash());
     return holders_.try_emplace(std::move(key), kNoValue).first->second;
   }
 
@@ -60,7 +54,7 @@ class ShapeSharer {
     if (size.known()) return r.ints({size.value()});
     ValueId& first = holder({1}, {size});
     if (!is_alive(r, first)) {
-      const Origin origin = origins_[key_of(size)];
+      const Origin origin = origins_[size.hash()];
       if (!is_alive(r, origin.value)) throw NotYetKnown();
       first = r.add("shapeOf", {origin.value}, {{"start", origin.axis}, {"end", origin.axis + 1}});
     }
@@ -74,8 +68,8 @@ class ShapeSharer {
     return parts.size() == 1 ? parts[0] : r.add("concat", parts, {{"axis", 0}});
   }
 
-  std::map<DimKey, Origin> origins_;
-  std::map<std::vector<DimKey>, ValueId> holders_;
+  std::map<uint64_t, Origin> origins_;
+  std::map<std::vector<uint64_t>, ValueId> holders_;
 };
 
 }  // namespace

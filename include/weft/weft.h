@@ -6,7 +6,7 @@
  *   nothing. Strings and structs that you pass are read during the call only, unless it says otherwise.
  * - Threads. A model is immutable: any number of threads may use it. A context or a graph serves one thread
  *   at a time; only weft_context_cancel may be called at any moment.
- * - fork. A child may go on using models, and contexts that were idle at the fork, on the CPU.
+ * - fork. It may come at any moment. A child may use models, and contexts that were idle, on the CPU.
  * - Versions. Nothing here is ever changed or removed. A struct that starts with `struct_size` may grow.
  */
 #ifndef WEFT_WEFT_H
@@ -108,9 +108,10 @@ typedef struct weft_model weft_model;
 typedef void (*weft_log_callback)(void* user_data, const char* message);
 
 enum {
-  WEFT_LOAD_NO_PASSES = 1,    /* Run the graph as it is written: the CLI's -O0. */
-  WEFT_LOAD_COPY_WEIGHTS = 2, /* Read the file instead of mapping it, so that it may change afterwards. */
-  WEFT_LOAD_ALLOW_TF32 = 4    /* Let float32 products on a GPU round their operands to 10 bits. */
+  WEFT_LOAD_NO_PASSES = 1,       /* Run the graph as it is written: the CLI's -O0. */
+  WEFT_LOAD_COPY_WEIGHTS = 2,    /* Read a .weft file instead of mapping it, so that it may change. */
+  WEFT_LOAD_ALLOW_TF32 = 4,      /* Let float32 products on a GPU round their operands to 10 bits. */
+  WEFT_LOAD_FLUSH_SUBNORMALS = 8 /* Count subnormal floats as zero on the CPU, during a run only. */
 };
 
 /* Start from `weft_load_options options = {sizeof options};`: zero is each field's default. */
@@ -145,7 +146,7 @@ typedef struct weft_value_info {
   weft_dtype dtype;
   int32_t rank;                 /* -1 if it is not known before a run. */
   const int64_t* shape;         /* -1 for a size that may vary. */
-  const char* const* dim_names; /* Such as "batch", or "". Axes of one name have one size in any run. */
+  const char* const* dim_names; /* Such as "batch", or "". Axes of one name are meant to have one size. */
   int32_t optional; /* Nonzero for an input that need not be bound, or an output that may be absent. */
   int32_t sequence; /* Nonzero for a list of tensors, which this API can only carry as state. */
 } weft_value_info;
@@ -170,10 +171,12 @@ WEFT_API void weft_context_free(weft_context* context);
 
 /* Binds your memory, on the host or on the model's GPU, without copying it, until the name is bound again; a
  * null tensor unbinds. The memory must stay valid for every run until then. Write new elements into it
- * between runs: there is no need to bind again. */
+ * between runs: there is no need to bind again. What weft_context_output gave may be bound too, and then
+ * stays valid and unchanged for as long as it is. */
 WEFT_API weft_status weft_context_bind_input(weft_context* context, const char* name,
                                              const weft_tensor* tensor);
-/* The same for an output, whose shape must be that of the result. Binding outputs is optional. */
+/* The same for an output, whose shape must be that of the result. Binding outputs is optional. An output may
+ * overlap inputs. If it shares an element with another output, or with itself, the run fails. */
 WEFT_API weft_status weft_context_bind_output(weft_context* context, const char* name,
                                               const weft_tensor* tensor);
 
@@ -190,10 +193,10 @@ WEFT_API weft_status weft_context_run(weft_context* context);
 WEFT_API weft_status weft_context_run_async(weft_context* context, void* cuda_stream);
 /* Waits for that run and returns its status. */
 WEFT_API weft_status weft_context_wait(weft_context* context);
-/* Stops the run in progress, if there is one, at its next node. Safe from any thread and from a signal
+/* Stops the run in progress, if there is one, within about 50 ms. Safe from any thread and from a signal
  * handler. */
 WEFT_API weft_status weft_context_cancel(weft_context* context);
-/* Gives each later run this long, after which it stops at its next node. 0 removes the deadline. */
+/* Gives each later run this long, after which it stops as if cancelled. 0 removes the deadline. */
 WEFT_API weft_status weft_context_set_timeout(weft_context* context, double seconds);
 
 /* Describes an output of the last run: dense and in host memory, unless you bound or placed it. What `tensor`
@@ -210,7 +213,7 @@ WEFT_API weft_status weft_context_output_dlpack(weft_context* context, const cha
 
 /* State: from now on each run's `output` is the next run's `input`, and stays on its device. The first value
  * is what you bind to the input; or else zeros, a free size being that of a bound axis of the same name, or
- * else 0. */
+ * else 0. If such a 0 leaves the next value empty too, as that of a batch would, the run fails. */
 WEFT_API weft_status weft_context_link_state(weft_context* context, const char* output, const char* input);
 /* Returns every linked input to its first value. */
 WEFT_API weft_status weft_context_reset_state(weft_context* context);

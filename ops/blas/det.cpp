@@ -25,6 +25,7 @@ T eliminate(T* matrix, int64_t n) {
       determinant = -determinant;
     }
     determinant *= row[k];
+    checkpoint((n - k) * (n - k));
     if (row[k] == T{0}) continue;
     for (T* other = row + n; other < matrix + n * n; other += n) {
       const T factor = other[k] / row[k];

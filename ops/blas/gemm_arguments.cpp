@@ -121,6 +121,15 @@ GemmArguments GemmArguments::block(int64_t row, int64_t rows, int64_t column, in
   return part;
 }
 
+GemmArguments GemmArguments::terms(int64_t first, int64_t count) const {
+  GemmArguments part = *this;
+  part.k = count;
+  part.a.data += first * column_step(a) * element_size(dtype);
+  part.b.data += first * row_step(b) * element_size(dtype);
+  if (first > 0) part.beta = 1;
+  return part;
+}
+
 bool is_blas_readable(const Factor& factor) { return transposed_for_blas(factor, nullptr).has_value(); }
 
 GemmArguments gemm_arguments(const MatrixProduct& product, int64_t index) {

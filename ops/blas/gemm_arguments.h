@@ -62,6 +62,8 @@ struct GemmArguments {
 
   /// The call that computes only this block of c.
   GemmArguments block(int64_t row, int64_t rows, int64_t column, int64_t columns) const;
+  /// The call that adds only these terms of each sum. Such calls must come in order.
+  GemmArguments terms(int64_t first, int64_t count) const;
 };
 
 /// One call of ?gemv: y = alpha·op(a)·x + beta·y, where a is stored as `rows` by `columns` and y is dense.

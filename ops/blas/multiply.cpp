@@ -73,6 +73,17 @@ void make_readable(KernelContext& c, Factor& factor) {
   factor.tensor = dense;
 }
 
+// Nothing can stop a call, so each takes only a few milliseconds.
+void call_in_pieces(const GemmArguments& block) {
+  constexpr int64_t kCallBytes = int64_t{1} << 28;  // Of the factors' elements, each time they are used.
+  const int64_t depth = kCallBytes / (std::max<int64_t>(block.m * block.n, 64) * element_size(block.dtype));
+  int64_t first = 0;
+  do {
+    call_openblas(block.terms(first, std::min(depth, block.k - first)));
+    checkpoint(block.m * block.n * std::min(depth, block.k));
+  } while ((first += depth) < block.k);
+}
+
 // The blocks depend on the shape alone, so the results do not depend on the number of threads.
 void multiply_with_openblas(KernelContext& c, const MatrixProduct& product) {
   const GemmArguments first = gemm_arguments(product, 0);
@@ -84,9 +95,9 @@ void multiply_with_openblas(KernelContext& c, const MatrixProduct& product) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t row = task % down * kBlockRows;
       const int64_t column = task % blocks / down * kBlockColumns;
-      call_openblas(gemm_arguments(product, task / blocks)
-                        .block(row, std::min(kBlockRows, first.m - row), column,
-                               std::min(kBlockColumns, first.n - column)));
+      call_in_pieces(gemm_arguments(product, task / blocks)
+                         .block(row, std::min(kBlockRows, first.m - row), column,
+                                std::min(kBlockColumns, first.n - column)));
     }
   });
 }

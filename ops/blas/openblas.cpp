@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/core/fork.h"
 #include "ops/core/type_lists.h"
 
 namespace weft {
@@ -22,6 +23,9 @@ constexpr const char* kLibraryName = "libopenblas.so.0";
 /// OpenBLAS maps this much for each call in progress, keeps it, and retries for ever if it cannot have it.
 constexpr size_t kWorkAreaBytes = size_t{129} << 20U;
 
+// A namespace of its own makes this a private copy: the number of threads is a setting of the whole library,
+// and the host program may use that too, now or later.
+//
 // As it loads, OpenBLAS starts a spinning thread for each further CPU that the loading thread may run on.
 // Narrowing that set for a moment stops it, where setting OPENBLAS_NUM_THREADS would race with other threads.
 void* load_without_threads() {
@@ -31,7 +35,7 @@ void* load_without_threads() {
   CPU_SET(sched_getcpu(), &current);
   const bool narrowed = sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
                         sched_setaffinity(0, sizeof current, &current) == 0;
-  void* library = dlopen(kLibraryName, RTLD_NOW | RTLD_LOCAL);
+  void* library = dlmopen(LM_ID_NEWLM, kLibraryName, RTLD_NOW | RTLD_LOCAL);
   if (narrowed) sched_setaffinity(0, sizeof allowed, &allowed);
   if (library == nullptr) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message per thread
@@ -65,7 +69,7 @@ int threads_built_for(std::string_view config) {
   return std::max(threads, 1);
 }
 
-blasint narrow(int64_t size) {
+blasint to_blasint(int64_t size) {
   require(size <= INT_MAX, ErrorCode::kLimit, "a matrix has a side of ", size, "; OpenBLAS takes at most ",
           INT_MAX);
   return static_cast<blasint>(size);
@@ -101,13 +105,14 @@ void call(Gemm* gemm, Gemv* gemv, const GemmArguments& g) {
   const Coefficient<T> beta(g.beta);
   const auto in = [](const std::byte* data) { return reinterpret_cast<const T*>(data); };
   if (const auto v = as_gemv(g)) {
-    gemv(CblasColMajor, to_cblas(v->a.op), narrow(v->rows), narrow(v->columns), alpha.get(), in(v->a.data),
-         narrow(v->a.leading), in(v->x), narrow(v->x_increment), beta.get(), reinterpret_cast<T*>(v->y), 1);
+    gemv(CblasColMajor, to_cblas(v->a.op), to_blasint(v->rows), to_blasint(v->columns), alpha.get(),
+         in(v->a.data), to_blasint(v->a.leading), in(v->x), to_blasint(v->x_increment), beta.get(),
+         reinterpret_cast<T*>(v->y), 1);
     return;
   }
-  gemm(CblasColMajor, to_cblas(g.a.op), to_cblas(g.b.op), narrow(g.m), narrow(g.n), narrow(g.k), alpha.get(),
-       in(g.a.data), narrow(g.a.leading), in(g.b.data), narrow(g.b.leading), beta.get(),
-       reinterpret_cast<T*>(g.c), narrow(g.c_leading));
+  gemm(CblasColMajor, to_cblas(g.a.op), to_cblas(g.b.op), to_blasint(g.m), to_blasint(g.n), to_blasint(g.k),
+       alpha.get(), in(g.a.data), to_blasint(g.a.leading), in(g.b.data), to_blasint(g.b.leading), beta.get(),
+       reinterpret_cast<T*>(g.c), to_blasint(g.c_leading));
 }
 
 #define WEFT_OPENBLAS_FUNCTION(name) \
@@ -126,6 +131,7 @@ class OpenBlas {
   }
 
   void run(const GemmArguments& gemm) {
+    const DelayFork delay;  // OpenBLAS has locks too.
     const std::unique_lock turn = take_turn();
     if (turns_.size() == 1) openblas_set_num_threads_(1);  // The OpenMP build keeps this setting per thread.
     switch (gemm.dtype) {
@@ -178,8 +184,7 @@ class OpenBlas {
 }  // namespace
 
 void call_openblas(const GemmArguments& gemm) {
-  static OpenBlas library;
-  library.run(gemm);
+  made_once([] { return OpenBlas(); }).run(gemm);
 }
 
 }  // namespace weft

@@ -37,7 +37,10 @@ struct Chunk {
     const bool reused = p.m > ProductSplit::kMaxRows;
     const int64_t floats = reused ? 256 * 1024 : 48 * 1024;
     // With few rows in a, reading b is much of the work, and that wants long runs of it.
-    const int64_t deepest = reused || p.b.column_stride != 1 ? 1024 : std::clamp<int64_t>(4 * p.m, 64, 256);
+    // But a sum of very many chunks would drift.
+    const int64_t shallow =
+        std::max(std::clamp<int64_t>(4 * p.m, 64, 256), std::min<int64_t>(p.k / 256, 1024));
+    const int64_t deepest = reused || p.b.column_stride != 1 ? 1024 : shallow;
     depth = ceil_div(p.k, ceil_div(p.k, deepest));
     width = round_up(std::clamp<int64_t>(floats / depth, 1, p.n), simd::panel_width());
   }

@@ -83,7 +83,7 @@ void run_loop(KernelContext& c) {
   std::vector<Stack> stacks(c.output_count() - carried);
 
   for (; go_on && iteration < trips; ++iteration) {
-    c.services().check_cancelled();
+    checkpoint();
     c.state().call_subgraph(0, arguments, results);
     // Any result may be `iteration` or `go_on` itself, so those change last.
     for (int i = 0; i < carried; ++i) {

@@ -3,17 +3,16 @@
 namespace weft {
 namespace {
 
-constexpr Layout kLayout = Layout::kChannelsFirst;
-
 template <class T>
 void pool_mean(KernelContext& c) {
-  const Window window = pool_window(c, kLayout);
+  const Window window = pool_window(c, kChannelsFirst);
   const Divisor divisor(c.attrs());
   c.parallel_for(c.input().dim(0) * c.input().dim(1), [&](int64_t plane, int) {
     const T* x = c.input().data<T>() + plane * window.input_pixels();
     T* y = c.output().data<T>() + plane * window.output_pixels();
     for (int64_t at = 0; at < window.output_pixels(); ++at) {
       const Position position = window.output_at(at);
+      checkpoint(window.taps());
       double sum = 0;
       window.for_each_tap(position, [&](int64_t /*tap*/, int64_t pixel) { sum += x[pixel]; });
       y[at] = static_cast<T>(sum / static_cast<double>(divisor.at(window, position)));
@@ -32,7 +31,7 @@ WEFT_DECLARE_OP(averagePool) {
       .types(kT, kFloatTypes)
       .input("x", kT)
       .output("y", kT)
-      .shape([](ShapeContext& c) { return pooled_dims(c, kLayout); })
+      .shape([](ShapeContext& c) { return pooled_dims(c, kChannelsFirst); })
       .widens_halves()
       .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), pool_mean, (c), WEFT_REAL_TYPES); });
 }

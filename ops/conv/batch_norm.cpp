@@ -26,7 +26,7 @@ void normalize_channels(KernelContext& c) {
       const T mean = parameter(3);
       const T* x = c.input().data<T>() + plane * pixels;
       T* y = c.output().data<T>() + plane * pixels;
-      for (int64_t i = 0; i < pixels; ++i) y[i] = (x[i] - mean) * scale + bias;
+      for_each_index(pixels, [=](int64_t i) { y[i] = (x[i] - mean) * scale + bias; });
     }
   });
 }

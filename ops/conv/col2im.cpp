@@ -30,9 +30,11 @@ void add_columns(KernelContext& c) {
     const T* columns = c.input().data<T>() + plane * window.taps() * count;
     T* y = c.output().data<T>() + plane * window.input_pixels();
     std::fill_n(y, window.input_pixels(), 0);
-    for (int64_t at = 0; at < count; ++at)
+    for (int64_t at = 0; at < count; ++at) {
       window.for_each_tap(window.output_at(at),
                           [&](int64_t tap, int64_t pixel) { y[pixel] += columns[tap * count + at]; });
+      checkpoint(window.taps());
+    }
   });
 }
 

@@ -3,12 +3,10 @@
 namespace weft {
 namespace {
 
-constexpr Layout kLayout = Layout::kChannelsFirst;
-
 Dims conv_shape(ShapeContext& c) {
-  const ImageDims y = convolved_dims(c.attrs(), ImageDims::of(c, 0, kLayout), c.shape(1));
+  const ImageDims y = convolved_dims(c.attrs(), ImageDims::of(c, 0, kChannelsFirst), c.shape(1));
   check_per_channel(c, 2, y.channels);
-  return y.joined(kLayout);
+  return y.joined(kChannelsFirst);
 }
 
 /// The definition, as it stands.
@@ -31,6 +29,7 @@ void convolve_plainly(KernelContext& c, const Window& window, const Filters& fil
         });
       }
       y[at] = sum;
+      checkpoint(taps * filters.group_inputs + 1);
     }
   });
 }
@@ -43,7 +42,7 @@ void convolve_packing(KernelContext& c, const Window& window, Filters filters) {
   filters.pack(c, c.input(1).data<float>(), packed);
   convolve(c, {window,
                filters,
-               Images::of(c.input(), kLayout),
+               Images::of(c.input(), kChannelsFirst),
                packed,
                {.bias = c.optional_data<float>(2)},
                result,
@@ -53,7 +52,7 @@ void convolve_packing(KernelContext& c, const Window& window, Filters filters) {
 
 void conv_kernel(KernelContext& c) {
   const Filters filters(c.input(1).shape(), c.attrs().get_int("groups"));
-  const Window window = make_window(c, kLayout, filters.kernel);
+  const Window window = make_window(c, kChannelsFirst, filters.kernel);
   if (c.dtype() == DType::kFloat32 && c.input().size() > 0) return convolve_packing(c, window, filters);
   BUILD_SINGLE_SELECTOR(c.dtype(), convolve_plainly, (c, window, filters), WEFT_REAL_TYPES);
 }

@@ -5,10 +5,8 @@
 namespace weft {
 namespace {
 
-constexpr Layout kLayout = Layout::kChannelsFirst;
-
 Dims conv_transpose_shape(ShapeContext& c) {
-  const ImageDims x = ImageDims::of(c, 0, kLayout);
+  const ImageDims x = ImageDims::of(c, 0, kChannelsFirst);
   const Dims w = c.shape_of_rank(1, c.rank());
   const int64_t groups = c.attrs().get_int("groups");
   require(groups >= 1, "groups is ", groups, " but should be at least 1");
@@ -18,16 +16,16 @@ Dims conv_transpose_shape(ShapeContext& c) {
           " input channels, which do not divide into ", groups, " groups");
   const ImageDims y{x.batch, w[1] * groups, transposed_dims(c.attrs(), x.spatial, w.slice(2, w.size()))};
   check_per_channel(c, 2, y.channels);
-  return y.joined(kLayout);
+  return y.joined(kChannelsFirst);
 }
 
 /// The definition, as it stands. Graph passes replace a float32 node by a matrix product and `overlapAdd`.
 template <class T>
 void spread(KernelContext& c) {
   const Tensor& weights = c.input(1);
-  const Window window =
-      make_transposed_window(c.attrs(), spatial_shape(c.input(), kLayout), spatial_shape(weights, kLayout),
-                             spatial_shape(c.output(), kLayout));
+  const Window window = make_transposed_window(c.attrs(), spatial_shape(c.input(), kChannelsFirst),
+                                               spatial_shape(weights, kChannelsFirst),
+                                               spatial_shape(c.output(), kChannelsFirst));
   const int64_t group_inputs = weights.dim(0) / c.attrs().get_int("groups");
   const int64_t group_outputs = weights.dim(1);
   const int64_t outputs = c.output().dim(1);
@@ -47,6 +45,7 @@ void spread(KernelContext& c) {
         for (int64_t i = 0; i < group_inputs; ++i) sum += x[i * pixels + at] * w[i * weight_stride + tap];
         y[pixel] += sum;
       });
+      checkpoint(window.taps() * group_inputs);
     }
   });
 }

@@ -2,9 +2,11 @@
 // padded, every patch is the same set of contiguous runs, and only its start differs.
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/blas/sgemm.h"
 #include "ops/conv/convolve.h"
+#include "ops/simd/floats.h"
 
 namespace weft {
 namespace {
@@ -72,6 +74,20 @@ void convolve_gated(KernelContext& c, const Convolution& conv) {
   });
 }
 
+/// The zeros between merged groups would turn one group's infinity into the others' NaN.
+bool can_merge_groups(const Images& dense) {
+  return std::isfinite(simd::peak_magnitude(dense.data, dense.batch * dense.pixels() * dense.channels));
+}
+
+void convolve_unmerged(KernelContext& c, Convolution conv) {
+  const Filters merged = conv.filters;
+  conv.filters.method = ConvMethod::kDirect;
+  auto* direct = c.scratch<float>(conv.filters.packed_floats());
+  merged.unmerge(conv.packed, direct);
+  conv.packed = direct;
+  convolve_direct(c, conv);
+}
+
 }  // namespace
 
 void convolve_direct(KernelContext& c, const Convolution& conv) {
@@ -79,6 +95,10 @@ void convolve_direct(KernelContext& c, const Convolution& conv) {
   const Filters& filters = conv.filters;
   Images input = padded_input(c, conv);
   if (conv.window.axes[2].kernel > 1 && input.strides[2] != input.channels) input = staged(c, input);
+  if (filters.merged_groups() > 1) {
+    input = densely(c, input);
+    if (!can_merge_groups(input)) return convolve_unmerged(c, conv);
+  }
   const std::span<const int64_t> runs = patch_runs(c, conv, input);
 
   const int64_t products = filters.groups / filters.merged_groups();

@@ -2,6 +2,7 @@
 // point, and transformed back. That goes in blocks of tiles, so that the points never leave the cache.
 
 #include <algorithm>
+#include <cmath>
 
 #include "ops/conv/convolve.h"
 #include "ops/simd/winograd.h"
@@ -40,20 +41,7 @@ class WinogradRun {
 
   /// Transforms a tile into its place among the points of its block.
   void transform_input(int64_t tile, float* points) const {
-    const Corner corner = corner_of(tile);
-    const int64_t top = height().source(corner.y);
-    const int64_t left = width().source(corner.x);
-    const auto within = [&](int64_t offset) {
-      return static_cast<int>(std::clamp<int64_t>(offset, 0, size_ + 2));
-    };
-    const simd::WinogradWindow window{input_.offset(corner.image, {0, top, left}),
-                                      input_.strides[1],
-                                      input_.strides[2],
-                                      within(-top),
-                                      within(height().input - top),
-                                      within(-left),
-                                      within(width().input - left)};
-    simd::winograd_input(size_, input_.data, window, input_.channels,
+    simd::winograd_input(size_, input_.data, source_of(corner_of(tile)), input_.channels,
                          points + tile % block_ * input_.channels, input_stride_);
   }
 
@@ -81,8 +69,17 @@ class WinogradRun {
           .end_row = static_cast<int>(std::min<int64_t>(size_, height().output - corner.y)),
           .first_column = 0,
           .end_column = static_cast<int>(std::min<int64_t>(size_, width().output - corner.x))};
-      simd::winograd_output(size_, products + i * kWinogradChunk, output_stride_, channels,
-                            conv_.epilogue.from(0, first_channel), window, conv_.output + first_channel);
+      const simd::Epilogue epilogue = conv_.epilogue.from(0, first_channel);
+      if (is_in_range(products + i * kWinogradChunk)) {
+        simd::winograd_output(size_, products + i * kWinogradChunk, output_stride_, channels, epilogue,
+                              window, conv_.output + first_channel);
+        continue;
+      }
+      simd::winograd_directly(size_,
+                              {input_.data, source_of(corner), inputs, weights,
+                               simd::packed_size(inputs, channels), channels, window},
+                              epilogue, conv_.output + first_channel);
+      checkpoint(inputs * channels * 16);
     }
   }
 
@@ -98,6 +95,31 @@ class WinogradRun {
     return {tile / tiles_per_image_, tile % tiles_per_image_ / tiles_across_ * size_,
             tile % tiles_across_ * size_};
   }
+  simd::WinogradWindow source_of(const Corner& corner) const {
+    const int64_t top = height().source(corner.y);
+    const int64_t left = width().source(corner.x);
+    const auto within = [&](int64_t offset) {
+      return static_cast<int>(std::clamp<int64_t>(offset, 0, size_ + 2));
+    };
+    return {input_.offset(corner.image, {0, top, left}),
+            input_.strides[1],
+            input_.strides[2],
+            within(-top),
+            within(height().input - top),
+            within(-left),
+            within(width().input - left)};
+  }
+
+  /// Whether a tile's pixels were finite, and far from overflowing. One that was not spoils every channel, so
+  /// the first tells, and one of the four corner points, which cover all the pixels between them.
+  bool is_in_range(const float* products) const {
+    const int64_t last = size_ + 1;
+    float sum = 0;
+    for (const int64_t point : {int64_t{0}, last, last * (last + 1), points_ - 1})
+      sum += std::abs(products[point * output_stride_]);
+    return sum < kLargestWinogradValue;
+  }
+
   const WindowAxis& height() const { return conv_.window.axes[1]; }
   const WindowAxis& width() const { return conv_.window.axes[2]; }
 

@@ -6,17 +6,15 @@
 namespace weft {
 namespace {
 
-constexpr Layout kLayout = Layout::kChannelsFirst;
-
 Dims deform_patches_shape(ShapeContext& c) {
-  const ImageDims x = ImageDims::of(c, 0, kLayout);
+  const ImageDims x = ImageDims::of(c, 0, kChannelsFirst);
   const Dims kernel = to_dims(c.attrs().get_ints("kernel"));
   const Dims spatial = windowed_dims(c.attrs(), x.spatial, kernel);
   const int64_t groups = c.attrs().get_int("groups");
   require(groups >= 1 && !differs(x.channels / groups * groups, x.channels), "the ", x.channels,
           " channels do not divide into ", groups, " groups of offsets");
   const auto shape_with = [&](Dim channels) {
-    return ImageDims{x.batch, channels * product(kernel), spatial}.joined(kLayout);
+    return ImageDims{x.batch, channels * product(kernel), spatial}.joined(kChannelsFirst);
   };
   unify(c.shape(1), shape_with(Dim(groups) * kernel.size()), "the shape of the offsets");
   if (c.has_input(2)) unify(c.shape(2), shape_with(groups), "the shape of the mask");
@@ -60,7 +58,7 @@ class Interpolation {
 
 template <class T>
 void sample_patches(KernelContext& c) {
-  const Window window = make_window(c, kLayout, Shape(c.attrs().get_ints("kernel")));
+  const Window window = make_window(c, kChannelsFirst, Shape(c.attrs().get_ints("kernel")));
   const int rank = c.input().rank() - 2;
   const int64_t groups = c.attrs().get_int("groups");
   const int64_t channels = c.input().dim(1) / groups;

@@ -13,6 +13,9 @@ namespace {
 constexpr std::array<std::string_view, 5> kMethodNames{"direct", "mergedGroups", "depthwise", "winograd2",
                                                        "winograd4"};
 
+/// The depthwise method adds all its terms in one float, which would drift over more.
+constexpr int64_t kLongestDepthwiseSum = 8192;
+
 int64_t winograd_points(int size) { return int64_t{size + 2} * (size + 2); }
 
 /// Each product's matrix has a row per tap and input channel, in that order, and a column per output channel.
@@ -128,7 +131,7 @@ bool Filters::allow(ConvMethod candidate, const Attributes& attrs) const {
     case ConvMethod::kMergedGroups: return groups > 1 && group_outputs * 2 <= lanes;
     case ConvMethod::kDepthwise:
       return group_inputs == group_outputs && simd::fits_depthwise(group_inputs) && outputs() >= lanes &&
-             kernel.size() <= 2;
+             kernel.size() <= 2 && taps() <= kLongestDepthwiseSum / group_inputs;
     case ConvMethod::kWinograd2:
     case ConvMethod::kWinograd4:
       return groups == 1 && kernel == Shape{3, 3} && group_inputs % lanes == 0 &&
@@ -147,9 +150,8 @@ int64_t Filters::merged_groups() const {
 int64_t Filters::packed_floats() const {
   if (method == ConvMethod::kDepthwise)
     return element_count({round_up(outputs(), simd::float_lanes()), group_inputs, taps()});
-  const bool direct = method == ConvMethod::kDirect || method == ConvMethod::kMergedGroups;
   const int64_t columns = round_up(merged_groups() * group_outputs, simd::panel_width());
-  return element_count({inputs(), direct ? taps() : winograd_points(winograd_size()), columns});
+  return element_count({inputs(), winograd() ? winograd_points(winograd_size()) : taps(), columns});
 }
 
 void Filters::pack(KernelContext& c, const float* weights, float* packed) const {
@@ -159,6 +161,22 @@ void Filters::pack(KernelContext& c, const float* weights, float* packed) const 
     case ConvMethod::kDepthwise: return pack_depthwise(*this, weights, packed);
     case ConvMethod::kWinograd2:
     case ConvMethod::kWinograd4: return pack_winograd(c, *this, weights, packed);
+  }
+}
+
+void Filters::unmerge(const float* packed, float* direct) const {
+  const int64_t merged = merged_groups();
+  const int64_t width = simd::panel_width();  // Merged groups fit in one panel.
+  const int64_t rows = taps() * group_inputs;
+  std::fill_n(direct, groups * rows * width, 0.0F);
+  for (int64_t group = 0; group < groups; ++group) {
+    for (int64_t row = 0; row < rows; ++row) {
+      const int64_t merged_row =
+          ((group / merged * taps() + row / group_inputs) * merged + group % merged) * group_inputs +
+          row % group_inputs;
+      std::copy_n(packed + merged_row * width + group % merged * group_outputs, group_outputs,
+                  direct + (group * rows + row) * width);
+    }
   }
 }
 

@@ -21,6 +21,9 @@ ConvMethod parse_method(std::string_view name);
 /// The output channels that Winograd's method takes at a time. Their weights lie together.
 constexpr int64_t kWinogradChunk = 64;
 
+/// Its transforms magnify what they are given, and would overflow on values much larger than this.
+constexpr float kLargestWinogradValue = 0x1p100F;
+
 struct Filters {
   /// `weights` is the shape [outputs, inputs per group, kernel...].
   Filters(std::span<const int64_t> weights, int64_t group_count,
@@ -33,12 +36,15 @@ struct Filters {
   bool allow(ConvMethod candidate, const Attributes& attrs) const;
   /// How many groups one product covers.
   int64_t merged_groups() const;
+  bool winograd() const { return method == ConvMethod::kWinograd2 || method == ConvMethod::kWinograd4; }
   /// The side of a tile of outputs, for the two Winograd methods.
   int winograd_size() const { return method == ConvMethod::kWinograd2 ? 2 : 4; }
 
   int64_t packed_floats() const;
   /// Rearranges dense weights for the method. Uses the context's threads and scratch.
   void pack(KernelContext& c, const float* weights, float* packed) const;
+  /// Rearranges weights that were packed for merged groups, for the direct method.
+  void unmerge(const float* packed, float* direct) const;
 
   int64_t groups;
   int64_t group_inputs;

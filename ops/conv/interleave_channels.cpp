@@ -4,10 +4,8 @@
 namespace weft {
 namespace {
 
-constexpr Layout kLayout = Layout::kChannelsLast;
-
 Dims interleaved_shape(ShapeContext& c) {
-  ImageDims::of(c, 0, kLayout);
+  ImageDims::of(c, 0, kChannelsLast);
   Dims dims = c.shape();
   for (int i = 1; i < c.input_count(); ++i) dims = unify(c.shape(i), dims, "the shape of each part");
   dims.back() = dims.back() * c.input_count();
@@ -16,7 +14,7 @@ Dims interleaved_shape(ShapeContext& c) {
 
 /// A part as a matrix with a row per pixel. A slice of another image's channels needs no copy.
 simd::MatrixView pixel_rows(KernelContext& c, int input) {
-  const Images part = Images::of(c.input(input), kLayout);
+  const Images part = Images::of(c.input(input), kChannelsLast);
   Images whole = part;
   whole.channels = part.strides[2];
   if (whole.is_dense()) return {part.data, whole.channels, 1};

@@ -30,9 +30,10 @@ void normalize_locally(KernelContext& c) {
     for (int64_t near = -std::min(channel, (size - 1) / 2);
          near <= std::min(channels - 1 - channel, size / 2); ++near) {
       const T* neighbour = x + near * pixels;
-      for (int64_t i = 0; i < pixels; ++i) y[i] += neighbour[i] * neighbour[i];
+      for_each_index(pixels, [=](int64_t i) { y[i] += neighbour[i] * neighbour[i]; });
+      checkpoint(pixels);
     }
-    for (int64_t i = 0; i < pixels; ++i) y[i] = x[i] * std::pow(bias + alpha * y[i], -beta);
+    for_each_index(pixels, [=](int64_t i) { y[i] = x[i] * std::pow(bias + alpha * y[i], -beta); });
   });
 }
 

@@ -9,8 +9,6 @@
 namespace weft {
 namespace {
 
-constexpr Layout kLayout = Layout::kChannelsFirst;
-
 int64_t column_major(const Window& window, int64_t pixel) {
   const Position at = window.input_at(pixel);
   return (at[2] * window.axes[1].input + at[1]) * window.axes[0].input + at[0];
@@ -19,7 +17,7 @@ int64_t column_major(const Window& window, int64_t pixel) {
 template <class T>
 void pool_largest(KernelContext& c) {
   using Limits = std::numeric_limits<T>;
-  const Window window = pool_window(c, kLayout);
+  const Window window = pool_window(c, kChannelsFirst);
   const bool transposes = c.attrs().get_string("order") == "f";
   int64_t* indices = c.output_count() > 1 ? c.output(1).data<int64_t>() : nullptr;
   c.parallel_for(c.input().dim(0) * c.input().dim(1), [&](int64_t plane, int) {
@@ -27,6 +25,7 @@ void pool_largest(KernelContext& c) {
     for (int64_t at = 0; at < window.output_pixels(); ++at) {
       T best = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
       int64_t where = -1;
+      checkpoint(window.taps());
       window.for_each_tap(window.output_at(at), [&](int64_t /*tap*/, int64_t pixel) {
         if (where >= 0 && (x[pixel] <= best || std::isnan(best))) return;
         best = x[pixel];
@@ -55,7 +54,7 @@ WEFT_DECLARE_OP(maxPool) {
       .optional_output("indices", DType::kInt64)
       .choice_attr("order", {"c", "f"})
       .shape([](ShapeContext& c) {
-        const Dims dims = pooled_dims(c, kLayout);
+        const Dims dims = pooled_dims(c, kChannelsFirst);
         c.set_shape(0, dims);
         c.set_shape(1, dims);
       })

@@ -11,10 +11,8 @@
 namespace weft {
 namespace {
 
-constexpr Layout kLayout = Layout::kChannelsLast;
-
 Dims overlap_add_shape(ShapeContext& c) {
-  const ImageDims patches = ImageDims::of(c, 0, kLayout);
+  const ImageDims patches = ImageDims::of(c, 0, kChannelsLast);
   const Dims kernel = to_dims(c.attrs().get_ints("kernel"));
   const Dims spatial = transposed_dims(c.attrs(), patches.spatial, kernel);
   const Dim channels = patches.channels / product(kernel);
@@ -23,7 +21,7 @@ Dims overlap_add_shape(ShapeContext& c) {
   unify(patches.channels, channels / groups * groups * product(kernel), "the size of a patch");
   check_per_channel(c, 1, channels);
   activation_of(c.attrs());
-  return ImageDims{patches.batch, channels, spatial}.joined(kLayout);
+  return ImageDims{patches.batch, channels, spatial}.joined(kChannelsLast);
 }
 
 /// The patches that cover one output position along one axis. They are evenly spaced, and so are their taps.
@@ -35,7 +33,9 @@ struct Cover {
 /// Fills in `covers` for each output position, and returns the distance from one contribution to the next.
 int64_t cover_axis(const WindowAxis& axis, int64_t patch_stride, int64_t tap_stride, Cover* covers) {
   std::fill_n(covers, axis.input, Cover{});
+  WorkMeter meter;
   for (int64_t patch = 0; patch < axis.output; ++patch) {
+    meter.add(axis.kernel);
     for (int64_t tap = axis.first_tap(patch), end = axis.end_tap(patch); tap < end; ++tap) {
       Cover& cover = covers[axis.source(patch, tap)];
       if (cover.count++ == 0) cover.offset = patch * patch_stride + tap * tap_stride;
@@ -47,8 +47,8 @@ int64_t cover_axis(const WindowAxis& axis, int64_t patch_stride, int64_t tap_str
 
 void overlap_add_kernel(KernelContext& c) {
   const Window window =
-      make_transposed_window(c.attrs(), spatial_shape(c.input(), kLayout),
-                             Shape(c.attrs().get_ints("kernel")), spatial_shape(c.output(), kLayout));
+      make_transposed_window(c.attrs(), spatial_shape(c.input(), kChannelsLast),
+                             Shape(c.attrs().get_ints("kernel")), spatial_shape(c.output(), kChannelsLast));
   const int64_t channels = c.output().dim(-1);
   const int64_t group_channels = channels / c.attrs().get_int("groups");
   std::array<Cover*, kMaxSpatialRank> covers{};

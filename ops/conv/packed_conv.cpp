@@ -6,13 +6,13 @@
 #include "ops/conv/activation_attr.h"
 #include "ops/conv/convolve.h"
 #include "ops/core/copy.h"
+#include "ops/simd/floats.h"
 
 namespace weft {
 namespace {
 
 using namespace packed_conv;
 
-constexpr Layout kLayout = Layout::kChannelsLast;
 constexpr DType kFloat = DType::kFloat32;
 
 Filters filters_of(const Attributes& attrs, std::span<const int64_t> weights) {
@@ -45,7 +45,7 @@ ImageDims filtered_dims(const ShapeContext& c, const ImageDims& x) {
 }
 
 Dims with_residual(const ShapeContext& c, const ImageDims& y) {
-  const Dims dims = y.joined(kLayout);
+  const Dims dims = y.joined(kChannelsLast);
   return c.has_input(kResidual) ? unify(c.shape(kResidual), dims, "the residual's shape") : dims;
 }
 
@@ -55,7 +55,7 @@ bool is_depthwise(const Attributes& attrs) {
 
 Dims packed_conv_shape(ShapeContext& c) {
   require(!c.has_input(kResidual) || !is_depthwise(c.attrs()), "the depthwise method adds no residual");
-  const ImageDims x = ImageDims::of(c, kX, kLayout);
+  const ImageDims x = ImageDims::of(c, kX, kChannelsLast);
   if (c.has_input(kGate)) {
     require(is_plain_pointwise(c.attrs()), "only a plain 1×1 convolution takes a gate");
     unify(c.shape(kGate), {x.batch, 1, 1, x.channels}, "the gate's shape");
@@ -65,7 +65,7 @@ Dims packed_conv_shape(ShapeContext& c) {
 
 Dims joining_shape(ShapeContext& c) {
   require(!is_depthwise(c.attrs()), "the depthwise method joins nothing");
-  ImageDims y = filtered_dims(c, ImageDims::of(c, kX, kLayout));
+  ImageDims y = filtered_dims(c, ImageDims::of(c, kX, kChannelsLast));
   const int64_t first = c.attrs().get_int("firstChannel");
   const int64_t channels = c.attrs().get_int("channels");
   require(first >= 0 && checked_add(first, y.channels.value()) <= channels, "its ", y.channels,
@@ -100,7 +100,7 @@ ImageDims pointwise_dims(const ShapeContext& c, const PointwiseNames& names, con
 Dims block_shape(ShapeContext& c) {
   require(is_depthwise(c.attrs()), "the method should be 'depthwise'");
   require(!c.has_input(kResidual) || c.has_input(kProjection), "only a projection adds a residual");
-  const ImageDims expanded = pointwise_dims(c, kExpanding, ImageDims::of(c, kX, kLayout));
+  const ImageDims expanded = pointwise_dims(c, kExpanding, ImageDims::of(c, kX, kChannelsLast));
   return with_residual(c, pointwise_dims(c, kProjecting, filtered_dims(c, expanded)));
 }
 
@@ -125,7 +125,7 @@ const float* dense_data(KernelContext& c, int input) {
 simd::Epilogue epilogue_of(KernelContext& c, Input bias, std::string_view activation, bool last) {
   simd::Epilogue epilogue{.bias = dense_data(c, bias), .activation = activation_of(c.attrs(), activation)};
   if (last && c.has_input(kResidual)) {
-    epilogue.residual = densely(c, Images::of(c.input(kResidual), kLayout)).data;
+    epilogue.residual = densely(c, Images::of(c.input(kResidual), kChannelsLast)).data;
     epilogue.residual_stride = c.output().dim(-1);
   }
   return epilogue;
@@ -133,13 +133,21 @@ simd::Epilogue epilogue_of(KernelContext& c, Input bias, std::string_view activa
 
 Convolution convolution_of(KernelContext& c, bool adds_residual) {
   const Filters filters = filters_of(c.attrs(), c.attrs().get_ints("weightShape"));
-  return {make_window(c, kLayout, filters.kernel),
+  return {make_window(c, kChannelsLast, filters.kernel),
           filters,
-          Images::of(c.input(), kLayout),
+          Images::of(c.input(), kChannelsLast),
           dense_data(c, kPacked),
           epilogue_of(c, kBias, "activation", adds_residual),
           c.output().data<float>(),
           c.output().dim(-1)};
+}
+
+void pack_filters(KernelContext& c) {
+  auto* packed = c.output().data<float>();
+  filters_of(c.attrs(), c.input().shape()).pack(c, c.input().data<float>(), packed);
+  c.parallel_ranges(c.output().size(), kCheckpointWork, [&](int64_t begin, int64_t end, int) {
+    simd::flush_subnormals(packed + begin, end - begin);
+  });
 }
 
 void packed_kernel(KernelContext& c) {
@@ -205,9 +213,7 @@ WEFT_DECLARE_OP(packFilters) {
         return Dims{checked_filters(c.attrs(), to_shape(c.shape())).packed_floats()};
       })
       .internal()
-      .cpu([](KernelContext& c) {
-        filters_of(c.attrs(), c.input().shape()).pack(c, c.input().data<float>(), c.output().data<float>());
-      });
+      .cpu(pack_filters);
 }
 
 WEFT_DECLARE_OP(packedConv) {

@@ -9,11 +9,10 @@
 namespace weft {
 namespace {
 
-constexpr Layout kLayout = Layout::kChannelsLast;
 constexpr int64_t kReadsPerTask = 32 * 1024;
 
 Images with_contiguous_channels(KernelContext& c) {
-  const Images images = Images::of(c.input(), kLayout);
+  const Images images = Images::of(c.input(), kChannelsLast);
   return images.channel_stride == 1 ? images : staged(c, images);
 }
 
@@ -27,7 +26,7 @@ void clip_axis(const Window& window, const Images& input, int i, int64_t positio
 }
 
 void pool_kernel(KernelContext& c) {
-  const Window window = pool_window(c, kLayout);
+  const Window window = pool_window(c, kChannelsLast);
   const Images input = with_contiguous_channels(c);
   const bool averages = c.attrs().get_string("reduction") == "mean";
   const Divisor divisor(c.attrs());
@@ -82,7 +81,7 @@ WEFT_DECLARE_OP(poolChannelsLast) {
       .input("x", DType::kFloat32)
       .output("y", DType::kFloat32)
       .choice_attr("reduction", {"max", "mean"})
-      .shape([](ShapeContext& c) { return pooled_dims(c, kLayout); })
+      .shape([](ShapeContext& c) { return pooled_dims(c, kChannelsLast); })
       .internal()
       .strided()
       .cpu(pool_kernel);
@@ -93,8 +92,8 @@ WEFT_DECLARE_OP(meanOfPixels) {
       .input("x", DType::kFloat32)
       .output("y", DType::kFloat32)
       .shape([](ShapeContext& c) {
-        const ImageDims x = ImageDims::of(c, 0, kLayout);
-        return ImageDims{x.batch, x.channels, Dims::filled(x.spatial.size(), 1)}.joined(kLayout);
+        const ImageDims x = ImageDims::of(c, 0, kChannelsLast);
+        return ImageDims{x.batch, x.channels, Dims::filled(x.spatial.size(), 1)}.joined(kChannelsLast);
       })
       .internal()
       .cpu(mean_of_pixels_kernel);

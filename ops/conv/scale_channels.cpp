@@ -4,20 +4,19 @@
 namespace weft {
 namespace {
 
-constexpr Layout kLayout = Layout::kChannelsLast;
-enum Input : uint8_t { kScale, kShift, kFirstPart };
+enum ScalingInput : uint8_t { kScale, kShift, kFirstPart };
 
 Dims scale_channels_shape(ShapeContext& c) {
-  ImageDims y = ImageDims::of(c, kFirstPart, kLayout);
+  ImageDims y = ImageDims::of(c, kFirstPart, kChannelsLast);
   for (int input = kFirstPart + 1; input < c.input_count(); ++input) {
-    const ImageDims part = ImageDims::of(c, input, kLayout);
+    const ImageDims part = ImageDims::of(c, input, kChannelsLast);
     y = {unify(part.batch, y.batch, "the batch size"), y.channels + part.channels,
          unify(part.spatial, y.spatial, "the spatial shape")};
   }
   check_per_channel(c, kScale, y.channels);
   check_per_channel(c, kShift, y.channels);
   activation_of(c.attrs());
-  return y.joined(kLayout);
+  return y.joined(kChannelsLast);
 }
 
 void scale_channels_kernel(KernelContext& c) {

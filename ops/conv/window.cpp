@@ -111,7 +111,8 @@ Shape spatial_shape(const Tensor& images, Layout layout) {
 
 Dims windowed_dims(const Attributes& attrs, const Dims& input, const Dims& kernel) {
   check_window(attrs, input.size(), kernel);
-  const bool ceil_mode = attrs.has("ceilMode") && attrs.get_bool("ceilMode");
+  const bool pools = attrs.has("ceilMode");
+  const bool ceil_mode = pools && attrs.get_bool("ceilMode");
   Dims output;
   for (int i = 0; i < input.size(); ++i) {
     const WindowAxis axis = given_axis(attrs, i, input.size(), kernel[i].value());
@@ -120,7 +121,8 @@ Dims windowed_dims(const Attributes& attrs, const Dims& input, const Dims& kerne
       continue;
     }
     output.push_back(window_count(axis, input[i], ceil_mode));
-    require(!output[i].known() || output[i].value() >= 1, "the window spans ", axis.extent(),
+    const int64_t fewest = pools || input[i] == 0 ? 0 : 1;
+    require(!output[i].known() || output[i].value() >= fewest, "the window spans ", axis.extent(),
             " along spatial axis ", i, " but the input has only ", input[i], ", padded by ", axis.pad_before,
             " and ", axis.pad_after);
   }

@@ -17,6 +17,7 @@ using Position = std::array<int64_t, kMaxSpatialRank>;
 
 /// Public ops take [batch, channels, spatial...]. Graph passes move to [batch, spatial..., channels].
 enum class Layout : uint8_t { kChannelsFirst, kChannelsLast };
+using enum Layout;
 
 /// A window with its padding resolved. One over fewer than three axes has trivial axes in front.
 struct Window {
@@ -69,7 +70,8 @@ struct ImageDims {
 
 Shape spatial_shape(const Tensor& images, Layout layout);
 
-/// Checks the window's attributes, and gives the spatial shape of the output. Reads `ceilMode` if present.
+/// Checks the window's attributes, and gives the spatial shape of the output. A pool, which has `ceilMode`,
+/// may have no room for a window and give nothing.
 Dims windowed_dims(const Attributes& attrs, const Dims& input, const Dims& kernel);
 /// The window between two spatial shapes that windowed_dims() has related.
 Window make_window(const Attributes& attrs, const Shape& input, const Shape& kernel, const Shape& output);

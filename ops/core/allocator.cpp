@@ -7,6 +7,7 @@
 #include <new>
 
 #include "ops/core/checked.h"
+#include "ops/core/fork.h"
 
 namespace weft {
 namespace {
@@ -92,8 +93,7 @@ void Allocator::release(std::byte* data, int64_t bytes) noexcept {
 
 Allocator& Allocator::current() {
   if (scoped_allocator() != nullptr) return *scoped_allocator();
-  static const auto shared = std::make_shared<Allocator>();
-  return *shared;
+  return *made_once([] { return std::make_shared<Allocator>(); });
 }
 
 Allocator::Scope::Scope(Allocator& allocator) : outer_(scoped_allocator()) {

@@ -31,6 +31,10 @@ class Buffer final : public Storage {
 
   std::byte* data() const { return data_; }
   int64_t size() const { return size_; }
+  bool holds(const std::byte* address) const {
+    return reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(data_) <
+           static_cast<uintptr_t>(size_);
+  }
 
  private:
   std::shared_ptr<Allocator> allocator_;

@@ -6,54 +6,83 @@
 #include <string_view>
 
 #include "ops/core/error.h"
+#include "ops/core/function_ref.h"
 #include "ops/core/shape.h"
 
 namespace weft {
 
-/// A size as shape inference knows it: a number, a symbolic expression such as 12 * batch * length, or
-/// nothing. A shape function is written once on Dims. It runs on symbols when a graph loads, and on numbers
-/// when a run is planned. Arithmetic is checked.
+struct Polynomial;
+
+/// What is certain of a number's sign. Later ones say more.
+enum class Sign : uint8_t { kAny, kNotNegative, kPositive };
+
+/// A size as shape inference knows it: a number, an expression such as 12 * batch * (past + new), or nothing.
+/// A shape function is written once on Dims. It runs on symbols when a graph loads, and on numbers when a run
+/// is planned. Arithmetic is checked.
 ///
-/// A Dim is a factor times a symbol. Symbols are odd 64-bit hashes, so that products of symbols commute and
-/// can be divided exactly, modulo 2^64. The symbol 1 makes a plain number, and 0 absorbs everything: unknown.
+/// An expression is a polynomial in canonical form, so (n + 1) - 1 is n. Its symbols are sizes, which may be
+/// 0 but not negative. What a shape function claims must hold for every size at which the op succeeds.
 class Dim {
  public:
-  constexpr Dim(int64_t value = 0) : factor_(value) {}
-  static constexpr Dim unknown() { return {1, 0}; }
-  static Dim named(std::string_view name);
-  /// A symbol equal only to those made from the same two numbers.
+  constexpr Dim(int64_t value = 0) : value_(value) {}
+  explicit Dim(const Polynomial& polynomial) : value_(0), form_(reinterpret_cast<uintptr_t>(&polynomial)) {}
+  static constexpr Dim unknown() {
+    Dim dim;
+    dim.form_ = kUnknown;
+    return dim;
+  }
+  /// Symbols of one name but different instances are declared alike, yet may differ in a run.
+  static Dim named(std::string_view name, uint64_t instance = 0);
+  /// A nameless symbol, equal only to those made from the same two numbers.
   static Dim numbered(uint64_t first, uint64_t second);
 
-  constexpr bool known() const { return symbol_ == 1; }
-  constexpr bool symbolic() const { return symbol_ > 1; }
+  constexpr bool known() const { return form_ == kNumber; }
+  constexpr bool symbolic() const { return form_ > kUnknown; }
   /// Throws NotYetKnown unless known().
   int64_t value() const {
     if (!known()) throw NotYetKnown();
-    return factor_;
+    return value_;
   }
+  /// Only if symbolic().
+  const Polynomial& polynomial() const { return *reinterpret_cast<const Polynomial*>(form_); }
+  Sign sign() const;
+  /// Equal for equal Dims.
+  uint64_t hash() const;
 
   /// Whether the two are certainly equal. Its negation means "perhaps different": use differs() to refuse.
   friend constexpr bool operator==(Dim a, Dim b) {
-    return a.symbol_ != 0 && a.symbol_ == b.symbol_ && a.factor_ == b.factor_;
+    return a.form_ != kUnknown && a.form_ == b.form_ && a.value_ == b.value_;
   }
-  /// Whether the two are certainly different.
-  friend constexpr bool differs(Dim a, Dim b) { return a.known() && b.known() && a.factor_ != b.factor_; }
+  /// Whether the two are different numbers.
+  friend constexpr bool differs(Dim a, Dim b) { return a.known() && b.known() && a.value_ != b.value_; }
 
   friend Dim operator+(Dim a, Dim b);
   friend Dim operator-(Dim a, Dim b);
   friend Dim operator*(Dim a, Dim b);
   /// Rounds down. Fails on a zero divisor.
   friend Dim operator/(Dim a, Dim b);
-  /// The quotient, where the caller knows that there is no remainder.
-  friend Dim exact_quotient(Dim a, Dim b);
 
  private:
-  constexpr Dim(int64_t factor, uint64_t symbol) : factor_(factor), symbol_(factor == 0 ? 1 : symbol) {}
-  uint64_t hash() const;
+  static constexpr uintptr_t kNumber = 0;
+  static constexpr uintptr_t kUnknown = 1;
 
-  int64_t factor_;
-  uint64_t symbol_ = 1;
+  int64_t value_;
+  uintptr_t form_ = kNumber;  // One of those two, or the address of a Polynomial.
 };
+
+/// The larger of the two.
+Dim larger_dim(Dim a, Dim b);
+/// `size`, or `otherwise` where that is 0. Neither is negative.
+Dim unless_zero(Dim size, Dim otherwise);
+/// Whether a is certainly a multiple of b, and so 0 if b is.
+bool is_multiple(Dim a, Dim b);
+
+/// The number that it comes to, given the size that each symbol stands for.
+int64_t evaluate(Dim dim, FunctionRef<int64_t(Dim symbol)> size_of);
+/// What it would be if the axes of one name had one size, and none were empty: for showing to people.
+Dim as_declared(Dim dim);
+/// As "2*batch" or "past + new", or "" unless it is made of named symbols.
+std::string formula_of(Dim dim);
 
 using Dims = PerAxis<Dim>;
 

@@ -29,7 +29,7 @@ class Error : public std::exception {
 
   ErrorCode code() const { return code_; }
   const char* what() const noexcept override { return message_.c_str(); }
-  void add_context(const std::string& context) { message_ = context + ": " + message_; }
+  void add_context(const std::string& context);
 
  private:
   ErrorCode code_;
@@ -37,15 +37,16 @@ class Error : public std::exception {
 };
 
 [[noreturn]] void throw_error(ErrorCode code, std::string message);
+[[noreturn]] void throw_joined(ErrorCode code, std::initializer_list<TextPiece> pieces);
 
 template <class... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, const Pieces&... pieces) {
-  throw_error(code, str(pieces...));
+  throw_joined(code, {TextPiece(pieces)...});
 }
 
 template <class... Pieces>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(const Pieces&... pieces) {
-  throw_error(ErrorCode::kInvalidArgument, str(pieces...));
+  throw_joined(ErrorCode::kInvalidArgument, {TextPiece(pieces)...});
 }
 
 /// Fails unless `condition` holds. The pieces are evaluated either way: in a kernel, pass none that allocate.

@@ -21,8 +21,6 @@ class KernelServices {
   virtual Workers& workers() = 0;
   /// Aligned memory of the stream's device, valid until the kernel returns.
   virtual void* scratch(int64_t bytes) = 0;
-  /// Fails if the run was cancelled or is past its deadline.
-  virtual void check_cancelled() {}
 
   /// The stream's one T, made on first use and destroyed with the stream: a library handle, a cache of plans.
   template <class T>

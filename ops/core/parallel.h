@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "ops/core/checked.h"
+#include "ops/core/checkpoint.h"
 #include "ops/core/function_ref.h"
 
 namespace weft {
@@ -10,6 +11,9 @@ namespace weft {
 /// Threads to share a loop with. This base class has only the caller's own.
 class Workers {
  public:
+  /// What a task counts as. One that may take more than a few milliseconds needs checkpoints of its own.
+  static constexpr int64_t kUsualTaskWork = kCheckpointWork / 8;
+
   virtual ~Workers() = default;
 
   virtual int threads() const { return 1; }
@@ -18,7 +22,10 @@ class Workers {
   /// overlap in time have different workers in [0, threads()), which index per-thread scratch. Each thread
   /// starts on its own contiguous share of the tasks. An exception from a task is thrown again here.
   virtual void parallel_for(int64_t tasks, FunctionRef<void(int64_t task, int worker)> body) {
-    for (int64_t task = 0; task < tasks; ++task) body(task, 0);
+    for (int64_t task = 0; task < tasks; ++task) {
+      body(task, 0);
+      checkpoint(kUsualTaskWork);
+    }
   }
 
   /// Calls `body(begin, end, worker)` on pieces of [0, count), each `grain` long but the last. The pieces do

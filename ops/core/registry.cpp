@@ -1,8 +1,8 @@
 #include "ops/core/registry.h"
 
 #include <map>
-#include <mutex>
 
+#include "ops/core/fork.h"
 #include "ops/core/op.h"
 
 namespace weft {
@@ -11,16 +11,14 @@ namespace {
 class Registry {
  public:
   static Registry& instance() {
-    // Never destroyed: a Model that is itself a static object may outlive any other.
-    static Registry& registry = *new Registry;
-    return registry;
+    return made_once([] { return Registry(); });
   }
 
   const OpDef& add(OpDef&& op) {
     const bool shaped = op.single_shape != nullptr || op.shapes != nullptr;
     require(shaped && !op.outputs.empty() && (op.cpu.defined() || op.view != nullptr), "the op ",
             quote(op.name), " needs an output, a shape function and a kernel");
-    const std::scoped_lock lock(mutex_);
+    const Mutex::Lock lock(mutex_);
     const std::string name = op.name;
     const auto [entry, added] = ops_.try_emplace(name, std::move(op));
     require(added, "an op named ", quote(name), " is already registered");
@@ -28,13 +26,13 @@ class Registry {
   }
 
   const OpDef* find(std::string_view name) {
-    const std::scoped_lock lock(mutex_);
+    const Mutex::Lock lock(mutex_);
     const auto entry = ops_.find(name);
     return entry == ops_.end() ? nullptr : &entry->second;
   }
 
   std::vector<const OpDef*> all() {
-    const std::scoped_lock lock(mutex_);
+    const Mutex::Lock lock(mutex_);
     std::vector<const OpDef*> ops;
     ops.reserve(ops_.size());
     for (const auto& [name, op] : ops_) ops.push_back(&op);
@@ -53,7 +51,7 @@ class Registry {
     }
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::map<std::string, OpDef, std::less<>> ops_;
 };
 

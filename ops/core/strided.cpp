@@ -230,8 +230,8 @@ void for_each_run(const Tensor& output, std::span<const Tensor> inputs, Workers&
 void copy_elements(const Tensor& from, const Tensor& to, Workers& workers) {
   if (to.size() == 0) return;
   if (from.dense() && to.dense()) {
-    // Alone, one call lets the C library bypass the cache for a large copy.
-    const int64_t grain = workers.threads() == 1 ? to.byte_size() : 16 * kTaskElements;
+    // Alone, long calls let the C library bypass the cache for a large copy.
+    const int64_t grain = workers.threads() == 1 ? 32 << 20 : 16 * kTaskElements;
     workers.parallel_ranges(to.byte_size(), grain, [&](int64_t first, int64_t last, int /*worker*/) {
       std::memcpy(to.bytes() + first, from.bytes() + first, last - first);
     });

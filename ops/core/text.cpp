@@ -77,6 +77,18 @@ void append_text(std::string& text, std::span<const int64_t> numbers) {
   text += ']';
 }
 
+std::string TextPiece::join(std::initializer_list<TextPiece> pieces) {
+  std::string text;
+  for (const TextPiece& piece : pieces) {
+    if (piece.append_ != nullptr) {
+      piece.append_(text, piece.value_);
+    } else {
+      text += static_cast<const char*>(piece.value_);
+    }
+  }
+  return text;
+}
+
 std::string printable(std::string_view name) {
   constexpr std::string_view kHex = "0123456789abcdef";
   std::string text;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,12 +29,28 @@ void append_text(std::string& text, Integer number) {
   }
 }
 
+/// A borrowed part of a message. Forgetting its type spares each message a function of its own.
+class TextPiece {
+ public:
+  TextPiece(const char* letters) : value_(letters) {}
+  template <class T>
+    requires(!std::is_convertible_v<const T&, const char*>)
+  TextPiece(const T& value)
+      : value_(&value), append_([](std::string& text, const void* erased) {
+          append_text(text, *static_cast<const T*>(erased));
+        }) {}
+
+  static std::string join(std::initializer_list<TextPiece> pieces);
+
+ private:
+  const void* value_;
+  void (*append_)(std::string&, const void*) = nullptr;  // Null for letters.
+};
+
 /// Joins strings, numbers, dtypes, shapes and whatever else has an append_text.
 template <class... Pieces>
 std::string str(const Pieces&... pieces) {
-  std::string text;
-  (append_text(text, pieces), ...);
-  return text;
+  return TextPiece::join({TextPiece(pieces)...});
 }
 
 /// Escapes control characters and broken UTF-8, so that a name from a file cannot drive a terminal.

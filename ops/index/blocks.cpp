@@ -22,6 +22,12 @@ void with_block_size(int64_t bytes, const Body& body) {
 
 }  // namespace
 
+void copy_bytes(const std::byte* from, std::byte* to, int64_t bytes) {
+  constexpr int64_t kLine = 64;
+  for (const auto [begin, end] : Stretches(ceil_div(bytes, kLine)))
+    std::memcpy(to + begin * kLine, from + begin * kLine, std::min(end * kLine, bytes) - begin * kLine);
+}
+
 void take_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes,
                  std::byte* to) {
   with_block_size(block_bytes, [=](auto bytes) {
@@ -33,8 +39,9 @@ void take_blocks(const std::byte* from, std::span<const int64_t> positions, int6
 void put_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes,
                 std::byte* to) {
   with_block_size(block_bytes, [=](auto bytes) {
-    for (int64_t i = 0; i < std::ssize(positions); ++i)
-      std::memcpy(to + positions[i] * bytes, from + i * bytes, bytes);
+    for (const auto [begin, end] : Stretches(std::ssize(positions), block_bytes / 16)) {
+      for (int64_t i = begin; i < end; ++i) std::memcpy(to + positions[i] * bytes, from + i * bytes, bytes);
+    }
   });
 }
 
@@ -58,18 +65,19 @@ void take_along(KernelContext& c, const Tensor& x, int axis, std::span<const int
 void repeat_block(std::byte* data, int64_t block_bytes, int64_t count) {
   const int64_t total = block_bytes * count;
   for (int64_t done = block_bytes; done < total; done *= 2)
-    std::memcpy(data + done, data, std::min(done, total - done));
+    copy_bytes(data, data + done, std::min(done, total - done));
 }
 
 void fill_elements(std::byte* to, int64_t count, const std::byte* element, int64_t element_bytes) {
-  if (count == 0) return;
-  if (element == nullptr) {
-    std::memset(to, 0, count * element_bytes);
-    return;
+  for (const Stretches::Range piece : Stretches(count)) {
+    if (element == nullptr) {
+      std::memset(to + piece.begin * element_bytes, 0, (piece.end - piece.begin) * element_bytes);
+      continue;
+    }
+    with_block_size(element_bytes, [=](auto bytes) {
+      for (int64_t i = piece.begin; i < piece.end; ++i) std::memcpy(to + i * bytes, element, bytes);
+    });
   }
-  with_block_size(element_bytes, [=](auto bytes) {
-    for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * bytes, element, bytes);
-  });
 }
 
 }  // namespace weft

@@ -24,6 +24,9 @@ struct AroundAxis {
   int64_t inner;
 };
 
+/// As memcpy, with checkpoints.
+void copy_bytes(const std::byte* from, std::byte* to, int64_t bytes);
+
 /// Block i of `to` becomes block positions[i] of `from`.
 void take_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes,
                  std::byte* to);

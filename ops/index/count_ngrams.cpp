@@ -62,6 +62,7 @@ void count_ngrams(KernelContext& c) {
     for (int64_t step = 1; step <= most_skipped + 1; ++step) {
       for (int64_t first = 0; first + gaps * step < tokens; ++first) {
         vocabulary.count(c.input().data<int64_t>() + row * tokens + first, step, counts);
+        checkpoint(16);
       }
     }
   });

@@ -28,10 +28,12 @@ std::string describe_entry(const KernelContext& c, int input, int64_t entry) {
 std::span<int64_t> widened_indices(KernelContext& c, int input) {
   const Tensor& indices = c.input(input);
   auto* wide = c.scratch<int64_t>(indices.size());
-  if (indices.dtype() == DType::kInt32) {
-    std::copy_n(indices.data<int32_t>(), indices.size(), wide);
-  } else {
-    std::copy_n(indices.data<int64_t>(), indices.size(), wide);
+  for (const auto [begin, end] : Stretches(indices.size())) {
+    if (indices.dtype() == DType::kInt32) {
+      std::copy_n(indices.data<int32_t>() + begin, end - begin, wide + begin);
+    } else {
+      std::copy_n(indices.data<int64_t>() + begin, end - begin, wide + begin);
+    }
   }
   return {wide, static_cast<size_t>(indices.size())};
 }
@@ -40,12 +42,13 @@ std::span<int64_t> checked_positions(KernelContext& c, int first_axis, int axis_
   const std::span<int64_t> positions = widened_indices(c, 1);
   const Shape sizes = c.input().shape();
   int axis = first_axis;
-  for (int64_t& index : positions) {
+  for_each_index(std::ssize(positions), [&](int64_t entry) {
+    int64_t& index = positions[entry];
     const int64_t size = sizes[axis];
-    if (index < -size || index >= size) fail_for_index(c, &index - positions.data(), index, axis);
+    if (index < -size || index >= size) fail_for_index(c, entry, index, axis);
     if (index < 0) index += size;
     if (++axis == first_axis + axis_count) axis = first_axis;
-  }
+  });
   return positions;
 }
 
@@ -56,7 +59,9 @@ std::span<const int64_t> element_positions(KernelContext& c, int axis) {
   const int64_t axis_stride = std::exchange(strides[axis], 0);
   const int64_t row_length = shape.back();
   const int64_t step = strides.back();
+  WorkMeter meter;
   for (int64_t first = 0; first < std::ssize(positions); first += row_length) {
+    meter.add(row_length);
     int64_t start = 0;
     int64_t row = first / row_length;
     for (int outer = shape.size() - 2; outer >= 0; --outer) {
@@ -64,7 +69,8 @@ std::span<const int64_t> element_positions(KernelContext& c, int axis) {
       row /= shape[outer];
     }
     int64_t* position = &positions[first];
-    for (int64_t i = 0; i < row_length; ++i) position[i] = start + i * step + position[i] * axis_stride;
+    for_each_index(row_length,
+                   [=](int64_t i) { position[i] = start + i * step + position[i] * axis_stride; });
   }
   return positions;
 }
@@ -87,11 +93,11 @@ std::span<const int64_t> slice_positions(KernelContext& c, int batch_axes) {
   const std::span<int64_t> positions = checked_positions(c, batch_axes, depth);
   const int64_t count = std::ssize(positions) / depth;
   const int64_t per_batch = element_count(indices.slice(batch_axes, indices.size() - 1));
-  for (int64_t tuple = 0; tuple < count; ++tuple) {
+  for_each_index(count, [&](int64_t tuple) {
     int64_t slice = tuple / per_batch;
     for (int i = 0; i < depth; ++i) slice = slice * data[batch_axes + i] + positions[tuple * depth + i];
     positions[tuple] = slice;
-  }
+  });
   return positions.first(count);
 }
 

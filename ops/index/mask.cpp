@@ -9,12 +9,15 @@ namespace {
 
 std::span<int64_t> true_positions(KernelContext& c, const Tensor& mask) {
   const std::span flags(mask.data<uint8_t>(), mask.size());
-  const int64_t count = mask.size() - std::count(flags.begin(), flags.end(), 0);
-  auto* positions = c.scratch<int64_t>(count);
-  for (int64_t i = 0, found = 0; found < count; ++i) {
+  int64_t count = 0;
+  for (const auto [begin, end] : Stretches(mask.size()))
+    count += end - begin - std::count(flags.begin() + begin, flags.begin() + end, 0);
+  auto* positions = c.scratch<int64_t>(count + 1);
+  int64_t found = 0;
+  for_each_index(mask.size(), [&](int64_t i) {
     positions[found] = i;
     found += flags[i] != 0 ? 1 : 0;
-  }
+  });
   return {positions, static_cast<size_t>(count)};
 }
 
@@ -25,10 +28,10 @@ void non_zero(KernelContext& c) {
   auto* indices = c.allocate_output(0, {mask.rank(), count}).data<int64_t>();
   for (int axis = mask.rank() - 1; axis >= 0; --axis) {
     const int64_t size = mask.dim(axis);
-    for (int64_t i = 0; i < count; ++i) {
+    for_each_index(count, [=](int64_t i) {
       indices[axis * count + i] = positions[i] % size;
       positions[i] /= size;
-    }
+    });
   }
 }
 

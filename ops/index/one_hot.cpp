@@ -23,12 +23,12 @@ void one_hot(KernelContext& c) {
   const std::byte* off = c.input(1).bytes();
   fill_elements(y.bytes(), y.size(), off, bytes);
   const std::span<const int64_t> indices = widened_indices(c, 0);
-  for (int64_t i = 0; i < std::ssize(indices); ++i) {
+  for_each_index(std::ssize(indices), [&](int64_t i) {
     const int64_t hot = indices[i] < 0 ? indices[i] + around.size : indices[i];
-    if (hot < 0 || hot >= around.size) continue;
+    if (hot < 0 || hot >= around.size) return;
     const int64_t position = (i / around.inner * around.size + hot) * around.inner + i % around.inner;
     std::memcpy(y.bytes() + position * bytes, off + bytes, bytes);
-  }
+  });
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/core/checkpoint.h"
 #include "ops/core/type_lists.h"
 
 namespace weft {
@@ -25,7 +26,7 @@ uint64_t key_of(T element) {
 template <class T>
 void write_keys(const Tensor& x, int64_t first, int64_t step, int64_t count, uint64_t* keys) {
   const T* elements = x.data<T>() + first;
-  for (int64_t i = 0; i < count; ++i) keys[i] = key_of(elements[i * step]);
+  for_each_index(count, [=](int64_t i) { keys[i] = key_of(elements[i * step]); });
 }
 
 }  // namespace

@@ -74,7 +74,7 @@ class Padder {
     const Tensor& x = c.input();
     const Tensor& y = c.output();
     if (first_padded_ > last_padded_) {
-      std::memcpy(y.bytes(), x.bytes(), y.byte_size());
+      copy_bytes(x.bytes(), y.bytes(), y.byte_size());
       return;
     }
     const int64_t slabs = AroundAxis(y.shape(), first_padded_).outer;
@@ -109,10 +109,12 @@ class Padder {
     const Axis& axis = axes_[index];
     std::byte* middle = to + axis.before * axis.to_bytes;
     if (index < last_padded_) {
-      for (int64_t i = 0; i < axis.kept; ++i)
-        pad(index + 1, from + (axis.cropped + i) * axis.from_bytes, middle + i * axis.to_bytes);
+      for (const auto [begin, end] : Stretches(axis.kept, axis.to_bytes / 4)) {
+        for (int64_t i = begin; i < end; ++i)
+          pad(index + 1, from + (axis.cropped + i) * axis.from_bytes, middle + i * axis.to_bytes);
+      }
     } else if (axis.kept > 0) {
-      std::memcpy(middle, from + axis.cropped * axis.from_bytes, axis.kept * axis.to_bytes);
+      copy_bytes(from + axis.cropped * axis.from_bytes, middle, axis.kept * axis.to_bytes);
     }
     write_margin(axis, middle, -axis.before, 0);
     write_margin(axis, middle, axis.kept, axis.size - axis.before);
@@ -124,8 +126,11 @@ class Padder {
       fill_elements(middle + begin * bytes, (end - begin) * bytes / element_bytes_, value_, element_bytes_);
       return;
     }
-    for (int64_t i = begin; i < end; ++i)
+    WorkMeter meter;
+    for (int64_t i = begin; i < end; ++i) {
       std::memcpy(middle + i * bytes, middle + source_position(mode_, i, axis.kept) * bytes, bytes);
+      meter.add(bytes);
+    }
   }
 
   PadMode mode_;

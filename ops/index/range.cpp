@@ -35,7 +35,7 @@ Dims range_shape(ShapeContext& c) {
   const DType dtype = c.output().dtype;
   if (attrs.at("start").fed() || attrs.at("step").fed() || attrs.at("stop").fed()) {
     const bool counts = attrs.at("start") == Attribute(0) && attrs.at("step") == Attribute(1);
-    return {counts ? symbolic_int(c, "stop") : Dim::unknown()};
+    return {counts ? larger_dim(symbolic_int(c, "stop"), 0) : Dim::unknown()};
   }
   if (kIntegerTypes.contains(dtype))
     return {whole_count(attrs.get_int("start"), attrs.get_int("stop"), attrs.get_int("step"))};
@@ -48,12 +48,13 @@ void write_range(const Attributes& attrs, const Tensor& y) {
   if constexpr (std::is_integral_v<T>) {
     const auto start = static_cast<uint64_t>(attrs.get_int("start"));
     const auto step = static_cast<uint64_t>(attrs.get_int("step"));
-    for (int64_t i = 0; i < y.size(); ++i) elements[i] = static_cast<T>(start + i * step);
+    for_each_index(y.size(), [=](int64_t i) { elements[i] = static_cast<T>(start + i * step); });
   } else {
     const double start = attrs.get_float("start");
     const double step = attrs.get_float("step");
-    for (int64_t i = 0; i < y.size(); ++i)
+    for_each_index(y.size(), [=](int64_t i) {
       elements[i] = static_cast<T>(static_cast<Widened<T>>(start + static_cast<double>(i) * step));
+    });
   }
 }
 

@@ -25,10 +25,11 @@ void reverse_sequence(KernelContext& c) {
   for (int64_t item = 0; item < std::ssize(lengths); ++item) {
     const int64_t length = lengths[item];
     require(length >= 0 && length <= steps, "lengths[", item, "] is ", length, "; expected 0 to ", steps);
-    for (int64_t step = 0; step < steps; ++step) {
+    checkpoint(steps);
+    for_each_index(steps, [&](int64_t step) {
       const int64_t source = step < length ? length - 1 - step : step;
       positions[item * batch_stride + step * time_stride] = item * batch_stride + source * time_stride;
-    }
+    });
   }
   take_along(c, x.reshaped({count, x.size() / count}), 0, positions, c.output().bytes());
 }

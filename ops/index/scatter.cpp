@@ -36,7 +36,9 @@ void reduce_into(const Tensor& y, std::span<const int64_t> positions, const Tens
                  Reduction reduction) {
   const int64_t length = updates.size() / std::ssize(positions);
   const T* update = updates.data<T>();
+  WorkMeter meter;
   for (const int64_t position : positions) {
+    meter.add(length);
     for (T& element : std::span(y.data<T>() + position * length, length))
       element = combine(reduction, element, *update++);
   }

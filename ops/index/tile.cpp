@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "ops/core/op.h"
 #include "ops/index/blocks.h"
 
@@ -23,14 +21,16 @@ Dims tiled(ShapeContext& c) {
 void tile_axis(std::span<const int64_t> sizes, std::span<const int64_t> repeats,
                std::span<const std::byte> from, std::span<std::byte> to) {
   if (from.size() == to.size()) {
-    std::memcpy(to.data(), from.data(), to.size());
+    copy_bytes(from.data(), to.data(), std::ssize(to));
     return;
   }
   const size_t copy_bytes = to.size() / repeats[0];
   const size_t slabs = copy_bytes == from.size() ? 1 : sizes[0];
   const size_t from_bytes = from.size() / slabs;
   const size_t to_bytes = copy_bytes / slabs;
+  WorkMeter meter;
   for (size_t i = 0; i < slabs; ++i) {
+    meter.add(static_cast<int64_t>(to_bytes));
     tile_axis(sizes.subspan(1), repeats.subspan(1), from.subspan(i * from_bytes, from_bytes),
               to.subspan(i * to_bytes, to_bytes));
   }

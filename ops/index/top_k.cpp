@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstring>
-#include <numeric>
 
 #include "ops/core/op.h"
 #include "ops/index/blocks.h"
@@ -25,8 +24,12 @@ void top_k_shapes(ShapeContext& c) {
 
 // Leaves the positions of the k lowest keys at the start of `order`, lowest first.
 void select_lowest(const uint64_t* keys, std::span<int64_t> order, int64_t k) {
-  const auto before = [keys](int64_t a, int64_t b) { return keys[a] != keys[b] ? keys[a] < keys[b] : a < b; };
-  std::iota(order.begin(), order.end(), 0);
+  WorkMeter meter;
+  const auto before = [keys, &meter](int64_t a, int64_t b) {
+    meter.add();
+    return keys[a] != keys[b] ? keys[a] < keys[b] : a < b;
+  };
+  for_each_index(std::ssize(order), [=](int64_t i) { order[i] = i; });
   // A small heap turns nearly every element away with one comparison.
   if (k < std::ssize(order) / 16) {
     std::partial_sort(order.begin(), order.begin() + k, order.end(), before);
@@ -53,13 +56,13 @@ void top_k(KernelContext& c) {
       const int64_t from = line / step * size * step + line % step;
       const int64_t to = line / step * k * step + line % step;
       order_keys(x, from, step, size, keys);
-      if (largest) std::transform(keys, keys + size, keys, [](uint64_t key) { return ~key; });
+      if (largest) for_each_index(size, [=](int64_t i) { keys[i] = ~keys[i]; });
       select_lowest(keys, order, k);
-      for (int64_t i = 0; i < k; ++i) {
+      for_each_index(k, [&](int64_t i) {
         std::memcpy(c.output(0).bytes() + (to + i * step) * bytes,
                     x.bytes() + (from + order[i] * step) * bytes, bytes);
         c.output(1).data<int64_t>()[to + i * step] = order[i];
-      }
+      });
     }
   });
 }

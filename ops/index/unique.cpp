@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 
 #include "ops/core/op.h"
 #include "ops/index/blocks.h"
@@ -24,16 +23,19 @@ std::span<int64_t> find_firsts(KernelContext& c, const Tensor& x, int axis, int6
   const AroundAxis around(x.shape(), axis);
   const int64_t length = around.outer * around.inner;
   auto* keys = c.scratch<uint64_t>(x.size());
+  WorkMeter meter;
   for (int64_t run = 0; run * around.inner < x.size(); ++run) {
+    meter.add(around.inner);
     order_keys(x, run * around.inner, 1, around.inner,
                keys + run % around.size * length + run / around.size * around.inner);
   }
   const auto compare = [&](int64_t a, int64_t b) {
+    meter.add();
     return std::lexicographical_compare_three_way(keys + a * length, keys + (a + 1) * length,
                                                   keys + b * length, keys + (b + 1) * length);
   };
   const std::span order(c.scratch<int64_t>(around.size), around.size);
-  std::iota(order.begin(), order.end(), 0);
+  for_each_index(around.size, [=](int64_t i) { order[i] = i; });
   std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
     const auto ordering = compare(a, b);
     return std::is_eq(ordering) ? a < b : std::is_lt(ordering);
@@ -53,7 +55,12 @@ void unique(KernelContext& c) {
   const int64_t size = x.dim(axis);
   auto* first_equal = c.scratch<int64_t>(size);
   const std::span<int64_t> firsts = find_firsts(c, x, axis, first_equal);
-  if (!c.attrs().get_bool("sorted")) std::sort(firsts.begin(), firsts.end());
+  if (!c.attrs().get_bool("sorted")) {
+    int64_t found = 0;
+    for_each_index(size, [&](int64_t i) {
+      if (first_equal[i] == i) firsts[found++] = i;
+    });
+  }
 
   const int64_t distinct = std::ssize(firsts);
   Shape shape = x.shape();
@@ -68,11 +75,11 @@ void unique(KernelContext& c) {
   int64_t* inverse = ints(2, size);
   int64_t* counts = ints(3, distinct);
   std::fill_n(counts, distinct, 0);
-  for (int64_t i = 0; i < distinct; ++i) inverse[firsts[i]] = i;
-  for (int64_t i = 0; i < size; ++i) {
+  for_each_index(distinct, [=](int64_t i) { inverse[firsts[i]] = i; });
+  for_each_index(size, [=](int64_t i) {
     inverse[i] = inverse[first_equal[i]];
     ++counts[inverse[i]];
-  }
+  });
 }
 
 }  // namespace

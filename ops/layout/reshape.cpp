@@ -1,4 +1,6 @@
 // The ops that keep the elements in row-major order and change only the shape.
+#include <algorithm>
+
 #include "ops/core/op.h"
 
 namespace weft {
@@ -27,34 +29,54 @@ std::optional<View> regroup(const ViewRequest& request) {
   return view;
 }
 
-Dims reshaped(ShapeContext& c) {
-  const std::vector<Dim> wanted = c.symbolic_ints("shape");
-  const auto input_size = [&](int axis) {
-    if (!c.input(0).ranked) return Dim::unknown();
-    require(axis < c.rank(), "a 0 at position ", axis, " of the new shape copies an axis that ", c.shape(),
-            " lacks");
-    return c.shape()[axis];
-  };
-  Dims dims(wanted);
-  int inferred = -1;
-  Dim rest = 1;
+/// Whether a run in which the symbolic size on `axis` comes to 0, and so copies another, is sure to fail: the
+/// input is then empty, and the output cannot be.
+bool fails_if_zero(const Dims& dims, int axis, Dim copied, Dim count) {
+  bool others_positive = copied.sign() == Sign::kPositive;
+  for (int other = 0; other < dims.size(); ++other)
+    others_positive = others_positive && (other == axis || dims[other].sign() == Sign::kPositive);
+  return others_positive && is_multiple(count, dims[axis]);
+}
+
+/// The new shape, with each size that is 0, or may come to 0, standing for the input's.
+Dims with_copied_sizes(const ShapeContext& c, Dims dims, Dim count) {
   for (int axis = 0; axis < dims.size(); ++axis) {
-    if (dims[axis] == 0 && c.attrs().get_bool("zeroCopies")) dims[axis] = input_size(axis);
-    if (dims[axis] == -1 && inferred < 0) {
-      inferred = axis;
+    if (dims[axis].known() && dims[axis] != 0) continue;
+    if (c.input(0).ranked && axis >= c.rank()) {
+      require(dims[axis] != 0, "a 0 at position ", axis, " of the new shape copies an axis that ", c.shape(),
+              " lacks");
       continue;
     }
+    const Dim copied = c.input(0).ranked ? c.shape()[axis] : Dim::unknown();
+    if (dims[axis] == 0 || !fails_if_zero(dims, axis, copied, count))
+      dims[axis] = unless_zero(dims[axis], copied);
+  }
+  return dims;
+}
+
+Dims reshaped(ShapeContext& c) {
+  const Dims wanted(c.symbolic_ints("shape"));
+  const Dim count = c.input(0).ranked ? product(c.shape()) : Dim::unknown();
+  const auto inferred = static_cast<int>(std::find(wanted.begin(), wanted.end(), -1) - wanted.begin());
+  Dims dims = wanted;
+  // An expression may come to -1, but not beside another, nor where the sizes already multiply to the count.
+  if (inferred == dims.size() && !all_known(dims) && product(dims) != count) {
+    for (Dim& size : dims) size = size.symbolic() && size.sign() == Sign::kAny ? Dim::unknown() : size;
+  }
+  if (c.attrs().get_bool("zeroCopies")) dims = with_copied_sizes(c, dims, count);
+  Dim rest = 1;
+  for (int axis = 0; axis < dims.size(); ++axis) {
+    if (axis == inferred) continue;
     require(!dims[axis].known() || dims[axis].value() >= 0, "the new shape ", dims,
             " may hold one -1, and no other negative size");
     rest = rest * dims[axis];
   }
-  const Dim count = c.input(0).ranked ? product(c.shape()) : Dim::unknown();
-  if (inferred >= 0) {
+  if (inferred < dims.size()) {
     require(!(rest == 0), "the -1 in the new shape ", dims,
             " is ambiguous, because the other sizes multiply to 0");
-    dims[inferred] = exact_quotient(count, rest);
+    dims[inferred] = count / rest;
   }
-  require(!differs(product(dims), count), "cannot reshape ", count, " elements to ", Dims(wanted));
+  require(!differs(product(dims), count), "cannot reshape ", count, " elements to ", wanted);
   return dims;
 }
 

@@ -6,7 +6,6 @@
 namespace weft {
 namespace {
 
-constexpr int kMask = 3;
 constexpr TypeSet kAttentionTypes = kHalfTypes | TypeSet{DType::kFloat32};
 
 /// The batch axes of two operands together. Along the last, the heads, `shared` may have a divisor of the
@@ -36,11 +35,11 @@ Dims attention_shape(ShapeContext& c) {
   scores = broadcast_heads(scores, batch_of(2, "v"), "v");
   unify(c.shape(1).back(), c.shape(0).back(), "the last axis of k");
   scores.append(Dims{length(0), length(1)});
-  if (c.has_input(kMask)) {
-    require(c.dtype(kMask) == DType::kBool || c.dtype(kMask) == c.dtype(), "mask is ", c.dtype(kMask),
-            "; expected bool or ", c.dtype());
+  if (c.has_input(kAttentionMask)) {
+    require(c.dtype(kAttentionMask) == DType::kBool || c.dtype(kAttentionMask) == c.dtype(), "mask is ",
+            c.dtype(kAttentionMask), "; expected bool or ", c.dtype());
     scores = with_context([] { return str("the scores and the mask"); },
-                          [&] { return broadcast(scores, c.shape(kMask)); });
+                          [&] { return broadcast(scores, c.shape(kAttentionMask)); });
   }
   unify(length(2), scores.back(), "the length of v");
   scores.back() = c.shape(2).back();

@@ -9,13 +9,13 @@
 #include "ops/nn/batch.h"
 #include "ops/simd/dispatch.h"
 #include "ops/simd/softmax.h"
+#include "ops/simd/spectrum.h"
 
 namespace weft {
 namespace {
 
 using simd::MatrixView;
 
-constexpr int kMask = 3;
 constexpr float kHidden = -std::numeric_limits<float>::infinity();
 constexpr int64_t kBlockRows = 8 * simd::kTileRows;
 // With fewer queries, as in decoding, packing the keys and values costs more than it saves.
@@ -48,7 +48,7 @@ class Attention {
       : q_(c.input(0)),
         k_(c.input(1)),
         v_(c.input(2)),
-        mask_(c.has_input(kMask) ? &c.input(kMask) : nullptr),
+        mask_(c.has_input(kAttentionMask) ? &c.input(kAttentionMask) : nullptr),
         y_(y),
         heads_(y.shape().slice(0, y.rank() - 2)),
         queries_(y.dim(-2)),
@@ -111,12 +111,15 @@ class Attention {
   /// scores = scale·q·kᵀ + mask.
   void score(const Block& block, Workspace& space) const {
     MatrixView q = matrix_at(q_, heads_, block.head).from(block.first_row, 0);
-    if (q.column_stride != 1) {
+    // A factor goes where it cannot make an overflow: a small one before the product, a large one after it.
+    const bool shrinks = std::abs(scale_) < 1;
+    if (q.column_stride != 1 || shrinks) {
       simd::copy_matrix(q, block.rows, key_size_, space.queries, key_size_);
+      if (shrinks) simd::scale(space.queries, scale_, block.rows * key_size_);
       q = {space.queries, key_size_};
     }
     const MatrixView k = matrix_at(k_, heads_, block.head).transposed();
-    simd::Epilogue epilogue{.alpha = scale_};
+    simd::Epilogue epilogue{.alpha = shrinks ? 1 : scale_};
     if (mask_ != nullptr) {
       const MatrixView mask = additive_mask(block, space.scores);
       epilogue.residual = mask.data;

@@ -11,16 +11,16 @@ namespace weft {
 namespace {
 
 constexpr int64_t kElementsPerTask = 8192;
-constexpr int kScale = 1;
-constexpr int kBias = 2;
+constexpr int kNormScale = 1;
+constexpr int kNormBias = 2;
 
 Dims norm_shape(ShapeContext& c) {
   c.axis();
   const Dims& x = c.shape();
-  for (const int index : {kScale, kBias}) {
+  for (const int index : {kNormScale, kNormBias}) {
     if (!c.has_input(index) || !c.input(index).ranked) continue;
     const Dims& own = c.shape(index);
-    require(may_broadcast_to(own, x), index == kScale ? "scale" : "bias", " has the shape ", own,
+    require(may_broadcast_to(own, x), index == kNormScale ? "scale" : "bias", " has the shape ", own,
             ", which does not broadcast to x's ", x);
   }
   return x;
@@ -47,15 +47,14 @@ struct Settings {
   bool per_column;
 };
 
-void normalize_row(Settings how, const float* scale, const float* bias, const float* x, float* y, int64_t n) {
-  simd::normalize_row({how.centre, how.epsilon, scale, bias, how.per_column}, x, y, n);
-}
-
-void normalize_row(Settings how, const double* scale, const double* bias, const double* x, double* y,
-                   int64_t n) {
+template <class T>
+void normalize_row(Settings how, const T* scale, const T* bias, const T* x, T* y, int64_t n) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (simd::normalize_row({how.centre, how.epsilon, scale, bias, how.per_column}, x, y, n)) return;
+  }
   const auto mean_of = [&](const auto& term) {
     double sum = 0;
-    for (int64_t i = 0; i < n; ++i) sum += term(x[i]);
+    for_each_index(n, [&](int64_t i) { sum += term(x[i]); });
     return sum / static_cast<double>(n);
   };
   const double origin = how.centre ? mean_of([](double value) { return value; }) : 0;
@@ -63,10 +62,11 @@ void normalize_row(Settings how, const double* scale, const double* bias, const 
   const auto centred = [&](double value) { return value - origin - remainder; };
   const double gain =
       1 / std::sqrt(mean_of([&](double value) { return centred(value) * centred(value); }) + how.epsilon);
-  for (int64_t i = 0; i < n; ++i) {
+  for_each_index(n, [&](int64_t i) {
     const int64_t j = how.per_column ? i : 0;
-    y[i] = centred(x[i]) * gain * (scale != nullptr ? scale[j] : 1) + (bias != nullptr ? bias[j] : 0);
-  }
+    y[i] = static_cast<T>(centred(x[i]) * gain * (scale != nullptr ? scale[j] : 1) +
+                          (bias != nullptr ? bias[j] : 0));
+  });
 }
 
 template <class T>
@@ -75,8 +75,8 @@ void normalize(KernelContext& c, bool centre) {
   const int row_rank = x.rank() - c.axis();
   const Shape batch = x.shape().slice(0, c.axis());
   const int64_t n = elements_per_row(x, row_rank);
-  Tensor scale = c.has_input(kScale) ? c.input(kScale) : Tensor();
-  Tensor bias = c.has_input(kBias) ? c.input(kBias) : Tensor();
+  Tensor scale = c.has_input(kNormScale) ? c.input(kNormScale) : Tensor();
+  Tensor bias = c.has_input(kNormBias) ? c.input(kNormBias) : Tensor();
   const bool per_column = elements_per_row(scale, row_rank) > 1 || elements_per_row(bias, row_rank) > 1;
   if (per_column) {
     scale = spread_over_row(c, scale, row_rank, n);

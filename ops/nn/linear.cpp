@@ -6,7 +6,7 @@
 namespace weft {
 namespace {
 
-enum Input : uint8_t { kX, kWeights, kBias, kResidual };
+enum LinearInput : uint8_t { kX, kWeights, kBias, kResidual };
 
 Dims linear_shape(ShapeContext& c) {
   const int64_t rows = c.attrs().get_int("rows");

@@ -7,7 +7,7 @@
 namespace weft {
 namespace {
 
-enum Input : uint8_t { kQueries, kKeys, kValues, kState, kDecay, kBeta };
+enum LinearAttentionInput : uint8_t { kQueries, kKeys, kValues, kState, kDecay, kBeta };
 
 void linear_attention_shapes(ShapeContext& c) {
   const Dims q = c.shape_of_rank(kQueries, 4);
@@ -42,6 +42,7 @@ void run_head(const KernelContext& c, int64_t batch, int64_t head, float* update
                                                                : 1 / std::sqrt(std::max<int64_t>(rows, 1)));
   float* state = c.output(1).data<float>() + (batch * heads + head) * rows * columns;
   for (int64_t token = batch * tokens; token < (batch + 1) * tokens; ++token) {
+    checkpoint(rows * columns);
     const int64_t item = token * heads + head;
     const float* key = c.input(kKeys).data<float>() + item * rows;
     const float* value = c.input(kValues).data<float>() + item * columns;

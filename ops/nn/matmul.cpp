@@ -21,6 +21,7 @@ void multiply_integers(KernelContext& c, const Tensor& a, const Tensor& b, const
   const int64_t depth = a.dim(-1);
   const int64_t b_step = b.stride(-1);
   c.parallel_ranges(y.size() / n, kTermsPerTask / n / (depth + 1), [&](int64_t begin, int64_t end, int) {
+    WorkMeter meter;
     for (int64_t row = begin; row < end; ++row) {
       const int64_t a_start = batch_offset(a, 2, batch, row / m) + row % m * a.stride(-2);
       const int64_t b_start = batch_offset(b, 2, batch, row / m);
@@ -30,6 +31,7 @@ void multiply_integers(KernelContext& c, const Tensor& a, const Tensor& b, const
         const Wide factor = a.data<T>()[a_start + k * a.stride(-1)];
         const T* terms = b.data<T>() + b_start + k * b.stride(-2);
         for (int64_t j = 0; j < n; ++j) sums[j] = static_cast<T>(sums[j] + factor * terms[j * b_step]);
+        meter.add(n);
       }
     }
   });

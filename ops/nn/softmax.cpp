@@ -8,7 +8,7 @@
 namespace weft {
 namespace {
 
-constexpr int64_t kElementsPerTask = 8192;
+constexpr int64_t kExponentialsPerTask = 8192;
 constexpr int64_t kColumnsPerTask = 64;
 
 void softmax_rows(const float* x, float* y, int64_t rows, int64_t n, bool logarithm) {
@@ -22,14 +22,15 @@ void softmax_columns(const float* x, float* y, int64_t n, int64_t columns, int64
 void softmax_columns(const double* x, double* y, int64_t n, int64_t columns, int64_t stride, bool logarithm) {
   for (int64_t j = 0; j < columns; ++j, ++x, ++y) {
     double peak = x[0];
-    for (int64_t i = 1; i < n; ++i) peak = std::max(peak, x[i * stride]);
+    for_each_index(n, [&](int64_t i) { peak = std::max(peak, x[i * stride]); });
     double sum = 0;
-    for (int64_t i = 0; i < n; ++i) sum += std::exp(x[i * stride] - peak);
+    for_each_index(n, [&](int64_t i) { sum += std::exp(x[i * stride] - peak); });
     const double log_sum = std::log(sum);
-    for (int64_t i = 0; i < n; ++i) {
+    for_each_index(n, [&](int64_t i) {
       const double shifted = x[i * stride] - peak;
       y[i * stride] = logarithm ? shifted - log_sum : std::exp(shifted) / sum;
-    }
+    });
+    checkpoint(n);
   }
 }
 
@@ -46,14 +47,14 @@ void softmax(KernelContext& c, bool logarithm) {
   const int64_t inner = element_count(input.shape().slice(c.axis() + 1, input.rank()));
   const int64_t outer = input.size() / (n * inner);
   if (inner == 1) {
-    c.parallel_ranges(outer, kElementsPerTask / n, [&](int64_t begin, int64_t end, int) {
+    c.parallel_ranges(outer, kExponentialsPerTask / n, [&](int64_t begin, int64_t end, int) {
       softmax_rows(x + begin * n, y + begin * n, end - begin, n, logarithm);
     });
     return;
   }
   const int64_t strips = ceil_div(inner, kColumnsPerTask);
   const int64_t strip_size = n * std::min(inner, kColumnsPerTask);
-  c.parallel_ranges(outer * strips, kElementsPerTask / strip_size, [&](int64_t begin, int64_t end, int) {
+  c.parallel_ranges(outer * strips, kExponentialsPerTask / strip_size, [&](int64_t begin, int64_t end, int) {
     for (int64_t strip = begin; strip < end; ++strip) {
       const int64_t column = strip % strips * kColumnsPerTask;
       const int64_t start = strip / strips * n * inner + column;

@@ -12,14 +12,14 @@
 namespace weft {
 namespace {
 
-enum Input : uint8_t { kX, kWeights, kXZeroPoint, kWZeroPoint };
+enum ConvInput : uint8_t { kImages, kFilters, kXZeroPoint, kWZeroPoint };
 
 constexpr Layout kLayout = Layout::kChannelsFirst;
 constexpr int64_t kBlock = simd::kIntegerBlock;
 
 Dims output_shape(const ShapeContext& c, const Dims& weights) {
   if (c.has_input(kXZeroPoint)) unify(product(c.shape(kXZeroPoint)), 1, "the size of input 'xZeroPoint'");
-  const ImageDims y = convolved_dims(c.attrs(), ImageDims::of(c, kX, kLayout), weights);
+  const ImageDims y = convolved_dims(c.attrs(), ImageDims::of(c, kImages, kLayout), weights);
   if (c.has_input(kWZeroPoint) && differs(product(c.shape(kWZeroPoint)), 1))
     check_per_channel(c, kWZeroPoint, y.channels);
   return y.joined(kLayout);
@@ -34,7 +34,7 @@ class Convolution {
         packing_(packing),
         packed_(packed),
         window_(make_window(c, kLayout, filters.kernel)),
-        zero_point_{c.optional_data<uint8_t>(kXZeroPoint), c.dtype(kX) == DType::kInt8},
+        zero_point_{c.optional_data<uint8_t>(kXZeroPoint), c.dtype(kImages) == DType::kInt8},
         patch_bytes_(round_up(filters.rows(), simd::kIntegerStepRows)) {}
 
   void run() const {
@@ -106,7 +106,7 @@ class Convolution {
 };
 
 void pack_and_convolve(KernelContext& c) {
-  const Tensor& weights = c.input(kWeights);
+  const Tensor& weights = c.input(kFilters);
   const IntegerFilters filters(weights.shape(), c.attrs().get_int("groups"));
   const simd::IntegerPacking packing(filters.rows(), filters.group_outputs);
   auto* packed = c.scratch<std::byte>(checked_mul(filters.groups, packing.bytes));
@@ -122,7 +122,7 @@ Dims packed_shape(ShapeContext& c) {
   const Dims y = output_shape(c, to_dims(stated_weights(c.attrs())));
   const IntegerFilters filters(stated_weights(c.attrs()), c.attrs().get_int("groups"));
   const int64_t bytes = packing_of(c.attrs(), filters.rows(), filters.group_outputs).bytes;
-  unify(c.shape(kWeights), {filters.groups, bytes}, "the shape of the packed weights");
+  unify(c.shape(kFilters), {filters.groups, bytes}, "the shape of the packed weights");
   return y;
 }
 
@@ -130,8 +130,8 @@ void convolve_packed(KernelContext& c) {
   const IntegerFilters filters(stated_weights(c.attrs()), c.attrs().get_int("groups"));
   const simd::IntegerPacking packing = packing_of(c.attrs(), filters.rows(), filters.group_outputs);
   for (int64_t group = 0; group < filters.groups; ++group)
-    check_packed(packing, c.input(kWeights).bytes() + group * packing.bytes);
-  Convolution(c, filters, packing, c.input(kWeights).bytes()).run();
+    check_packed(packing, c.input(kFilters).bytes() + group * packing.bytes);
+  Convolution(c, filters, packing, c.input(kFilters).bytes()).run();
 }
 
 double count_products(const ShapeContext& c, const Dims& weights) {
@@ -153,8 +153,8 @@ WEFT_DECLARE_OP(convInteger) {
       .optional_input("wZeroPoint", kU)
       .output("y", DType::kInt32)
       .attr("groups", 1)
-      .shape([](ShapeContext& c) { return output_shape(c, c.shape(kWeights)); })
-      .flops([](const ShapeContext& c) { return count_products(c, c.shape(kWeights)); })
+      .shape([](ShapeContext& c) { return output_shape(c, c.shape(kFilters)); })
+      .flops([](const ShapeContext& c) { return count_products(c, c.shape(kFilters)); })
       .cpu(pack_and_convolve);
 }
 

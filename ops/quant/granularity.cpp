@@ -10,7 +10,7 @@
 namespace weft {
 namespace {
 
-enum Input : uint8_t { kX, kScale, kZeroPoint };
+enum QuantizationInput : uint8_t { kElements, kScale, kZeroPoint };
 
 /// Makes sure that a scale or zero point has one element, or else one for each slice or block.
 void check_parameter(const ShapeContext& c, int index) {
@@ -78,7 +78,7 @@ Dims quantized_shape(ShapeContext& c) {
 }
 
 void for_each_scaled_run(KernelContext& c, FunctionRef<void(const Run&)> loop) {
-  const Tensor x = unpacked(c.input(kX), c);
+  const Tensor x = unpacked(c.input(kElements), c);
   const Tensor scale = as_floats(c, kScale);
   const Tensor zero_point = as_floats(c, kZeroPoint);
   const bool per_tensor = scale.size() == 1 && zero_point.size() == 1;

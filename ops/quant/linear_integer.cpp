@@ -7,7 +7,7 @@
 namespace weft {
 namespace {
 
-enum Input : uint8_t { kX, kWeights, kZeroPoint, kScales, kBias, kResidual };
+enum LinearInput : uint8_t { kX, kWeights, kInputZeroPoint, kScales, kBias, kResidual };
 
 simd::IntegerPacking weights_packing(const Attributes& attrs) {
   return packing_of(attrs, attrs.get_int("rows"), attrs.get_int("columns"));
@@ -19,7 +19,7 @@ Dims linear_shape(ShapeContext& c) {
   require(packing.rows > 0 && packing.columns > 1, "the weights are ", packing.rows, " by ", packing.columns,
           "; expected at least 1 by 2");
   unify(c.shape(kWeights), {packing.bytes}, "the shape of the packed weights");
-  if (c.has_input(kZeroPoint)) unify(product(c.shape(kZeroPoint)), 1, "the number of zero points");
+  if (c.has_input(kInputZeroPoint)) unify(product(c.shape(kInputZeroPoint)), 1, "the number of zero points");
   if (c.has_input(kScales) && differs(product(c.shape(kScales)), 1))
     unify(c.shape(kScales), {packing.columns}, "the shape of the scales");
   if (c.has_input(kBias)) unify(c.shape(kBias), {packing.columns}, "the shape of the bias");
@@ -49,19 +49,20 @@ void linear_integer(KernelContext& c) {
   Shape x_shape = y.shape();  // With symbolic sizes, only a run tells whether the residual broadcasts x.
   x_shape.back() = packing.rows;
   const simd::ByteMatrix rows = unsigned_rows(c, spread(c, kX, x_shape));
-  multiply_in_blocks(c,
-                     {.a = rows.data,
-                      .a_stride = rows.row_stride,
-                      .a_zero_points = {c.optional_data<uint8_t>(kZeroPoint), c.dtype(kX) == DType::kInt8},
-                      .rows = y.size() / packing.columns,
-                      .columns = packing.columns,
-                      .y = y.bytes(),
-                      .y_stride = packing.columns,
-                      .rescaling = {.scales = spread(c, kScales, {packing.columns}).data<float>(),
-                                    .bias = c.optional_data<float>(kBias),
-                                    .residual = spread(c, kResidual, y.shape()).data<float>(),
-                                    .activation = activation_of(c.attrs())}},
-                     packing, c.input(kWeights).bytes());
+  multiply_in_blocks(
+      c,
+      {.a = rows.data,
+       .a_stride = rows.row_stride,
+       .a_zero_points = {c.optional_data<uint8_t>(kInputZeroPoint), c.dtype(kX) == DType::kInt8},
+       .rows = y.size() / packing.columns,
+       .columns = packing.columns,
+       .y = y.bytes(),
+       .y_stride = packing.columns,
+       .rescaling = {.scales = spread(c, kScales, {packing.columns}).data<float>(),
+                     .bias = c.optional_data<float>(kBias),
+                     .residual = spread(c, kResidual, y.shape()).data<float>(),
+                     .activation = activation_of(c.attrs())}},
+      packing, c.input(kWeights).bytes());
 }
 
 }  // namespace

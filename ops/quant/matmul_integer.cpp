@@ -7,7 +7,7 @@
 namespace weft {
 namespace {
 
-enum Input : uint8_t { kA, kB, kAZeroPoint, kBZeroPoint };
+enum MatmulInput : uint8_t { kA, kB, kAZeroPoint, kBZeroPoint };
 
 /// A zero point broadcasts to its matrices, and does not vary along the axis that is summed.
 void check_zero_point(const ShapeContext& c, int index, Dims expected, int summed_axis) {

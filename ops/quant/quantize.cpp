@@ -22,17 +22,17 @@ Dims quantize_shape(ShapeContext& c) {
   return quantized_shape(c);
 }
 
-struct Range {
+struct IntegerRange {
   float low;
   float high;
 };
 
-std::optional<Range> integer_range(DType dtype) {
+std::optional<IntegerRange> integer_range(DType dtype) {
   constexpr TypeSet kSigned = kSignedTypes | TypeSet{DType::kInt4, DType::kInt2};
   constexpr TypeSet kUnsigned = kUnsignedTypes | TypeSet{DType::kUInt4, DType::kUInt2};
   const float levels = std::ldexp(1.0F, element_bits(dtype));
-  if (kSigned.contains(dtype)) return Range{-levels / 2, levels / 2 - 1};
-  return kUnsigned.contains(dtype) ? std::optional(Range{0, levels - 1}) : std::nullopt;
+  if (kSigned.contains(dtype)) return IntegerRange{-levels / 2, levels / 2 - 1};
+  return kUnsigned.contains(dtype) ? std::optional(IntegerRange{0, levels - 1}) : std::nullopt;
 }
 
 class Quantizer {
@@ -80,7 +80,7 @@ class Quantizer {
 
   DType from_;
   DType to_;
-  std::optional<Range> range_;
+  std::optional<IntegerRange> range_;
   Converter widen_;
   Converter narrow_;
   Converter encode_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "ops/core/checkpoint.h"
 #include "ops/simd/cache.h"
 #include "ops/simd/gemm.h"
 
@@ -216,6 +217,7 @@ void project(const Projection<double>& p) {
       const double start = (p.accumulates ? c[j] : 0) + (p.bias != nullptr ? p.bias[j] : 0);
       c[j] = std::inner_product(a, a + p.k, p.weights + j * p.k, start);
     }
+    checkpoint(p.n * p.k);
   }
 }
 

@@ -16,7 +16,8 @@ namespace {
 constexpr int64_t kUnitsPerChunk = 64;
 // The multiply-adds that make it worthwhile for one more thread to join each step.
 constexpr int64_t kWorkPerShare = 49152;
-constexpr int64_t kStepsPerCancellationCheck = 256;
+// What a step takes beside its products, which report their own work.
+constexpr int64_t kWorkPerUnit = 8;
 
 /// The units that one product covers: whole chunks, whose weights take up to a quarter of the cache.
 int64_t units_per_slice(int64_t unit_bytes) {
@@ -151,19 +152,19 @@ class Sequence {
     const int64_t blocks = std::clamp<int64_t>(batch_ / fewest_rows, 1, ceil_div(threads, layer_.directions));
     if (layer_.directions * blocks < shares) {
       for (int64_t direction = 0; direction < layer_.directions; ++direction)
-        run_lane({direction, 0, batch_}, shares, true);
+        run_lane({direction, 0, batch_}, shares);
       return;
     }
-    c_.parallel_for(layer_.directions * blocks, [&](int64_t task, int worker) {
+    c_.parallel_for(layer_.directions * blocks, [&](int64_t task, int) {
       const int64_t block = task % blocks;
       const int64_t first_row = batch_ * block / blocks;
-      run_lane({task / blocks, first_row, batch_ * (block + 1) / blocks - first_row}, 1, worker == 0);
+      run_lane({task / blocks, first_row, batch_ * (block + 1) / blocks - first_row}, 1);
     });
   }
 
-  void run_lane(const Lane& lane, int64_t shares, bool watches_cancellation) const {
+  void run_lane(const Lane& lane, int64_t shares) const {
     for (int64_t count = 0; count < steps_; ++count) {
-      if (watches_cancellation && count % kStepsPerCancellationCheck == 0) c_.services().check_cancelled();
+      checkpoint(lane.rows * width_ * kWorkPerUnit);
       const int64_t time = layer_.runs_backward(lane.direction) ? steps_ - 1 - count : count;
       const Step<T> step = make_step(lane, time, count % 2);
       for (int phase = 0; phase < phase_count(layer_); ++phase) {

@@ -24,12 +24,20 @@ template <bool kLargest>
 struct Search {
   /// Finding the value with vectors and then its place is quicker than tracking both.
   static bool in_long_line(const float* x, int64_t length, bool last, int64_t& position) {
-    const simd::Columns line{.data = x, .rows = length, .columns = 1, .row_stride = 1};
     float best = x[0];
-    if (!(kLargest ? simd::raise_to_columns(line, &best) : simd::lower_to_columns(line, &best)) ||
-        is_nan(best))
-      return false;
-    position = last ? length - 1 : 0;
+    Stretches::Range found{0, 1};  // Where the best one lies.
+    for (const Stretches::Range piece : Stretches(length)) {
+      const simd::Columns line{
+          .data = x + piece.begin, .rows = piece.end - piece.begin, .columns = 1, .row_stride = 1};
+      float own = x[piece.begin];
+      if (!(kLargest ? simd::raise_to_columns(line, &own) : simd::lower_to_columns(line, &own)) ||
+          is_nan(own))
+        return false;
+      if (piece.begin > 0 && !reducer::displaces<kLargest>(own, best, last)) continue;
+      best = own;
+      found = piece;
+    }
+    position = last ? found.end - 1 : found.begin;
     while (x[position] != best) position += last ? -1 : 1;
     return true;
   }
@@ -47,7 +55,9 @@ struct Search {
       std::array<T, kMostLines> best;
       std::copy_n(x, count, best.data());
       std::fill_n(positions, count, 0);
+      WorkMeter meter;
       for (int64_t position = 1; position < split.length; ++position) {
+        meter.add(count);
         x += split.inner;
         for (int64_t line = 0; line < count; ++line) {
           if (!reducer::displaces<kLargest>(x[line], best[line], last)) continue;

@@ -34,12 +34,14 @@ struct Scan {
         const int64_t start = (outer * split.length + (reverse ? split.length - 1 : 0)) * split.inner + first;
         const int64_t stride = reverse ? -split.inner : split.inner;
         auto state = Reducer::identity();
-        for (int64_t step = 0; step < split.length; ++step) advance(state, start + step * stride);
+        for_each_index(split.length, [&](int64_t step) { advance(state, start + step * stride); });
         return;
       }
       std::array<typename Reducer::State, kMostLines> states;
       std::fill_n(states.data(), count, Reducer::identity());
+      WorkMeter meter;
       for (int64_t step = 0; step < split.length; ++step) {
+        meter.add(count);
         const int64_t offset =
             (outer * split.length + (reverse ? split.length - 1 - step : step)) * split.inner + first;
         for (int64_t line = 0; line < count; ++line) advance(states[line], offset + line);

@@ -31,7 +31,7 @@ class Walk {
 
   void run() const {
     // A deadline is noticed between tasks, so none is very long.
-    constexpr int64_t kLongestTask = 1 << 26;
+    constexpr int64_t kLongestTask = 1 << 20;
     const int64_t part_length = std::clamp(ceil_div(count_, ceil_div(kEnoughTasks, groups_)),
                                            kTaskElements / width_, kLongestTask / width_);
     if (part_length >= count_) {

@@ -11,7 +11,7 @@ namespace {
 
 Dim output_length(std::string_view mode, Dim samples, Dim taps) {
   if (mode == "same" || samples == 0) return samples;
-  if (mode == "full") return samples + taps - 1;
+  if (mode == "full" && samples.sign() == Sign::kPositive) return samples + taps - 1;
   if (!samples.known() || !taps.known()) return Dim::unknown();
   return std::abs(samples.value() - taps.value()) + 1;
 }

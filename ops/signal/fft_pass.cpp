@@ -29,11 +29,11 @@ struct GroupPlan {
       : kind(pass.kind), n(pass.n), count(lines), fft(is_inverse(kind), length(), count) {
     if (!halved()) return;
     twiddles = Tensor::allocate(kDTypeOf<Complex<Real>>, {simd::unmixing_twiddles(length())});
-    for (int64_t k = 0; k < twiddles.size(); ++k) {
+    for_each_index(twiddles.size(), [&](int64_t k) {
       const Complex128 root =
           root_of_unity(k, n, is_inverse(kind)) * Complex128{0, is_inverse(kind) ? 1.0 : -1.0};
       twiddles.data<Complex<Real>>()[k] = {static_cast<Real>(root.re), static_cast<Real>(root.im)};
-    }
+    });
   }
 
   bool halved() const { return is_real(kind) && n % 2 == 0; }
@@ -295,7 +295,7 @@ void run_pass(KernelContext& c, const FftPass& pass, const Tensor& input, const 
 
   const int64_t buffer = round_up(plan.count * (plan.length() + 1), kAlignment);
   auto* buffers = c.scratch<Value>(2 * buffer * outer.threads());
-  auto* work = c.scratch<std::byte>(plan.fft.work_bytes() * outer.threads() * inner.threads());
+  auto* work = c.scratch<std::byte>(plan.fft.work_bytes(inner.threads()) * outer.threads());
   outer.parallel_ranges(groups.size(), kTaskElements / buffer, [&](int64_t begin, int64_t end, int worker) {
     Value* first = buffers + 2 * buffer * worker;
     for (int64_t index = begin; index < end; ++index) {
@@ -309,7 +309,7 @@ void run_pass(KernelContext& c, const FftPass& pass, const Tensor& input, const 
                            inner,
                            first,
                            first + buffer,
-                           work + plan.fft.work_bytes() * worker}
+                           work + plan.fft.work_bytes(inner.threads()) * worker}
           .run();
     }
   });

@@ -1,17 +1,17 @@
 #include <fftw3.h>
 
 #include <array>
-#include <mutex>
 
+#include "ops/core/fork.h"
 #include "ops/signal/fft_plan.h"
 
 namespace weft {
 namespace {
 
 // FFTW's planner is one per process, and only executing a plan is thread-safe.
-std::unique_lock<std::mutex> lock_planner() {
-  static std::mutex planner;
-  return std::unique_lock(planner);
+Mutex::Lock lock_planner() {
+  static constinit Mutex planner;
+  return Mutex::Lock(planner);
 }
 
 template <class Value, auto kPlan, auto kExecute, auto kDestroy>

@@ -8,10 +8,7 @@ int64_t positive_attr(const Attributes& attrs, std::string_view name) {
   return value;
 }
 
-Dim frame_count(Dim samples, Dim length, int64_t hop) {
-  const Dim spare = samples - length;
-  return spare.known() && spare.value() < 0 ? 0 : spare / hop + 1;
-}
+Dim frame_count(Dim samples, Dim length, int64_t hop) { return larger_dim((samples - length) / hop + 1, 0); }
 
 Strides framed_strides(Strides strides, int axis, int64_t frames, int64_t hop) {
   strides.insert(axis, frames > 1 ? hop * strides[axis] : 0);

@@ -23,7 +23,7 @@ Dim frame_length(const ShapeContext& c, Dim otherwise) {
   return length;
 }
 
-Dim transform_length(const ShapeContext& c, Dim frame) {
+Dim padded_length(const ShapeContext& c, Dim frame) {
   if (!c.attrs().has("n")) return frame;
   const int64_t n = positive_attr(c.attrs(), "n");
   require(!frame.known() || frame.value() <= n, "attribute 'n' is ", n, "; expected at least a frame's ",
@@ -38,7 +38,7 @@ Dims stft_shape(ShapeContext& c) {
   Dims dims = c.shape();
   require(!dims.empty(), "input 'x' is a scalar; expected samples along its last axis");
   const Dim length = frame_length(c, dims.back());
-  const Dim n = transform_length(c, length);
+  const Dim n = padded_length(c, length);
   dims.back() = frame_count(dims.back(), length, positive_attr(c.attrs(), "hop"));
   dims.push_back(onesided ? n / 2 + 1 : n);
   return dims;
@@ -48,10 +48,12 @@ Dims istft_shape(ShapeContext& c) {
   Dims dims = c.shape();
   require(dims.size() >= 2, "input 'spectrum' has the shape ", dims, "; expected [..., frames, bins]");
   const Dim length = frame_length(c, c.attrs().has("n") ? c.attrs().get_int("n") : (dims.back() - 1) * 2);
-  unify(dims.back(), transform_length(c, length) / 2 + 1, "the number of bins");
+  unify(dims.back(), padded_length(c, length) / 2 + 1, "the number of bins");
   dims.pop_back();
   const int64_t hop = positive_attr(c.attrs(), "hop");
-  if (dims.back() != 0) dims.back() = (dims.back() - 1) * hop + length;
+  const Dim frames = dims.back();
+  if (frames != 0)
+    dims.back() = frames.sign() == Sign::kPositive ? (frames - 1) * hop + length : Dim::unknown();
   return dims;
 }
 
@@ -80,21 +82,23 @@ void overlap_add(KernelContext& c, const Tensor& frames, const Tensor& window) {
   double peak = 0;
   for (int64_t i = 0; i < length; ++i) peak = std::max(peak, weight(i) * weight(i));
 
-  c.parallel_ranges(c.output().size(), 8192, [&](int64_t begin, int64_t end, int /*worker*/) {
-    for (int64_t at = begin; at < end; ++at) {
-      const Real* signal = frames.data<Real>() + at / samples * count * n;
-      const int64_t time = at % samples;
-      double sum = 0;
-      double coverage = 0;
-      for (int64_t frame = std::min(time / hop, count - 1); frame >= 0 && time - frame * hop < length;
-           --frame) {
-        const int64_t i = time - frame * hop;
-        sum += weight(i) * signal[frame * n + i];
-        coverage += weight(i) * weight(i);
-      }
-      c.output().data<Real>()[at] = coverage <= kLeastCoverage * peak ? 0 : static_cast<Real>(sum / coverage);
-    }
-  });
+  c.parallel_ranges(c.output().size(), 32768 / std::max<int64_t>(4, length / hop),
+                    [&](int64_t begin, int64_t end, int /*worker*/) {
+                      for (int64_t at = begin; at < end; ++at) {
+                        const Real* signal = frames.data<Real>() + at / samples * count * n;
+                        const int64_t time = at % samples;
+                        double sum = 0;
+                        double coverage = 0;
+                        for (int64_t frame = std::min(time / hop, count - 1);
+                             frame >= 0 && time - frame * hop < length; --frame) {
+                          const int64_t i = time - frame * hop;
+                          sum += weight(i) * signal[frame * n + i];
+                          coverage += weight(i) * weight(i);
+                        }
+                        c.output().data<Real>()[at] =
+                            coverage <= kLeastCoverage * peak ? 0 : static_cast<Real>(sum / coverage);
+                      }
+                    });
 }
 
 BUILD_SINGLE_TEMPLATE(template void overlap_add, (KernelContext&, const Tensor&, const Tensor&),

@@ -1,5 +1,7 @@
 #include "ops/simd/amx.h"
 
+#include "ops/core/fork.h"
+
 #if defined(__x86_64__)
 #include <cpuid.h>
 #include <sys/syscall.h>
@@ -140,8 +142,7 @@ bool may_use_amx() {
 
 bool suits_amx(int64_t rows, int64_t depth) {
   if (rows < kFewestRows || depth < kLeastDepth) return false;
-  static const bool allowed = may_use_amx();
-  return allowed;
+  return made_once([] { return may_use_amx(); });
 }
 
 // Nothing outside the matrices is touched, because the last tiles overlap those before them. Rows that are

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "ops/core/checkpoint.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/depthwise.cpp"
 #include "ops/simd/tile-inl.h"
@@ -152,6 +154,8 @@ HWY_NOINLINE void convolve_run(const Depthwise& problem, const Run run) {
 template <class InsideRow, class EdgeRow>
 void convolve_rows(const Depthwise& p) {
   const WindowAxis& across = p.horizontal;
+  const int64_t run_work = kPixels * p.channels * p.group * across.kernel * p.vertical.kernel / kLanes;
+  WorkMeter meter;
   for (int64_t y = p.first_row; y < p.end_row; ++y) {
     const int64_t first_tap = p.vertical.first_tap(y);
     const int64_t kernel_rows = p.vertical.end_tap(y) - first_tap;
@@ -166,10 +170,12 @@ void convolve_rows(const Depthwise& p) {
                     .output = output + x * p.output_pixel_stride};
       const bool inside = run.column >= 0 && across.source(x + kPixels - 1) + across.extent() <= across.input;
       (inside ? convolve_run<InsideRow> : convolve_run<EdgeRow>)(p, run);
+      meter.add(run_work);
     }
     if (p.activation.is_costly())
       activate(p.activation, output, across.output, p.channels, p.output_pixel_stride);
   }
+  meter.report();
 }
 
 template <class Read, int kTaps, int kStride>

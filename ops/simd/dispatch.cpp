@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "ops/core/fork.h"
+
 namespace weft::simd {
 namespace {
 
@@ -41,8 +43,7 @@ Target highest_allowed_target() {
 }  // namespace
 
 Target active_target() {
-  static const Target target = std::min(best_supported_target(), highest_allowed_target());
-  return target;
+  return made_once([] { return Target{std::min(best_supported_target(), highest_allowed_target())}; });
 }
 
 std::string_view active_target_name() {

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "ops/core/checkpoint.h"
 #include "ops/core/prefetch.h"
 #include "ops/simd/cache.h"
 
@@ -20,6 +21,8 @@ namespace {
 constexpr int64_t kBlockDepth = 1024;
 // Costly activations run after this many rows, which are then still near.
 constexpr int64_t kSweepRows = 8 * kTileRows;
+// The most rows between two checkpoints.
+constexpr int64_t kTallestStack = 128 * kTileRows;
 // Fewer sums than this cannot hide the latency of a multiply-add.
 constexpr int kSumsInFlight = 8;
 // The steps along k in one turn of the loop. A core whose other thread is busy issues half as many
@@ -293,9 +296,10 @@ void multiply_block(const Block& block, int64_t m, int64_t n, float* c, int64_t 
   };
   const auto finish = [&](const Grid& grid, int64_t rows, int64_t width) {
     if (costly) activate(epilogue.activation, grid.c, grid.tiles_down * rows, width, c_stride);
+    checkpoint(std::max(grid.tiles_down * rows, kTileRows) * width * block.depth() / kMultiplyAddsPerWork);
   };
   if (columns > 0) {
-    const int64_t stack = costly || columns % kPanelWidth != 0 ? kSweepRows : m;
+    const int64_t stack = costly || columns % kPanelWidth != 0 ? kSweepRows : kTallestStack;
     for_each_stack(m, kTileRows, stack, [&](int64_t row, int64_t rows, int64_t tiles_down) HWY_ATTR {
       const Grid grid = grid_at(row, 0, tiles_down);
       sweep(block, grid, rows, columns);
@@ -303,7 +307,7 @@ void multiply_block(const Block& block, int64_t m, int64_t n, float* c, int64_t 
     });
   }
   if (!ends_in_three) return;
-  for_each_stack(m, 4, m, [&](int64_t row, int64_t rows, int64_t tiles_down) HWY_ATTR {
+  for_each_stack(m, 4, kTallestStack, [&](int64_t row, int64_t rows, int64_t tiles_down) HWY_ATTR {
     const Grid grid = grid_at(row, columns, tiles_down);
     (rows == 4 ? multiply_grid<4, 3> : multiply_grid<3, 3>)(block, grid);
     finish(grid, rows, 3 * kLanes);

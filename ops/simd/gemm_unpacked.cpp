@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/core/checkpoint.h"
 #include "ops/simd/gemm.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -109,6 +110,22 @@ void sum_products(const float* x, MatrixView b, int64_t k, int64_t n, float* sum
   for (; i < k; ++i) add_rows<1>(x + i, b.from(i, 0), n, sums);
 }
 
+constexpr int64_t kChunk = 2048;
+/// A float sum of more terms could drift.
+constexpr int64_t kLongestFloatSum = 8192;
+
+/// The same for at most kChunk sums of any length, whose parts are added in double precision.
+HWY_NOINLINE void sum_many_products(const float* x, MatrixView b, int64_t k, int64_t n, float* sums) {
+  std::array<double, kChunk> totals{};
+  for (int64_t first = 0; first < k; first += kLongestFloatSum / 8) {
+    const int64_t count = std::min(kLongestFloatSum / 8, k - first);
+    sum_products(x + first, b.from(first, 0), count, n, sums);
+    for (int64_t j = 0; j < n; ++j) totals[j] += sums[j];
+    checkpoint(count * n);
+  }
+  std::copy_n(totals.begin(), n, sums);
+}
+
 }  // namespace
 
 void copy_matrix(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
@@ -128,8 +145,10 @@ void pack_panels(MatrixView b, int64_t k, int64_t n, float* packed) {
   if (b.column_stride == 1) {
     // A few rows at a time, so that both matrices are walked nearly in memory order.
     constexpr int64_t kRows = 8;
+    constexpr int64_t kCheckpointRows = 32 * kRows;
     column = n / kPanelWidth * kPanelWidth;
     for (int64_t first = 0; first < k; first += kRows) {
+      if (first % kCheckpointRows == kCheckpointRows - kRows) checkpoint(kCheckpointRows * n);
       for (int64_t j = 0; j < column; j += kPanelWidth) {
         for (int64_t i = first; i < std::min(k, first + kRows); ++i) {
           WEFT_UNROLLED for (int64_t v = 0; v < kPanelWidth; v += kLanes) {
@@ -143,15 +162,16 @@ void pack_panels(MatrixView b, int64_t k, int64_t n, float* packed) {
     float* panel = packed + column * k;
     if (n - column < kPanelWidth) std::fill_n(panel, k * kPanelWidth, 0.0F);
     tile::copy_matrix(b.from(0, column), k, std::min(kPanelWidth, n - column), panel, kPanelWidth);
+    checkpoint(k * kPanelWidth);
   }
 }
 
 void multiply_vector(const float* x, MatrixView b, int64_t k, int64_t n, float* y, const Epilogue& epilogue) {
-  constexpr int64_t kChunk = 2048;
   HWY_ALIGN std::array<float, kChunk> sums;
   for (int64_t first = 0; first < n; first += kChunk) {
     const int64_t count = std::min(kChunk, n - first);
-    sum_products(x, b.from(0, first), k, count, sums.data());
+    (k > kLongestFloatSum ? sum_many_products : sum_products)(x, b.from(0, first), k, count, sums.data());
+    checkpoint(k * count / 8);
     const Epilogue part = epilogue.from(0, first);
     for (int64_t j = 0; j < count; ++j) {
       float value = part.alpha * sums[j];

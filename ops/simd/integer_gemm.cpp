@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "ops/core/fork.h"
 #include "ops/simd/amx.h"
 
 #if defined(__x86_64__)
@@ -307,8 +308,7 @@ bool detect_byte_dot_product() {
 }  // namespace
 
 bool has_byte_dot_product() {
-  static const bool present = detect_byte_dot_product();
-  return present;
+  return made_once([] { return detect_byte_dot_product(); });
 }
 
 void multiply_integers(const IntegerProduct& product, const IntegerPacking& packing,

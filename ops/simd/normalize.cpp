@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/core/checkpoint.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/normalize.cpp"
 #include "ops/simd/row-inl.h"
@@ -10,6 +12,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::simd::HWY_NAMESPACE::tile {
 namespace {
+
+/// Below this, the squares that underflow could matter.
+constexpr double kLeastVariance = 0x1p-100;
 
 /// The means of x - origin and of its square.
 struct Moments {
@@ -21,6 +26,7 @@ HWY_INLINE Moments moments_about(float origin, const float* x, int64_t n) {
   const Vector centre = splat(origin);
   Moments sums;
   for (int64_t start = 0; start < n; start += kSumBlock) {
+    if (start % kCheckpointWork == kCheckpointWork - kSumBlock) checkpoint();
     const int64_t end = std::min(n, start + kSumBlock);
     // Two sets of sums, to hide the latency of an addition.
     Vector even = keep_last(hn::Sub(load_last(x, end), centre), (end - start) % kLanes);
@@ -47,7 +53,7 @@ HWY_INLINE Moments moments_about(float origin, const float* x, int64_t n) {
 
 }  // namespace
 
-void normalize_row(const Normalization& how, const float* x, float* y, int64_t n) {
+bool normalize_row(const Normalization& how, const float* x, float* y, int64_t n) {
   // The mean is origin + remainder: two floats, because one cannot hold a large mean closely enough.
   float origin = 0;
   Moments moments = moments_about(0, x, n);
@@ -62,7 +68,11 @@ void normalize_row(const Normalization& how, const float* x, float* y, int64_t n
   float gain = 1 / std::sqrt(static_cast<float>(variance + how.epsilon));
   const float* scale = how.per_column ? how.scale : nullptr;
   const float* bias = how.per_column ? how.bias : nullptr;
-  if (!how.per_column && how.scale != nullptr) gain *= *how.scale;
+  const float factor = !how.per_column && how.scale != nullptr ? *how.scale : 1;
+  if (!std::isnormal(gain) || (factor != 0 && !std::isnormal(gain * factor)) ||
+      variance + how.epsilon < kLeastVariance)
+    return false;
+  gain *= factor;
   const float offset = !how.per_column && how.bias != nullptr ? *how.bias : 0;
 
   const auto standardised = [=](auto read) HWY_ATTR {
@@ -71,12 +81,13 @@ void normalize_row(const Normalization& how, const float* x, float* y, int64_t n
   if (scale != nullptr && bias != nullptr) {
     fill_row(y, n,
              [=](auto read) HWY_ATTR { return hn::MulAdd(standardised(read), read(scale), read(bias)); });
-    return;
+    return true;
   }
   fill_row(y, n, [=](auto read) HWY_ATTR {
     const Vector scaled = scale != nullptr ? hn::Mul(standardised(read), read(scale)) : standardised(read);
     return hn::Add(scaled, bias != nullptr ? read(bias) : splat(offset));
   });
+  return true;
 }
 
 }  // namespace weft::simd::HWY_NAMESPACE::tile
@@ -85,8 +96,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace weft::simd {
 
-void normalize_row(const Normalization& how, const float* x, float* y, int64_t n) {
-  WEFT_SIMD_DISPATCH(tile::normalize_row)(how, x, y, n);
+bool normalize_row(const Normalization& how, const float* x, float* y, int64_t n) {
+  return WEFT_SIMD_DISPATCH(tile::normalize_row)(how, x, y, n);
 }
 
 }  // namespace weft::simd

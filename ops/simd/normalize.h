@@ -14,7 +14,8 @@ struct Normalization {
 };
 
 /// y = (x - mean) / sqrt(variance + epsilon) * scale + bias over one row of n > 0 floats, which may be in
-/// place. The variance is taken about the mean, so a large mean costs no digits.
-void normalize_row(const Normalization& how, const float* x, float* y, int64_t n);
+/// place. The variance is taken about the mean, so a large mean costs no digits. Returns false, and writes
+/// nothing, if a step on the way would leave the range of a float.
+bool normalize_row(const Normalization& how, const float* x, float* y, int64_t n);
 
 }  // namespace weft::simd

@@ -1,5 +1,9 @@
 #include "ops/simd/pool.h"
 
+#include <algorithm>
+
+#include "ops/core/checkpoint.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/pool.cpp"
 #include "ops/simd/tile-inl.h"
@@ -87,11 +91,48 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace weft::simd {
 
+namespace {
+
+/// A float sum of more terms could drift.
+constexpr int64_t kLargestBox = 1024;
+constexpr int64_t kChannelsAtOnce = 128;
+
+bool is_small(const PixelBox& box) { return box.counts[0] * box.counts[1] * box.counts[2] <= kLargestBox; }
+
+/// Reduces the halves of a box, and then their two results.
+// NOLINTNEXTLINE(misc-no-recursion): the box halves each time
+void reduce_pairwise(const PixelBox& box, int64_t channels, bool sums, float scale, float* result) {
+  const auto reduce = [&](const PixelBox& small) {
+    sums ? sum_over_box(small, channels, scale, result) : max_over_box(small, channels, result);
+  };
+  if (is_small(box)) {
+    reduce(box);
+    return checkpoint(kLargestBox * channels / 4);
+  }
+  const int axis = box.counts[0] > 1 ? 0 : box.counts[1] > 1 ? 1 : 2;
+  std::array<PixelBox, 2> halves{box, box};
+  halves[0].counts[axis] /= 2;
+  halves[1].counts[axis] -= halves[0].counts[axis];
+  halves[1].first += halves[0].counts[axis] * box.strides[axis];
+  std::array<float, 2 * kChannelsAtOnce> parts;
+  for (const int i : {0, 1}) reduce_pairwise(halves[i], channels, sums, 1, &parts[i * kChannelsAtOnce]);
+  reduce({parts.data(), {1, 1, 2}, {0, 0, kChannelsAtOnce}});
+}
+
+void reduce_large_box(PixelBox box, int64_t channels, bool sums, float scale, float* result) {
+  for (int64_t c = 0; c < channels; c += kChannelsAtOnce, box.first += kChannelsAtOnce)
+    reduce_pairwise(box, std::min(kChannelsAtOnce, channels - c), sums, scale, result + c);
+}
+
+}  // namespace
+
 void max_over_box(const PixelBox& box, int64_t channels, float* result) {
+  if (!is_small(box)) return reduce_large_box(box, channels, /*sums=*/false, 1, result);
   WEFT_SIMD_DISPATCH(tile::max_over_box)(box, channels, result);
 }
 
 void sum_over_box(const PixelBox& box, int64_t channels, float scale, float* result) {
+  if (!is_small(box)) return reduce_large_box(box, channels, /*sums=*/true, scale, result);
   WEFT_SIMD_DISPATCH(tile::sum_over_box)(box, channels, scale, result);
 }
 

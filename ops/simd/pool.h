@@ -15,7 +15,8 @@ struct PixelBox {
 /// The largest value of each channel: NaN if there is one, and -∞ in an empty box.
 void max_over_box(const PixelBox& box, int64_t channels, float* result);
 
-/// The sum of each channel, times `scale`. A channel's bits do not depend on where the call starts.
+/// The sum of each channel, times `scale`. That of a large box is taken pairwise. A channel's bits do not
+/// depend on where the call starts.
 void sum_over_box(const PixelBox& box, int64_t channels, float scale, float* result);
 
 }  // namespace weft::simd

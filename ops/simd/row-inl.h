@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 
+#include "ops/core/checkpoint.h"
 #include "ops/simd/tile-inl.h"
 
 #if defined(WEFT_SIMD_ROW_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -46,8 +47,10 @@ HWY_INLINE float sum_of_lanes(Vector value) { return hn::GetLane(hn::SumOfLanes(
 template <class Compute>
 HWY_INLINE void fill_row(float* y, int64_t n, const Compute& compute) {
   const Vector last = compute([&](const float* row) HWY_ATTR { return load_last(row, n); });
-  for (int64_t i = 0; i + kLanes < n; i += kLanes)
-    store(compute([&](const float* row) HWY_ATTR { return load(row + i); }), y + i);
+  for (const auto [begin, end] : Stretches(n - kLanes)) {
+    for (int64_t i = begin; i < end; i += kLanes)
+      store(compute([&](const float* row) HWY_ATTR { return load(row + i); }), y + i);
+  }
   store_last(last, y, n);
 }
 

@@ -6,6 +6,8 @@
 #include <limits>
 #include <utility>
 
+#include "ops/core/checkpoint.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/softmax.cpp"
 #include "ops/simd/math-inl.h"
@@ -66,9 +68,11 @@ HWY_INLINE float peak_of(const float* x, int64_t n) {
   if (n < kLanes) return *std::max_element(x, x + n);
   Vector even = load(x + n - kLanes);
   Vector odd = load(x + std::max<int64_t>(0, n - 2 * kLanes));
-  for (int64_t i = 0; i + 2 * kLanes < n; i += 2 * kLanes) {
-    even = hn::Max(even, load(x + i));
-    odd = hn::Max(odd, load(x + i + kLanes));
+  for (const auto [begin, end] : Stretches(n - 2 * kLanes)) {
+    for (int64_t i = begin; i < end; i += 2 * kLanes) {
+      even = hn::Max(even, load(x + i));
+      odd = hn::Max(odd, load(x + i + kLanes));
+    }
   }
   return hn::GetLane(hn::MaxOfLanes(Tag(), hn::Max(even, odd)));
 }
@@ -83,10 +87,12 @@ HWY_INLINE float sum_exponentials(const float* x, float* y, int64_t n, float pea
   Vector sum = keep_last(last, n - whole);
   double earlier = 0;
   int64_t i = 0;
-  while (i + 4 * kLanes <= whole) {
-    add_exponentials<4>(x, y, i, shift, sum);
-    i += 4 * kLanes;
-    if (i % kSumBlock == 0) earlier += sum_of_lanes(std::exchange(sum, zeros()));
+  for (const auto [begin, end] : Stretches(whole)) {
+    while (i + 4 * kLanes <= end) {
+      add_exponentials<4>(x, y, i, shift, sum);
+      i += 4 * kLanes;
+      if (i % kSumBlock == 0) earlier += sum_of_lanes(std::exchange(sum, zeros()));
+    }
   }
   for (; i < whole; i += kLanes) add_exponentials<1>(x, y, i, shift, sum);
   if (whole != n && y != nullptr) store_last(last, y, n);
@@ -102,25 +108,31 @@ template <class Read, class Write>
 HWY_INLINE void softmax_lanes(const float* x, float* y, int64_t n, int64_t stride, bool logarithm,
                               const Read& read, const Write& write) {
   Vector peak = splat(kMinusInfinity);
-  for (int64_t i = 0; i < n; ++i) peak = hn::Max(peak, read(x + i * stride));
+  for (const auto [begin, end] : Stretches(n)) {
+    for (int64_t i = begin; i < end; ++i) peak = hn::Max(peak, read(x + i * stride));
+  }
   Vector sum = zeros();
   Vector lost = zeros();  // Kahan's compensation, because a lane adds its whole column alone.
-  for (int64_t i = 0; i < n; ++i) {
-    const Vector shifted = hn::Sub(read(x + i * stride), peak);
-    const Vector term = exp_of_negative(shifted);
-    write(logarithm ? shifted : term, y + i * stride);
-    const Vector corrected = hn::Sub(term, lost);
-    const Vector next = hn::Add(sum, corrected);
-    lost = hn::Sub(hn::Sub(next, sum), corrected);
-    sum = next;
+  for (const auto [begin, end] : Stretches(n)) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Vector shifted = hn::Sub(read(x + i * stride), peak);
+      const Vector term = exp_of_negative(shifted);
+      write(logarithm ? shifted : term, y + i * stride);
+      const Vector corrected = hn::Sub(term, lost);
+      const Vector next = hn::Add(sum, corrected);
+      lost = hn::Sub(hn::Sub(next, sum), corrected);
+      sum = next;
+    }
   }
   std::array<float, kLanes> factors{};
   store(sum, factors.data());
   for (float& factor : factors) factor = logarithm ? std::log(factor) : 1 / factor;
   const Vector factor = load(factors.data());
-  for (int64_t i = 0; i < n; ++i) {
-    const Vector value = read(y + i * stride);
-    write(logarithm ? hn::Sub(value, factor) : hn::Mul(value, factor), y + i * stride);
+  for (const auto [begin, end] : Stretches(n)) {
+    for (int64_t i = begin; i < end; ++i) {
+      const Vector value = read(y + i * stride);
+      write(logarithm ? hn::Sub(value, factor) : hn::Mul(value, factor), y + i * stride);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #include "ops/simd/winograd.h"
 
+#include <algorithm>
 #include <array>
 
 #undef HWY_TARGET_INCLUDE
@@ -171,7 +172,67 @@ void transform_output(const float* points, int64_t point_stride, int64_t channel
   }
 }
 
+/// Finds a filter's three taps from its values at 0, at the next two points, which are opposite, and at
+/// infinity. `value(i)` loads that at point i.
+template <class Method, class Value>
+HWY_INLINE void interpolate_taps(const Value& value, Vector* taps, int step) {
+  static constexpr auto kMatrix = filter_matrix<Method>();
+  taps[0] = hn::Div(value(0), splat(kMatrix[0][0]));
+  taps[step] = hn::Div(hn::Sub(value(1), value(2)), splat(2 * kMatrix[1][1]));
+  taps[step + step] = value(Method::kSize + 1);
+}
+
+template <class Method>
+void convolve_directly(const WinogradTile& tile, const Epilogue& epilogue, float* image) {
+  constexpr int kSize = Method::kSize;
+  constexpr int kSide = kSize + 2;
+  const WinogradWindow& from = tile.source;
+  const WinogradWindow& to = tile.target;
+  for (int64_t c = 0; c < tile.outputs; c += kLanes) {
+    Vector sums[kSize][kSize];
+    for (auto& row : sums)
+      std::fill_n(row, kSize, epilogue.bias != nullptr ? load(epilogue.bias + c) : zeros());
+    for (int64_t input = 0; input < tile.inputs; ++input) {
+      const float* points =
+          tile.filters + (c / kPanelWidth * tile.inputs + input) * kPanelWidth + c % kPanelWidth;
+      Vector rows[3 * kSide];
+      Vector taps[9];
+      for (int j = 0; j < kSide; ++j) {
+        interpolate_taps<Method>([&](int i)
+                                     HWY_ATTR { return load(points + (i * kSide + j) * tile.point_stride); },
+                                 rows + j, kSide);
+      }
+      for (int i = 0; i < 3; ++i)
+        interpolate_taps<Method>([&](int j) HWY_ATTR { return rows[i * kSide + j]; }, taps + 3 * i, 1);
+      for (int y = from.first_row; y < from.end_row; ++y) {
+        for (int x = from.first_column; x < from.end_column; ++x) {
+          const Vector pixel =
+              splat(tile.image[from.origin + y * from.row_stride + x * from.pixel_stride + input]);
+          for (int i = std::max(0, y - 2); i <= std::min(y, kSize - 1); ++i) {
+            for (int j = std::max(0, x - 2); j <= std::min(x, kSize - 1); ++j)
+              sums[i][j] = hn::MulAdd(pixel, taps[3 * (y - i) + x - j], sums[i][j]);
+          }
+        }
+      }
+    }
+    for (int i = 0; i < to.end_row; ++i) {
+      for (int j = 0; j < to.end_column; ++j) {
+        const int64_t at = to.origin + i * to.row_stride + j * to.pixel_stride + c;
+        store(epilogue.residual != nullptr ? hn::Add(sums[i][j], load(epilogue.residual + at)) : sums[i][j],
+              image + at);
+      }
+    }
+  }
+  for (int i = 0; i < to.end_row; ++i)
+    simd::activate(epilogue.activation, image + to.origin + i * to.row_stride, to.end_column, tile.outputs,
+                   to.pixel_stride);
+}
+
 }  // namespace
+
+void winograd_directly(int size, const WinogradTile& tile, const Epilogue& epilogue, float* image) {
+  (size == 2 ? convolve_directly<TwoOutputs> : convolve_directly<FourOutputs>)(tile, epilogue, image);
+}
 
 void winograd_filters(int size, const float* panel, int64_t channels, float* points, int64_t point_stride) {
   if (size == 2) return transform_filters<TwoOutputs>(panel, channels, points, point_stride);
@@ -209,6 +270,10 @@ void winograd_input(int size, const float* image, const WinogradWindow& window, 
 void winograd_output(int size, const float* points, int64_t point_stride, int64_t channels,
                      const Epilogue& epilogue, const WinogradWindow& window, float* image) {
   WEFT_SIMD_DISPATCH(tile::winograd_output)(size, points, point_stride, channels, epilogue, window, image);
+}
+
+void winograd_directly(int size, const WinogradTile& tile, const Epilogue& epilogue, float* image) {
+  WEFT_SIMD_DISPATCH(tile::winograd_directly)(size, tile, epilogue, image);
 }
 
 }  // namespace weft::simd

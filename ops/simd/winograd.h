@@ -33,4 +33,19 @@ void winograd_input(int size, const float* image, const WinogradWindow& window, 
 void winograd_output(int size, const float* points, int64_t point_stride, int64_t channels,
                      const Epilogue& epilogue, const WinogradWindow& window, float* image);
 
+/// One tile of a convolution, for some of its output channels.
+struct WinogradTile {
+  const float* image;
+  WinogradWindow source;
+  int64_t inputs;
+  const float* filters;  ///< Transformed, as [point][panel][input][panel_width()].
+  int64_t point_stride;
+  int64_t outputs;
+  WinogradWindow target;
+};
+
+/// Gives what winograd_output would, by the definition, with the filters transformed back. That is slow, but
+/// an infinity or a NaN reaches only the outputs whose windows hold it.
+void winograd_directly(int size, const WinogradTile& tile, const Epilogue& epilogue, float* image);
+
 }  // namespace weft::simd

@@ -1,7 +1,7 @@
 // Between the COO, CSR and dense forms of a tensor. CSR and dense meet by way of COO.
 #include <algorithm>
-#include <cstring>
 
+#include "ops/index/blocks.h"
 #include "ops/sparse/coo_sort.h"
 #include "ops/sparse/entries.h"
 
@@ -26,7 +26,9 @@ template <class Index>
 void compress_rows(const Tensor& sorted_indices, const Tensor& offsets, const Tensor& columns) {
   const Index* pairs = sorted_indices.data<Index>();
   int64_t entry = 0;
+  WorkMeter meter;
   for (int64_t row = 0; row < offsets.size(); ++row) {
+    meter.add(1 + (row > 0 ? entry - offsets.data<Index>()[row - 1] : 0));
     offsets.data<Index>()[row] = static_cast<Index>(entry);
     for (; entry < columns.size() && pairs[2 * entry] == row; ++entry)
       columns.data<Index>()[entry] = pairs[2 * entry + 1];
@@ -40,7 +42,9 @@ void sorted_coo_to_csr(const Tensor& indices, const Tensor& offsets, const Tenso
 
 template <class Index>
 void expand_rows(const Tensor& offsets, const Tensor& columns, const Tensor& indices) {
+  WorkMeter meter;
   for (int64_t row = 0; row + 1 < offsets.size(); ++row) {
+    meter.add(1 + offsets.data<Index>()[row + 1] - offsets.data<Index>()[row]);
     for (int64_t entry = offsets.data<Index>()[row]; entry < offsets.data<Index>()[row + 1]; ++entry) {
       indices.data<Index>()[2 * entry] = static_cast<Index>(row);
       indices.data<Index>()[2 * entry + 1] = columns.data<Index>()[entry];
@@ -67,21 +71,24 @@ template <class T>
 void add_entries(const Tensor& indices, const Tensor& values, const Tensor& dense) {
   const auto offset_of =
       indices.dtype() == DType::kInt32 ? offset_of_entry<int32_t> : offset_of_entry<int64_t>;
-  for (int64_t entry = 0; entry < values.size(); ++entry) {
+  for_each_index(values.size(), [&](int64_t entry) {
     T& element = dense.data<T>()[offset_of(indices, entry, dense.shape())];
     element = sum_of_duplicates(element, values.data<T>()[entry]);
-  }
+  });
 }
 
 void coo_to_dense(const Tensor& indices, const Tensor& values, const Tensor& dense) {
   check_entries(indices, dense.shape());
-  std::memset(dense.bytes(), 0, dense.byte_size());
+  fill_elements(dense.bytes(), dense.size(), nullptr, element_size(dense.dtype()));
   BUILD_SINGLE_SELECTOR(dense.dtype(), add_entries, (indices, values, dense), WEFT_ALL_TYPES);
 }
 
 template <class T>
 int64_t count_nonzero(const Tensor& dense) {
-  return std::count_if(dense.data<T>(), dense.data<T>() + dense.size(), [](T x) { return x != T{}; });
+  int64_t count = 0;
+  for (const auto [begin, end] : Stretches(dense.size()))
+    count += std::count_if(dense.data<T>() + begin, dense.data<T>() + end, [](T x) { return x != T{}; });
+  return count;
 }
 
 template <class Index>
@@ -95,11 +102,12 @@ template <class T>
 void collect_nonzero(const Tensor& dense, const Tensor& indices, const Tensor& values) {
   const auto write =
       indices.dtype() == DType::kInt32 ? write_coordinates<int32_t> : write_coordinates<int64_t>;
-  for (int64_t offset = 0, entry = 0; entry < values.size(); ++offset) {
-    if (dense.data<T>()[offset] == T{}) continue;
+  int64_t entry = 0;
+  for_each_index(dense.size(), [&](int64_t offset) {
+    if (dense.data<T>()[offset] == T{}) return;
     write(indices, entry, offset, dense.shape());
     values.data<T>()[entry++] = dense.data<T>()[offset];
-  }
+  });
 }
 
 int64_t count_entries(const KernelContext& c) {

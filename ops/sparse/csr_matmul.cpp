@@ -8,6 +8,7 @@ namespace {
 
 constexpr int64_t kTaskMultiplications = 65536;
 constexpr int64_t kEntriesAhead = 256;
+constexpr int64_t kLongestRun = 2048;
 
 template <class T, class Index>
 struct CsrProduct {
@@ -19,15 +20,31 @@ struct CsrProduct {
   int64_t height;  ///< Of x.
   int64_t width;   ///< Of x and y.
 
-  // kWidth results of a row, which stay in registers while its entries are added in order.
+  // kWidth sums over some entries of a row, which stay in registers while those are added in order.
   template <int kWidth>
-  void add_up(int64_t row, int64_t first, int64_t stride) const {
+  [[gnu::always_inline]] std::array<T, kWidth> sums_of(int64_t begin, int64_t end, int64_t first,
+                                                       int64_t stride) const {
     std::array<T, kWidth> sums{};
-    for (int64_t entry = offsets[row]; entry < offsets[row + 1]; ++entry) {
+    for (int64_t entry = begin; entry < end; ++entry) {
       check_entry(entry, 1, columns[entry], height);
       const T* source = x + columns[entry] * stride + first;
 #pragma GCC unroll 16
       for (int j = 0; j < kWidth; ++j) sums[j] += values[entry] * source[j];
+    }
+    return sums;
+  }
+
+  // A long row is added in runs, so that its sum does not drift.
+  template <int kWidth>
+  void add_up(int64_t row, int64_t first, int64_t stride) const {
+    const int64_t end = offsets[row + 1];
+    int64_t next = std::min<int64_t>(offsets[row] + kLongestRun, end);
+    std::array<T, kWidth> sums = sums_of<kWidth>(offsets[row], next, first, stride);
+    for (; next < end; next += kLongestRun) [[unlikely]] {
+      const std::array<T, kWidth> more =
+          sums_of<kWidth>(next, std::min(next + kLongestRun, end), first, stride);
+      for (int j = 0; j < kWidth; ++j) sums[j] += more[j];
+      checkpoint(kLongestRun * kWidth);
     }
     std::copy(sums.begin(), sums.end(), y + row * stride + first);
   }

@@ -6,9 +6,9 @@ namespace {
 template <class Index>
 void check_entries_as(const Tensor& indices, const Shape& shape) {
   const Index* index = indices.data<Index>();
-  for (int64_t entry = 0; entry < indices.dim(0); ++entry) {
+  for_each_index(indices.dim(0), [&](int64_t entry) {
     for (int axis = 0; axis < shape.size(); ++axis) check_entry(entry, axis, *index++, shape[axis]);
-  }
+  });
 }
 
 template <class Index>

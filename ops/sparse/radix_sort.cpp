@@ -17,7 +17,7 @@ static_assert(kRadixCounters == int64_t{1} << kDigitBits);
 
 void count_digits(const uint64_t* items, int64_t count, BitRange digit, int64_t* counters) {
   std::fill_n(counters, int64_t{1} << digit.width(), 0);
-  for (int64_t i = 0; i < count; ++i) ++counters[digit.of(items[i])];
+  for_each_index(count, [=](int64_t i) { ++counters[digit.of(items[i])]; });
 }
 
 // Turns the counts of consecutive shares of the items into where each share writes each digit.
@@ -32,10 +32,10 @@ void counts_to_offsets(int64_t* counters, int shares, BitRange digit) {
 
 // Leaves each offset at the end of its digit's items.
 void scatter(const uint64_t* items, int64_t count, BitRange digit, int64_t* offsets, uint64_t* target) {
-  for (int64_t i = 0; i < count; ++i) {
+  for_each_index(count, [=](int64_t i) {
     const uint64_t item = items[i];
     target[offsets[digit.of(item)]++] = item;
-  }
+  });
 }
 
 void distribute(const uint64_t* items, int64_t count, BitRange digit, int64_t* counters, uint64_t* target) {
@@ -72,6 +72,7 @@ BitRange top_digit(BitRange key) { return {std::max(key.low, key.high - kDigitBi
 // Each level of the recursion uses up a digit, so there are at most seven.
 void sort_in_place(uint64_t* items, uint64_t* spare, int64_t count, BitRange key) {
   if (key.width() == 0) return;
+  checkpoint(count);
   if (count <= kInsertionItems) return insertion_sort(items, count, key);
   if (count <= kCachedItems) return sort_in_cache(items, spare, count, key);
   // A few bits are enough to reach the cache, and more would leave pieces too small for a digit.

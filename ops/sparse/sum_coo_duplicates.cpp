@@ -13,14 +13,14 @@ int64_t merge_runs(const Tensor& indices, const Tensor& values) {
   const auto row = [&](int64_t entry) { return indices.bytes() + entry * row_bytes; };
   T* value = values.data<T>();
   int64_t kept = 0;
-  for (int64_t entry = 0; entry < values.size(); ++entry) {
+  for_each_index(values.size(), [&](int64_t entry) {
     if (kept > 0 && std::memcmp(row(kept - 1), row(entry), row_bytes) == 0) {
       value[kept - 1] = sum_of_duplicates(value[kept - 1], value[entry]);
     } else {
       std::memmove(row(kept), row(entry), row_bytes);
       value[kept++] = value[entry];
     }
-  }
+  });
   return kept;
 }
 

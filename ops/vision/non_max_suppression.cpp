@@ -70,6 +70,7 @@ class Selector {
     std::make_heap(heap, end, worse);
     int64_t count = 0;
     while (end != heap && count < most_) {
+      checkpoint(count + 16);
       std::pop_heap(heap, end--, worse);
       const Box box = read_box(boxes + *end * 4, centered_);
       if (std::any_of(kept, kept + count,

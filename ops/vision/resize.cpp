@@ -25,7 +25,7 @@ struct AxisPass {
 template <class T, int kTaps, int kWidth>
 [[gnu::always_inline]] inline void blend(const T* x, int64_t step, const int64_t* positions, const T* weights,
                                          int64_t taps, T* y) {
-  std::array<T, kWidth> sums{};
+  std::array<std::conditional_t<(kTaps > 0), T, double>, kWidth> sums{};  // Many taps would drift.
 #pragma GCC unroll 4
   for (int64_t t = 0; t < (kTaps > 0 ? kTaps : taps); ++t) {
     const T* source = x + positions[t] * step;
@@ -33,7 +33,7 @@ template <class T, int kTaps, int kWidth>
     for (int i = 0; i < kWidth; ++i) sums[i] += weights[t] * source[i];
   }
 #pragma GCC unroll 16
-  for (int i = 0; i < kWidth; ++i) y[i] = sums[i];
+  for (int i = 0; i < kWidth; ++i) y[i] = static_cast<T>(sums[i]);
 }
 
 // Computes the output positions [begin, end) of one [size, inner] slab.
@@ -62,7 +62,7 @@ template <class T>
 void interpolate(KernelContext& c, const AxisPass& pass, const Tensor& x, const Tensor& y) {
   const AroundAxis around(x.shape(), pass.axis);
   const auto slab = pass.taps == 2 ? blend_slab<T, 2> : pass.taps == 4 ? blend_slab<T, 4> : blend_slab<T, 0>;
-  c.parallel_ranges(around.outer * pass.size, kElementsPerTask / around.inner,
+  c.parallel_ranges(around.outer * pass.size, kElementsPerTask / around.inner / ceil_div(pass.taps, 4),
                     [&](int64_t begin, int64_t end, int) {
                       for (int64_t outer = begin / pass.size; outer * pass.size < end; ++outer) {
                         const int64_t first = outer * pass.size;

@@ -118,9 +118,9 @@ class Side {
 // ONNX's maximum is over the four weighted corners of each sample, and not over their sums.
 template <class T>
 T pool_bin(const T* plane, int64_t width, std::span<const Sample<T>> rows, std::span<const Sample<T>> columns,
-           bool maximum) {
+           bool maximum, WorkMeter& meter) {
   if (rows.empty() || columns.empty()) return 0;
-  T result = maximum ? -std::numeric_limits<T>::infinity() : 0;
+  double result = maximum ? -std::numeric_limits<double>::infinity() : 0;
   for (const Sample<T>& row : rows) {
     const T* upper = plane + row.low * width;
     const T* lower = plane + row.high * width;
@@ -129,10 +129,11 @@ T pool_bin(const T* plane, int64_t width, std::span<const Sample<T>> rows, std::
       const T b = row.low_weight * column.high_weight * upper[column.high];
       const T c = row.high_weight * column.low_weight * lower[column.low];
       const T d = row.high_weight * column.high_weight * lower[column.high];
-      result = maximum ? std::max({result, a, b, c, d}) : result + ((a + b) + (c + d));
+      result = maximum ? std::max<double>({result, a, b, c, d}) : result + ((a + b) + (c + d));
     }
+    meter.add(4 * std::ssize(columns));
   }
-  return maximum ? result : result / static_cast<T>(rows.size() * columns.size());
+  return static_cast<T>(maximum ? result : result / static_cast<double>(rows.size() * columns.size()));
 }
 
 template <class T>
@@ -151,12 +152,13 @@ void roi_align(KernelContext& c) {
     Side across(c, regions, box, 1);
     down.place_samples(samples + worker * most_samples);
     across.place_samples(samples + worker * most_samples + down.sample_count());
+    WorkMeter meter;
     T* result = y.data<T>() + box * (y.size() / y.dim(0));
     for (int64_t channel = 0; channel < y.dim(1); ++channel) {
       const T* plane = regions.plane(box, channel);
       for (int64_t row = 0; row < y.dim(2); ++row) {
         for (int64_t column = 0; column < y.dim(3); ++column)
-          *result++ = pool_bin(plane, regions.x.dim(3), down.bin(row), across.bin(column), maximum);
+          *result++ = pool_bin(plane, regions.x.dim(3), down.bin(row), across.bin(column), maximum, meter);
       }
     }
   });
@@ -193,6 +195,7 @@ void roi_pool(KernelContext& c) {
         }
         y.data<T>()[(box * y.dim(1) + channel) * bins + bin] = largest;
       }
+      checkpoint(regions.x.dim(2) * regions.x.dim(3));
     }
   });
 }

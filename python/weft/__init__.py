@@ -36,7 +36,7 @@ __all__ = [
     "load_plugin",
 ]
 
-_NO_PASSES, _COPY_WEIGHTS, _ALLOW_TF32 = 1, 2, 4  # WEFT_LOAD_* in weft.h
+_NO_PASSES, _COPY_WEIGHTS, _ALLOW_TF32, _FLUSH_SUBNORMALS = 1, 2, 4, 8  # WEFT_LOAD_* in weft.h
 
 
 class ValueInfo(NamedTuple):
@@ -58,12 +58,14 @@ def load(
     optimize: bool = True,
     copy_weights: bool = False,
     allow_tf32: bool = False,
+    flush_subnormals: bool = False,
     memory_cap: int = 0,
 ) -> Model:
     """Loads a .weft, JSON, ONNX or SameDiff model from a path, or from its bytes.
 
     `threads` defaults to all that the process may use. `device` is "cpu", "cuda", "cuda:N" or "auto". `fetch` names the
-    values to compute in place of the model's outputs. `copy_weights` reads the file instead of mapping it.
+    values to compute in place of the model's outputs. `copy_weights` reads a .weft file instead of mapping it.
+    `flush_subnormals` has the CPU count subnormal floats as zero during a run.
     `memory_cap` bounds, in bytes, what the load and what each context may allocate.
     """
     if isinstance(model, bytes | bytearray | memoryview):
@@ -71,6 +73,7 @@ def load(
     else:
         source, is_path = _path_bytes(model), True
     flags = _NO_PASSES * (not optimize) | _COPY_WEIGHTS * copy_weights | _ALLOW_TF32 * allow_tf32
+    flags |= _FLUSH_SUBNORMALS * flush_subnormals
     names = [fetch] if isinstance(fetch, str) else list(fetch)
     return _native.load(source, is_path, threads, device, names, flags, memory_cap)
 

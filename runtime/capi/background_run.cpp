@@ -17,6 +17,7 @@ void BackgroundRun::start() {
   {
     const std::scoped_lock lock(mutex_);
     running_ = true;
+    float_mode_ = FloatMode::current();
   }
   changed_.notify_all();
 }
@@ -32,6 +33,7 @@ void BackgroundRun::serve(Context& context) {
   while (true) {
     changed_.wait(lock, [this] { return running_ || closing_; });
     if (closing_) return;
+    float_mode_.apply();
     lock.unlock();
     try {
       context.run();

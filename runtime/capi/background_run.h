@@ -6,13 +6,17 @@
 #include <thread>
 
 #include "runtime/context.h"
+#include "runtime/device/float_mode.h"
+#include "runtime/device/processors.h"
 
 namespace weft::capi {
 
 /// A thread that runs one Context on request, and sleeps in between.
 class BackgroundRun {
  public:
-  explicit BackgroundRun(Context& context) : thread_([this, &context] { serve(context); }) {}
+  explicit BackgroundRun(Context& context) : thread_([this, &context] { serve(context); }) {
+    unpin(thread_, 2);
+  }
   BackgroundRun(const BackgroundRun&) = delete;
   BackgroundRun& operator=(const BackgroundRun&) = delete;
   ~BackgroundRun();
@@ -28,6 +32,7 @@ class BackgroundRun {
   std::condition_variable changed_;
   bool running_ = false;
   bool closing_ = false;
+  FloatMode float_mode_;  // The caller's.
   std::exception_ptr failure_;
   std::thread thread_;
 };

@@ -1,8 +1,8 @@
+#include "ops/core/fork.h"
 #include "runtime/capi/background_run.h"
 #include "runtime/capi/boundary.h"
 #include "runtime/capi/dlpack.h"
 #include "runtime/capi/handles.h"
-#include "runtime/device/fork.h"
 #include "runtime/device/gpu.h"
 
 namespace weft::capi {
@@ -117,9 +117,10 @@ weft_status weft_context_place_output(weft_context* context, const char* name, i
 }
 
 weft_status weft_context_run(weft_context* context) {
-  return when_idle(context, [](Context& c) {
+  return when_idle(context, [&](Context& c) {
     c.interrupt().clear();
     c.run();
+    context->log.write(c.take_warnings());
   });
 }
 
@@ -148,8 +149,8 @@ weft_status weft_context_wait(weft_context* context) {
     require(flight == Flight::kOnStream || context->background_generation == process_generation(),
             "the run in flight belongs to the parent process");
     context->flight = Flight::kNone;
-    if (flight == Flight::kOnStream) return context->context.synchronize();
-    context->background->wait();
+    flight == Flight::kOnStream ? context->context.synchronize() : context->background->wait();
+    context->log.write(context->context.take_warnings());
   });
 }
 

@@ -8,7 +8,8 @@ namespace weft::capi {
 namespace {
 
 constexpr size_t kFirstOptionsSize = offsetof(weft_load_options, max_folded_bytes) + sizeof(int64_t);
-constexpr uint32_t kKnownFlags = WEFT_LOAD_NO_PASSES | WEFT_LOAD_COPY_WEIGHTS | WEFT_LOAD_ALLOW_TF32;
+constexpr uint32_t kKnownFlags =
+    WEFT_LOAD_NO_PASSES | WEFT_LOAD_COPY_WEIGHTS | WEFT_LOAD_ALLOW_TF32 | WEFT_LOAD_FLUSH_SUBNORMALS;
 
 int64_t or_default(int64_t given, int64_t fallback, std::string_view field) {
   require(given >= 0, "weft_load_options.", field, " is ", given,
@@ -24,6 +25,7 @@ ModelOptions model_options(const weft_load_options& given) {
   if (given.device != nullptr) options.device = given.device;
   options.optimize = (given.flags & WEFT_LOAD_NO_PASSES) == 0;
   options.tf32 = (given.flags & WEFT_LOAD_ALLOW_TF32) != 0;
+  options.flush_subnormals = (given.flags & WEFT_LOAD_FLUSH_SUBNORMALS) != 0;
   Limits& limits = options.limits;
   limits.nodes = or_default(given.max_nodes, limits.nodes, "max_nodes");
   limits.nesting = or_default(given.max_nesting, limits.nesting, "max_nesting");

@@ -3,10 +3,10 @@
 #include <dlfcn.h>
 
 #include <exception>
-#include <mutex>
 #include <set>
 
 #include "graph/format/json_graph.h"
+#include "ops/core/fork.h"
 #include "ops/core/op.h"
 #include "ops/core/registry.h"
 #include "runtime/capi/boundary.h"
@@ -87,9 +87,9 @@ struct Declarations : weft_registry {
 };
 
 void load(const std::string& path) {
-  static std::mutex mutex;
-  static std::set<void*> loaded;
-  const std::scoped_lock lock(mutex);
+  static constinit Mutex mutex;
+  const Mutex::Lock lock(mutex);
+  std::set<void*>& loaded = made_once([] { return std::set<void*>(); });
   // A bare name would be searched for among the system's libraries.
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
   std::unique_ptr<void, int (*)(void*)> library(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose);

@@ -9,6 +9,8 @@
 #include <climits>
 #include <cstdlib>
 
+#include "ops/core/fork.h"
+
 namespace weft {
 namespace {
 
@@ -76,8 +78,7 @@ const CudaModule& load_cuda_module(const std::string& path) {
 }
 
 const CudaModule& cuda_module() {
-  static const CudaModule& module = load_cuda_module(find_module());
-  return module;
+  return *made_once([] { return &load_cuda_module(find_module()); });
 }
 
 std::shared_ptr<Gpu> open_gpu(int ordinal, const GpuOptions& options) {

@@ -1,17 +1,32 @@
 #include "runtime/device/processors.h"
 
+#include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <thread>
 
 #include "ops/core/checked.h"
+#include "ops/core/fork.h"
 
 namespace weft {
 namespace {
 
 constexpr int64_t kNoQuota = INT64_MAX;
+
+// Empty if the machine has more processors than a cpu_set_t.
+cpu_set_t affinity_of(pid_t thread) noexcept {
+  cpu_set_t mask{};
+  sched_getaffinity(thread, sizeof(mask), &mask);
+  return mask;
+}
+
+int count_of(const cpu_set_t& mask) { return CPU_COUNT(&mask); }
+
+// From before the program could pin any thread, or else from when it loaded this library.
+const cpu_set_t kFirstAffinity = affinity_of(0);
 
 // Version 2 of cgroups writes "max" for no quota, and version 1 writes -1.
 int64_t quota_in(const std::string& folder, bool version_1) {
@@ -38,6 +53,7 @@ int64_t tightest_quota(const std::string& mount, std::string path, bool version_
 
 // Lines are like "0::/system.slice/a.service" in version 2, and "4:cpu,cpuacct:/docker/1f2e" in version 1.
 int64_t cgroup_quota(const std::string& root) {
+  const DelayFork delay;  // A stream locks the global locale.
   std::string path;
   bool version_1 = false;
   std::ifstream groups(root + "/proc/self/cgroup");
@@ -54,12 +70,21 @@ int64_t cgroup_quota(const std::string& root) {
 }
 
 int available_processors() {
-  cpu_set_t mask;
-  const int64_t allowed =
-      sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
+  int64_t allowed = count_of(affinity_of(0));
+  if (allowed == 1) allowed = count_of(affinity_of(getpid()));
+  if (allowed == 0) allowed = std::thread::hardware_concurrency();
   const int64_t quota = cgroup_quota();
   return static_cast<int>(
       std::clamp<int64_t>(quota > 0 ? std::min(allowed, quota) : allowed, 1, kMostThreads));
+}
+
+void unpin(std::thread& thread, int threads) {
+  cpu_set_t widest = affinity_of(0);
+  const int inherited = count_of(widest);
+  for (const cpu_set_t& mask : {affinity_of(getpid()), kFirstAffinity}) {
+    if (count_of(widest) < threads && count_of(mask) > count_of(widest)) widest = mask;
+  }
+  if (count_of(widest) > inherited) pthread_setaffinity_np(thread.native_handle(), sizeof(widest), &widest);
 }
 
 }  // namespace weft

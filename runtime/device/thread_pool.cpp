@@ -8,7 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/device/fork.h"
+#include "ops/core/fork.h"
+#include "runtime/device/float_mode.h"
 #include "runtime/device/processors.h"
 
 namespace weft {
@@ -47,7 +48,7 @@ class Team {
   explicit Team(int threads) : shares_(threads) {
     try {
       for (int worker = 1; worker < threads; ++worker)
-        helpers_.emplace_back([this, worker] { serve(worker); });
+        unpin(helpers_.emplace_back([this, worker] { serve(worker); }), threads);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the others take the missing shares
     }
   }
@@ -68,6 +69,7 @@ class Team {
       shares_[i].end = boundary(i + 1);
     }
     body_ = &body;
+    float_mode_ = FloatMode::current();
     door_ = kOpen;
     announce();
     work(0);
@@ -128,6 +130,7 @@ class Team {
       }
       seen = loops_;
       if (!enter()) continue;
+      float_mode_.apply();
       work(worker);
       if (--door_ == 0) door_.notify_one();
     }
@@ -136,6 +139,7 @@ class Team {
   std::vector<Share> shares_;
   std::vector<std::thread> helpers_;
   const Body* body_ = nullptr;
+  FloatMode float_mode_;  // The caller's.
   std::exception_ptr failure_;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> stopping_ = false;

@@ -52,18 +52,6 @@ class Frame::Caller final : public NodeState {
   std::vector<std::unique_ptr<Frame>> frames;
 };
 
-// Each Frame has its own, so that a loop's scratch memory survives the kernels of its body.
-class Frame::EagerServices final : public HostServices {
- public:
-  explicit EagerServices(Workspace& workspace)
-      : HostServices(&workspace.workers()), interrupt_(workspace.interrupt) {}
-
-  void check_cancelled() override { interrupt_.check(); }
-
- private:
-  const Interrupt& interrupt_;
-};
-
 Frame::Frame(const Program& program, Workspace& workspace)
     : program_(program), graph_(*program.graph), workspace_(workspace), slots_(program.slot_count) {
   for (size_t id = 0; id < slots_.size(); ++id) slots_[id].memory = program.homes[id].memory;
@@ -165,7 +153,7 @@ void Frame::run_planned(const Stage& stage, StageState& state) {
 
 void Frame::run_eagerly(NodeId id) {
   workspace_.interrupt.check();
-  if (!eager_services_) eager_services_ = std::make_unique<EagerServices>(workspace_);
+  if (!eager_services_) eager_services_ = std::make_unique<HostServices>(&workspace_.workers());
   const Node& node = graph_.nodes[id];
   std::vector<Tensor> inputs;
   inputs.reserve(node.inputs.size());
@@ -195,6 +183,15 @@ void Frame::run_eagerly(NodeId id) {
     if (!conforms(outputs[i], type)) fail(describe(node), " gave ", outputs[i], "; expected ", type);
     if (program_.slot_of[node.outputs[i]] != kNoSlot) slot(node.outputs[i]).value = std::move(outputs[i]);
   }
+}
+
+std::shared_ptr<const Storage> Frame::output_storage_at(const std::byte* address) {
+  for (const GraphOutput& output : graph_.outputs) {
+    for (const std::shared_ptr<Buffer>& buffer : slot(output.value).buffers) {
+      if (buffer && buffer->holds(address)) return buffer;
+    }
+  }
+  return nullptr;
 }
 
 void Frame::run() {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ops/core/evaluate.h"
 #include "runtime/execute/bound_plan.h"
 
 namespace weft {
@@ -36,6 +37,8 @@ class Frame {
   /// Says that an output will come back as an input. If it is that input with more joined on, it gets room to
   /// spare, and so may not be dense.
   void expect_feedback(size_t output, size_t input);
+  /// The buffer of an output that holds this address, or null. No run writes over one that is held.
+  std::shared_ptr<const Storage> output_storage_at(const std::byte* address);
 
   /// The GPU may still be at work on the last stage: see Workspace::settle.
   void run();
@@ -48,7 +51,6 @@ class Frame {
 
  private:
   class Caller;
-  class EagerServices;
 
   struct Slot {
     Tensor value;
@@ -83,7 +85,8 @@ class Frame {
   std::vector<StageState> stages_;
   NodeState stateless_;
   std::unordered_map<NodeId, std::unique_ptr<Caller>> states_;
-  std::unique_ptr<EagerServices> eager_services_;
+  // Each Frame has its own, so that a loop's scratch memory survives the kernels of its body.
+  std::unique_ptr<HostServices> eager_services_;
 };
 
 }  // namespace weft

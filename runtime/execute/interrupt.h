@@ -5,7 +5,7 @@
 
 namespace weft {
 
-/// The ways to stop a run between two steps.
+/// The ways to stop a run, between two steps or at a checkpoint.
 class Interrupt {
  public:
   /// Starts the clock of a run.
@@ -19,7 +19,7 @@ class Interrupt {
   void cancel() { cancelled_.store(true, std::memory_order_relaxed); }
   /// For each run; 0 for none.
   void set_timeout(double seconds);
-  /// `poll` is called between steps, on the thread that called run(), and returns true to cancel.
+  /// `poll` is called now and then, on the thread that called run(), and returns true to cancel.
   void set_poll(bool (*poll)(void*), void* argument) {
     poll_ = poll;
     poll_argument_ = argument;

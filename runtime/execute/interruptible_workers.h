@@ -6,7 +6,7 @@
 namespace weft {
 
 /// A model's threads as one Context uses them: a deadline or a cancellation also stops a long kernel, between
-/// two of its tasks.
+/// two of its tasks or at a checkpoint within one.
 class InterruptibleWorkers final : public Workers {
  public:
   InterruptibleWorkers(Workers& pool, const Interrupt& interrupt) : pool_(pool), interrupt_(interrupt) {}
@@ -14,8 +14,14 @@ class InterruptibleWorkers final : public Workers {
   int threads() const override { return pool_.threads(); }
 
   void parallel_for(int64_t tasks, FunctionRef<void(int64_t task, int worker)> body) override {
+    const auto check = [this] { interrupt_.check(/*on_callers_thread=*/false); };
     pool_.parallel_for(tasks, [&](int64_t task, int worker) {
-      interrupt_.check(/*on_callers_thread=*/false);
+      check();
+      if (worker == 0) {  // The thread that called, whose checkpoints already ask.
+        checkpoint(kUsualTaskWork);
+        return body(task, worker);
+      }
+      const CheckpointScope scope(check);
       body(task, worker);
     });
   }

@@ -14,6 +14,15 @@ bool extends(const Graph& graph, ValueId output, ValueId input) {
   return node.is("concat") && node.on_cpu() && node.input(0) == input;
 }
 
+int growth_axis(const Graph& graph, ValueId output, ValueId input) {
+  const Value& next = graph.values[output];
+  if (next.producer == kNoNode || !next.type.ranked) return -1;
+  const Node& node = graph.nodes[next.producer];
+  if (!node.is("concat") || node.attrs.at("axis").fed() || std::ranges::count(node.inputs, input) == 0)
+    return -1;
+  return normalize_axis(node.attrs.get_int("axis"), next.type.rank());
+}
+
 Shape with_room(DType dtype, Shape shape, int axis) {
   constexpr int64_t kLeastStepBytes = 128 * 1024;
   const int64_t bytes = byte_size(dtype, element_count(shape));

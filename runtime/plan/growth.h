@@ -9,6 +9,9 @@ namespace weft {
 /// Whether the CPU makes `output` by joining something to the end of `input`.
 bool extends(const Graph& graph, ValueId output, ValueId input);
 
+/// The axis along which the output is the input with more joined on, at either end and on any device; or -1.
+int growth_axis(const Graph& graph, ValueId output, ValueId input);
+
 /// `shape`, longer along `axis`. A length that keeps growing outgrows it ever more seldom, so that moving to
 /// a larger one costs a constant for each element.
 Shape with_room(DType dtype, Shape shape, int axis);

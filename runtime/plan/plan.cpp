@@ -6,6 +6,7 @@
 #include "graph/inference.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
+#include "ops/core/fork.h"
 #include "ops/core/registry.h"
 #include "ops/core/validate.h"
 #include "runtime/plan/arena.h"
@@ -49,6 +50,7 @@ class StepMaker {
   }
 
   void add_node(NodeId id) {
+    checkpoint(kCheckpointWork / 256);
     node_id_ = id;
     const Node& node = graph_.nodes[id];
     with_context([&] { return describe_with_shapes(node); }, [&] { lower(node); });
@@ -140,7 +142,7 @@ class StepMaker {
   }
 
   Operand copy_to(Memory memory, const Operand& source) {
-    static const Attributes no_attributes;
+    const Attributes& no_attributes = made_once([] { return Attributes(); });
     Operand copy = allocate(source.tensor.dtype(), source.tensor.shape(), memory);
     add_step(copy_, no_attributes, std::array<const Operand*, 2>{&source, &copy}, 1, 0);
     return copy;

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "ops/core/fork.h"
 #include "runtime/plan/extent.h"
 #include "runtime/plan/ordering.h"
 
@@ -177,8 +178,8 @@ class Verifier {
 void verify_plan(const Plan& plan) { Verifier(plan).verify(); }
 
 bool verifies_every_plan() {
-  static const bool set = std::getenv("WEFT_VERIFY_PLANS") != nullptr;  // NOLINT(concurrency-mt-unsafe)
-  return set;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): read once, never written
+  return made_once([] { return std::getenv("WEFT_VERIFY_PLANS") != nullptr; });
 }
 
 }  // namespace weft

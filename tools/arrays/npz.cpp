@@ -21,7 +21,8 @@ using namespace std::string_view_literals;
 constexpr std::string_view kSuffix = ".npy";
 // What a zip file with no members consists of. libzip would remove the file instead.
 constexpr std::string_view kEmptyArchive = "PK\5\6\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"sv;
-constexpr time_t kFixedTime = 946'771'200;  // In January 2000, so that equal arrays make equal files.
+// 2 January 2000, in MS-DOS's form, which knows no time zone: equal arrays make equal files.
+constexpr uint16_t kFixedDate = 20U << 9U | 1U << 5U | 2U;
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
@@ -140,7 +141,7 @@ bool add_member(zip_t* archive, const std::string& name, const NpyParts& parts) 
       source != nullptr ? zip_file_add(archive, name.c_str(), source, ZIP_FL_ENC_UTF_8) : -1;
   if (index < 0) zip_source_free(source);
   return index >= 0 && zip_set_file_compression(archive, index, ZIP_CM_STORE, 0) == 0 &&
-         zip_file_set_mtime(archive, index, kFixedTime, 0) == 0;
+         zip_file_set_dostime(archive, index, 0, kFixedDate, 0) == 0;
 }
 
 std::vector<NamedTensor> plain_tensors(const std::vector<NamedTensor>& arrays) {

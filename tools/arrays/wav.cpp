@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstring>
 #include <memory>
+#include <optional>
 
 #include "graph/io/atomic_file.h"
 #include "ops/core/copy.h"
@@ -55,6 +57,46 @@ void check_complete(const Bytes& bytes) {
           bytes.size(), " of its ", size, " bytes");
 }
 
+struct Chunk {
+  std::string_view name;
+  int64_t start;  ///< Of its contents.
+  int64_t size;
+
+  int64_t end() const { return start + size + size % 2; }
+};
+
+std::optional<Chunk> chunk_at(const Bytes& bytes, int64_t offset) {
+  if (offset + 8 > bytes.size()) return std::nullopt;
+  return Chunk{bytes.text().substr(offset, 4), offset + 8,
+               to_ints(bytes.tensor(DType::kUInt32, {}, offset + 4))[0]};
+}
+
+bool has_only_chunks_from(const Bytes& bytes, int64_t offset) {
+  const auto is_letter = [](char letter) { return letter >= ' ' && letter <= '~'; };
+  while (const std::optional<Chunk> chunk = chunk_at(bytes, offset)) {
+    if (!std::ranges::all_of(chunk->name, is_letter) || chunk->start + chunk->size > bytes.size())
+      return false;
+    offset = chunk->end();
+  }
+  return offset >= bytes.size();
+}
+
+// A recorder writes the sizes last, so one that was stopped or wrote to a pipe leaves them 0. The samples
+// then run to the end of the file.
+Bytes with_sizes_filled_in(const Bytes& bytes) {
+  std::optional<Chunk> chunk = bytes.text().starts_with("RIFF") ? chunk_at(bytes, 12) : std::nullopt;
+  while (chunk && chunk->name != "data") chunk = chunk_at(bytes, chunk->end());
+  if (!chunk || chunk->size != 0 || has_only_chunks_from(bytes, chunk->start)) return bytes;
+  require(bytes.size() <= UINT32_MAX, "its header gives no size for its samples, and no .wav file can hold ",
+          bytes.size(), " bytes; convert it with a sound editor");
+  std::string mended(bytes.text());
+  for (const int64_t start : {int64_t{8}, chunk->start}) {
+    const auto size = static_cast<uint32_t>(bytes.size() - start);
+    std::memcpy(&mended[start - sizeof size], &size, sizeof size);
+  }
+  return Bytes::copy_of(mended);
+}
+
 int64_t read_frames(SNDFILE* file, const Tensor& frames) {
   const int64_t count = frames.dim(0);
   switch (frames.dtype()) {
@@ -80,7 +122,8 @@ int encoding_of(DType dtype) {
 
 bool is_wav(const Bytes& bytes) { return bytes.size() >= 12 && bytes.text().substr(8, 4) == "WAVE"; }
 
-Sound read_wav(const Bytes& bytes, DType dtype) {
+Sound read_wav(const Bytes& file_bytes, DType dtype) {
+  const Bytes bytes = with_sizes_filled_in(file_bytes);
   check_complete(bytes);
   Cursor cursor{bytes.text()};
   SF_VIRTUAL_IO access{Cursor::length, Cursor::seek, Cursor::read, nullptr, Cursor::tell};

@@ -15,7 +15,7 @@ struct Sound {
 bool is_wav(const Bytes& bytes);
 
 /// Samples of int16, int32 or float64 if `dtype` is one of those, and else of float32. Floats span [-1, 1).
-Sound read_wav(const Bytes& bytes, DType dtype = DType::kFloat32);
+Sound read_wav(const Bytes& file_bytes, DType dtype = DType::kFloat32);
 
 /// Keeps the samples' dtype, which is one of those four. Replaces the file, or leaves it as it was.
 void write_wav(const std::string& path, const Sound& sound);

@@ -51,12 +51,14 @@ def fingerprint(source: Path) -> str:
 
 
 def read_flags(build: Path) -> dict[Path, tuple[str, ...]]:
-    """The definitions and include paths of each source that the build compiles."""
+    """The definitions and include paths of each source that the build compiles, alone or in a group."""
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text(encoding="utf-8")):
         words = shlex.split(entry["command"].replace("-isystem ", "-isystem"))
         kept = tuple(word for word in words if word.startswith(("-D", "-I", "-isystem")))
-        flags[Path(os.path.relpath(entry["file"]))] = kept
+        source = Path(entry["file"])
+        for member in INCLUDE.findall(text_of(source)) if source.is_relative_to(build.resolve()) else [source]:
+            flags[Path(os.path.relpath(member))] = kept
     return flags
 
 

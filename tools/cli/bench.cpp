@@ -81,7 +81,6 @@ class Bench final : public Command {
     const Model& model = context->model();
     const Inputs inputs = input_flags_.given_or_random(model, model_flags_);
     inputs.bind(*context);
-    for (const std::string& warning : context->take_warnings()) warn(warning);
 
     double first = 0;
     Samples samples;
@@ -92,6 +91,7 @@ class Bench final : public Command {
       while (samples.count() < kFewestRuns || now() < end) samples.add(time_run(*context));
     }
 
+    pass_on_warnings(*context);
     const int threads = model.workers().threads();
     if (json_) {
       print_line(JsonObject()

@@ -147,10 +147,12 @@ class Check final : public Command {
     for (const NamedTensor& array : expected) fetch.push_back(array.name);
     const std::unique_ptr<Context> context = model_flags_.make_context(load(test, fetch));
     if (fs::exists(test.folder / "inputs.npz")) {
+      const Allocator::Scope scope(model_flags_.allocator());
       for (const auto& [name, tensor] : read_archive(test.folder / "inputs.npz")) {
         if (const auto index = context->model().find_input(name)) context->set_input(*index, tensor);
       }
     }
+    model_flags_.cap_memory(*context);
     context->run();
     for (const auto& [name, tensor] : expected) {
       const Difference difference = find_difference(context->output(name), tensor, tolerance_);
@@ -172,9 +174,11 @@ class Check final : public Command {
     size_t used = 0;
     for (size_t index = 0; index < graph.inputs.size() && used < inputs.size(); ++index) {
       if (inputs.size() < graph.inputs.size() && graph.inputs[index].default_value.defined()) continue;
+      const Allocator::Scope scope(model_flags_.allocator());
       context->set_input(index, read_proto(inputs[used++], model->input_type(index)));
     }
     require(used == inputs.size(), "the model has no input for ", used < inputs.size() ? inputs[used] : "");
+    model_flags_.cap_memory(*context);
     context->run();
     for (size_t index = 0; index < outputs.size(); ++index) {
       const Tensor expected = read_proto(outputs[index], model->output_type(index));

@@ -69,6 +69,7 @@ class FileReader {
  public:
   FileReader(const Model& model, const ModelFlags& flags, bool cast)
       : model_(model), flags_(flags), cast_(cast) {
+    inputs_.flags = &flags;
     inputs_.tensors.resize(model.graph().inputs.size());
     inputs_.sample_rate = declared_sample_rate(model.graph());
     for (size_t index = 0; index < inputs_.tensors.size(); ++index) {
@@ -190,6 +191,7 @@ class FileReader {
 }  // namespace
 
 void Inputs::bind(Context& context) const {
+  flags->cap_memory(context);
   for (size_t index = 0; index < tensors.size(); ++index) {
     if (tensors[index].defined()) context.set_input(index, tensors[index]);
   }
@@ -205,6 +207,7 @@ void InputFlags::declare(Flags& flags) {
 }
 
 Inputs InputFlags::gather(const Model& model, const ModelFlags& flags, bool fill_all) const {
+  const Allocator::Scope scope(flags.allocator());
   FileReader reader(model, flags, cast_);
   for (const std::string& argument : files_) reader.read(argument);
   Inputs inputs = reader.take();

@@ -9,8 +9,9 @@
 namespace weft::cli {
 
 struct Inputs {
-  std::vector<Tensor> tensors;  ///< In the model's order; undefined where none is given.
-  int sample_rate = 0;          ///< Of a .wav file among them, else of the model's metadata, else 0.
+  std::vector<Tensor> tensors;        ///< In the model's order; undefined where none is given.
+  int sample_rate = 0;                ///< Of a .wav file among them, else of the model's metadata, else 0.
+  const ModelFlags* flags = nullptr;  ///< Whose allocator the tensors are from.
 
   void bind(Context& context) const;
 };

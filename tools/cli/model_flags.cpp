@@ -17,7 +17,8 @@ void declare_plugins(Flags& flags) {
 void ModelFlags::declare_loading(Flags& flags) {
   flags.group("Loading");
   declare_plugins(flags);
-  flags.flag("--copy-weights", copy_weights_, "Read files instead of mapping them, so that they may change");
+  flags.flag("--copy-weights", copy_weights_,
+             "Read a .weft file instead of mapping it, so that it may change");
   flags.bytes("--max-memory SIZE", max_memory_,
               "Cap on tensor memory, such as 2GiB (default: the machine's)");
   flags.integer("--max-nodes N", limits_.nodes, 0, INT32_MAX, str("Nodes in a model (", limits_.nodes, ')'));
@@ -35,6 +36,7 @@ void ModelFlags::declare_running(Flags& flags) {
                 "CPU threads (default: all that the process may use)");
   flags.text("--device DEVICE", device_, "cpu (the default), cuda, cuda:N or auto");
   flags.flag("--tf32", tf32_, "Let float32 products on a GPU round their operands to 10 bits");
+  flags.flag("--flush-subnormals", flush_subnormals_, "Count subnormal floats as zero on the CPU, for speed");
   flags.integer("-O LEVEL", optimization_, 0, 3, "-O0 runs the graph as written, with no passes");
   flags.integer("--seed N", seed_, 0, INT64_MAX, "For random ops and random inputs (0)");
   flags.number("--timeout SECONDS", timeout_, "Stop a run that takes longer");
@@ -86,6 +88,7 @@ ModelOptions ModelFlags::model_options() const {
   options.threads = static_cast<int>(threads_);
   options.device = device_;
   options.tf32 = tf32_;
+  options.flush_subnormals = flush_subnormals_;
   options.optimize = optimization_ > 0;
   options.limits = limits_;
   return options;
@@ -105,14 +108,25 @@ std::unique_ptr<Context> ModelFlags::make_context(std::shared_ptr<const Model> m
   auto context = std::make_unique<Context>(std::move(model));
   context->set_seed(seed_);
   if (timeout_) context->interrupt().set_timeout(*timeout_);
-  if (max_memory_ > 0) context->allocator().set_cap(max_memory_ - allocator_->bytes_in_use());
+  cap_memory(*context);
   return context;
 }
 
-void run_once(Context& context) {
+void ModelFlags::cap_memory(Context& context) const {
+  if (max_memory_ > 0) context.allocator().set_cap(max_memory_ - allocator_->bytes_in_use());
+}
+
+void pass_on_warnings(Context& context) {
   for (const std::string& warning : context.take_warnings()) warn(warning);
-  const Progress progress("running");
-  context.run();
+}
+
+void run_once(Context& context) {
+  pass_on_warnings(context);
+  {
+    const Progress progress("running");
+    context.run();
+  }
+  pass_on_warnings(context);
 }
 
 }  // namespace weft::cli

@@ -32,6 +32,10 @@ class ModelFlags {
   /// Both steps, with a note of progress.
   std::shared_ptr<const Model> load(const std::string& path) const;
   std::unique_ptr<Context> make_context(std::shared_ptr<const Model> model) const;
+  /// Serves the weights and the inputs, under --max-memory.
+  Allocator& allocator() const;
+  /// Leaves the Context what those have not taken.
+  void cap_memory(Context& context) const;
 
   ModelOptions model_options() const;
   const Limits& limits() const { return limits_; }
@@ -41,13 +45,12 @@ class ModelFlags {
  private:
   void declare_loading(Flags& flags);
   Graph read_with(const Bytes& file, const std::string& path, ReadOptions options) const;
-  /// Serves the weights, under --max-memory.
-  Allocator& allocator() const;
 
   std::vector<std::string> fetch_;
   int64_t threads_ = 0;
   std::string device_ = "cpu";
   bool tf32_ = false;
+  bool flush_subnormals_ = false;
   int64_t optimization_ = 1;
   int64_t seed_ = 0;
   std::optional<double> timeout_;
@@ -57,6 +60,7 @@ class ModelFlags {
   std::shared_ptr<Allocator> allocator_ = std::make_shared<Allocator>();
 };
 
+void pass_on_warnings(Context& context);
 /// Runs once, and passes the Context's warnings on.
 void run_once(Context& context);
 

@@ -12,8 +12,8 @@
 namespace weft::cli {
 namespace {
 
-constexpr double kDefaultSeconds = 1;
-constexpr int kFewestRuns = 3;
+constexpr double kProfiledSeconds = 1;
+constexpr int kFewestProfiledRuns = 3;
 constexpr int kMostRuns = 500;
 constexpr double kGiga = 1e9;
 
@@ -166,8 +166,8 @@ class Profile final : public Command {
   Report measure(Context& context, Profiler& profiler) const {
     const Progress progress("profiling");
     Report report;
-    const double end = now() + duration_.value_or(kDefaultSeconds);
-    for (; report.runs < kFewestRuns || (report.runs < kMostRuns && now() < end); ++report.runs) {
+    const double end = now() + duration_.value_or(kProfiledSeconds);
+    for (; report.runs < kFewestProfiledRuns || (report.runs < kMostRuns && now() < end); ++report.runs) {
       profiler.run(context);
     }
     report.nodes = profiler.results();

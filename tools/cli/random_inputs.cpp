@@ -91,10 +91,10 @@ class ShapeChooser {
     for (int axis = 0; axis < (type.ranked ? type.rank() : advised.size()); ++axis) {
       const auto named =
           axis < std::ssize(input.dim_names) ? sizes_.find(input.dim_names[axis]) : sizes_.end();
-      shape.push_back(type.ranked && type.dims[axis].known()        ? type.dims[axis].value()
-                      : named != sizes_.end()                       ? named->second
-                      : axis < advised.size() && advised[axis] >= 0 ? advised[axis]
-                                                                    : 1);
+      shape.push_back(type.ranked && type.dims[axis].known()       ? type.dims[axis].value()
+                      : named != sizes_.end()                      ? named->second
+                      : axis < advised.size() && advised[axis] > 0 ? advised[axis]
+                                                                   : 1);
     }
     return shape;
   }
@@ -127,8 +127,10 @@ void add_random_inputs(const Model& model, const std::vector<std::string>& shape
            *chosen);
     }
     if (chosen || (fill_all && is_required(model, index))) {
+      const Shape shape = chosen ? *chosen : shapes.inferred(index);
       inputs[index] =
-          random_value(model.input_type(index), chosen ? *chosen : shapes.inferred(index), random);
+          with_context([&] { return str("input ", quote(model.graph().inputs[index].name), ' ', shape); },
+                       [&] { return random_value(model.input_type(index), shape, random); });
     }
   }
 }

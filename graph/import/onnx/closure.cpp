@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/import/onnx/idioms.h"
 #include "graph/import/onnx/scope.h"
-#include "graph/rebuild.h"
 #include "ops/control/subgraph_types.h"
 
 namespace weft::onnx {
@@ -68,7 +68,7 @@ std::vector<Expr> Closure::call(std::string_view name, const std::vector<Expr>& 
 
 std::shared_ptr<const Graph> Closure::finish(const std::vector<Expr>& outputs) {
   for (const Expr output : outputs) builder_.output(str("result", graph_.outputs.size()), output);
-  return std::make_shared<Graph>(rebuild(std::move(graph_)));
+  return std::make_shared<Graph>(finish_import(std::move(graph_)));
 }
 
 std::vector<Expr> add_loop(const Lowering& n, const LoopStart& start, FunctionRef<void(Iteration&)> build,

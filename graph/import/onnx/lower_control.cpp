@@ -56,14 +56,14 @@ Expr as_declared(Expr scalar, const GraphProto& body, size_t input) {
 void lower_loop(Lowering& n) {
   const GraphProto& body = n.get_graph("body");
   const LoopStart start{n.optional_input(0), n.optional_input(1), inputs_between(n, 2, n.input_count())};
-  const bool counted_only = start.trips.present() && !start.condition.present();
   std::vector<bool> stays_optional;
   Exprs outputs = add_loop(n, start, [&](Iteration& iteration) {
     Exprs arguments = {as_declared(iteration.index, body, 0), as_declared(iteration.condition, body, 1)};
     arguments.insert(arguments.end(), iteration.carried.begin(), iteration.carried.end());
     const Exprs results = iteration.body.call("body", arguments);
     take_results(iteration, results, 1);
-    if (!counted_only) iteration.condition = results[0];
+    // The specification ignores this in a loop with only a trip count, but it is how exporters write `break`.
+    iteration.condition = results[0];
     stays_optional.clear();
     for (const Expr value : iteration.carried) stays_optional.push_back(value.type().optional);
   });

@@ -12,13 +12,13 @@ Attributes granularity_of(const Lowering& n) {
 }
 
 // A dtype attribute in which 0 means "none"; failing that, the scale's dtype if one can compute in it.
-DType precision_of(const Lowering& n, std::string_view attribute) {
+DType scale_dtype(const Lowering& n, std::string_view attribute) {
   if (n.get_int(attribute, 0) != 0) return n.get_dtype(attribute);
   return kHalfTypes.contains(n.input(1).dtype()) ? n.input(1).dtype() : DType::kFloat32;
 }
 
 Expr quantize_linear(Lowering& n) {
-  const DType precision = precision_of(n, "precision");
+  const DType precision = scale_dtype(n, "precision");
   Attributes attrs = granularity_of(n).set("saturate", n.get_bool("saturate", true));
   if (n.get_int("output_dtype", 0) != 0) attrs.set("dtype", n.get_dtype("output_dtype"));
   return n.add("quantize", {n.input().cast(precision), n.input(1).cast(precision), n.optional_input(2)},
@@ -26,7 +26,7 @@ Expr quantize_linear(Lowering& n) {
 }
 
 Expr dequantize_linear(Lowering& n) {
-  const Expr scale = n.input(1).cast(precision_of(n, "output_dtype"));
+  const Expr scale = n.input(1).cast(scale_dtype(n, "output_dtype"));
   return n.add("dequantize", {n.input(), scale, n.optional_input(2)}, granularity_of(n));
 }
 

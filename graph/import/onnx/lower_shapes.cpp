@@ -1,6 +1,9 @@
 // The ops that read a shape, or rearrange elements without looking at them.
+#include <algorithm>
+
 #include "graph/import/onnx/lowering.h"
 #include "ops/core/checked.h"
+#include "ops/core/copy.h"
 
 namespace weft::onnx {
 namespace {
@@ -26,10 +29,12 @@ Expr transpose(Lowering& n) {
   return n.input().unpacked().apply("transpose", attrs).cast(n.input().dtype());
 }
 
-// An empty attribute is how converters from TensorFlow say "every axis of size 1".
+// An empty list is how converters from TensorFlow say "every axis of size 1".
 Expr squeeze(Lowering& n) {
   Attributes attrs;
-  if (n.has_input(1) || !n.get_ints("axes", Ints{}).empty()) n.feed(attrs, "axes", 1, "axes");
+  const bool chosen = n.has_input(1) ? !n.input(1).type().ranked || product(n.input(1).shape()) != 0
+                                     : !n.get_ints("axes", Ints{}).empty();
+  if (chosen) n.feed(attrs, "axes", 1, "axes");
   return n.input().apply("squeeze", attrs);
 }
 
@@ -39,12 +44,32 @@ Expr unsqueeze(Lowering& n) {
   return n.input().apply("unsqueeze", attrs);
 }
 
+// Converters write the largest integer for "to the far end", whichever way the step goes.
+Expr with_open_ends(Expr ends, Expr steps) {
+  if (const Tensor known = steps.known(); known.defined()) {
+    if (std::ranges::none_of(to_ints(known), [](int64_t step) { return step < 0; })) return ends;
+  }
+  GraphBuilder& builder = ends.builder();
+  if (ends.known().defined() && steps.known().defined() && ends.shape() == steps.shape()) {
+    Ints values = to_ints(ends.known());
+    const Ints directions = to_ints(steps.known());
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (directions[i] < 0 && (values[i] == INT32_MAX || values[i] == INT64_MAX)) values[i] = INT64_MIN;
+    }
+    return {builder, builder.ints(values)};
+  }
+  const auto number = [&](int64_t value) { return Expr(builder, builder.ints({value})); };
+  const Expr wide = ends.cast(DType::kInt64);
+  const Expr open = wide.with("equal", number(INT32_MAX)).with("or", wide.with("equal", number(INT64_MAX)));
+  return where(open.with("and", steps.with("less", steps.scalar(0))), number(INT64_MIN), wide);
+}
+
 Expr slice(Lowering& n) {
   Attributes attrs;
   n.feed(attrs, "starts", 1, "starts");
   n.feed(attrs, "ends", 2, "ends");
   n.feed(attrs, "axes", 3, "axes");
-  n.feed(attrs, "steps", 4);
+  if (n.feed(attrs, "steps", 4)) attrs.set("ends", with_open_ends(n.input(2), n.input(4)).fed());
   return n.input().apply("slice", attrs);
 }
 

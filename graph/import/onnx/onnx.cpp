@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/import/onnx/idioms.h"
 #include "graph/import/onnx/order.h"
 #include "graph/import/onnx/scope.h"
 #include "graph/import/onnx/types.h"
-#include "graph/rebuild.h"
 
 namespace weft {
 namespace onnx {
@@ -46,7 +46,7 @@ class ModelReader {
       const std::vector<ValueId> values = scope_.compute(wanted);
       if (import_.gaps.empty()) {
         for (size_t i = 0; i < wanted.size(); ++i) builder_.output(wanted[i], values[i]);
-        return rebuild(std::move(graph_));  // Lowerings leave behind the constants that became attributes.
+        return finish_import(std::move(graph_));
       }
     } catch (Error& error) {
       // To the builder a bad node is a wrong argument. Here it came from the file.
@@ -121,7 +121,24 @@ class ModelReader {
         input.dim_names.clear();
       }
     }
+    take_as_advice(input, declared.type);
     return builder_.input(std::move(input), declared.type);
+  }
+
+  // ONNX Runtime holds no run to the names of axes, so files use them loosely, and write 0 for "any size".
+  // A vector of no integers is more likely a list of no axes.
+  static void take_as_advice(GraphInput& input, ValueType& type) {
+    const bool may_be_list = type.dims.size() == 1 && type.dtype == DType::kInt64;
+    const auto is_free = [&](Dim size) {
+      return size == 0 && !may_be_list && !input.default_value.defined();
+    };
+    const bool has_names = std::ranges::any_of(input.dim_names, [](auto& name) { return !name.empty(); });
+    if (!has_names && std::ranges::none_of(type.dims, is_free)) return;
+    input.advised_shape.emplace();
+    for (Dim& size : type.dims) {
+      input.advised_shape->push_back(size.known() ? size.value() : -1);
+      if (is_free(size)) size = Dim::unknown();
+    }
   }
 
   static bool describes(const ValueType& type, const Tensor& tensor) {

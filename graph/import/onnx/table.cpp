@@ -1,4 +1,5 @@
 #include "graph/import/onnx/lowering.h"
+#include "ops/core/fork.h"
 
 namespace weft::onnx {
 
@@ -8,14 +9,13 @@ namespace weft::onnx {
 #undef WEFT_LOWERINGS
 
 const LoweringTable& LoweringTable::instance() {
-  static const LoweringTable kTable = [] {
+  return made_once([] {
     LoweringTable table;
 #define WEFT_LOWERINGS(name) register_##name(table);
 #include "onnx_lowerings.inc"
 #undef WEFT_LOWERINGS
     return table;
-  }();
-  return kTable;
+  });
 }
 
 void LoweringTable::add(std::string_view op_type, Expr (*lower)(Lowering&), std::string_view native_op) {

@@ -74,15 +74,11 @@ Tensor tensor_in(const Bytes& bytes, DType dtype, const Shape& shape) {
   const int64_t expected = byte_size(dtype, element_count(shape));
   require(bytes.size() == expected, ErrorCode::kInvalidModel, "it has ", bytes.size(), " bytes of data, but ",
           dtype, shape, " takes ", expected);
-  Tensor tensor = bytes.tensor(dtype, shape);
-  // Protobuf does not align what it stores. After a copy, the file's own pages are dead weight.
-  if (bytes.owner() && tensor.bytes() != bytes.data())
-    bytes.owner()->release_pages(bytes.data(), bytes.size());
-  return tensor;
+  return bytes.tensor(dtype, shape);
 }
 
 // Each row of `indices` is a position in `extents`: the tensor's shape, or its element count.
-void scatter(const Tensor& values, const Ints& indices, const Shape& extents, const Tensor& dense) {
+void place_entries(const Tensor& values, const Ints& indices, const Shape& extents, const Tensor& dense) {
   const int64_t width = element_size(values.dtype());
   require(width > 0, ErrorCode::kUnsupported, "sparse tensors of ", values.dtype(), " are not supported");
   require(std::ssize(indices) == values.size() * extents.size(), ErrorCode::kInvalidModel, "it has ",
@@ -167,7 +163,8 @@ Tensor TensorReader::sparse(std::string_view message) {
   require(values.defined() && indices.dtype() == DType::kInt64, ErrorCode::kInvalidModel,
           "a sparse tensor needs values and int64 indices");
   Tensor result = Tensor::zeros(values.dtype(), Shape(dims));
-  scatter(values, to_ints(indices), indices.rank() == 1 ? Shape{result.size()} : result.shape(), result);
+  place_entries(values, to_ints(indices), indices.rank() == 1 ? Shape{result.size()} : result.shape(),
+                result);
   return result;
 }
 

@@ -51,7 +51,7 @@ Expr scatter(const Call& c) {
                {flow(c), positions(c), item_input(c, 2).apply("sequenceSplit", {{"keepDims", false}})});
 }
 
-Expr split(const Call& c) {
+Expr split_list(const Call& c) {
   const Expr lengths = c.index_input(2);
   const Expr parts = item_input(c, 1).apply(c.native_op(), {{"sizes", lengths.fed()}});
   return c.add("sequenceScatter",
@@ -70,7 +70,7 @@ void register_lists(LoweringTable& table) {
   };
   add("write_list", "tensorarraywritev3", write, true);
   add("scatter_list", "tensorarrayscatterv3", scatter, true);
-  add("split_list", "tensorarraysplitv3", split, true, "sequenceSplit");
+  add("split_list", "tensorarraysplitv3", split_list, true, "sequenceSplit");
   add(
       "read_list", "tensorarrayreadv3",
       [](const Call& c) { return chosen_items(c).apply("sequenceAt", {{"position", 0}}); }, false);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ops/core/evaluate.h"
+#include "ops/core/fork.h"
 
 namespace weft::samediff {
 namespace {
@@ -84,14 +85,13 @@ Expr Call::scalar(DType dtype, double value) const {
 }
 
 const LoweringTable& LoweringTable::instance() {
-  static const LoweringTable kTable = [] {
+  return made_once([] {
     LoweringTable table;
     for (const auto fill : {register_elementwise, register_reductions, register_shapes, register_sources,
                             register_layers, register_lists})
       fill(table);
     return table;
-  }();
-  return kTable;
+  });
 }
 
 Definition& LoweringTable::add(std::string_view name, Expr (*lower)(const Call&),

@@ -16,7 +16,7 @@ using onnx::Expr;
 // Each step adds a pattern to a float32 tensor of four axes, and returns another such tensor.
 class Generator {
  public:
-  explicit Generator(uint64_t seed) : random_(seed), builder_(result_.graph) {}
+  Generator(uint64_t seed, Awkward awkward) : random_(seed), awkward_(awkward), builder_(result_.graph) {}
 
   RandomGraph generate() {
     static constexpr std::array kSteps = {
@@ -27,11 +27,14 @@ class Generator {
         &Generator::permute,  &Generator::regroup,   &Generator::cut,        &Generator::join};
     Expr x = values_.emplace_back(input({between(1, 3), channels(), between(1, 9), between(1, 9)}));
     for (int64_t steps = between(2, 9); steps > 0; --steps) {
-      const Expr y = (this->*kSteps[between(0, kSteps.size() - 1)])(one_in(6) ? earlier() : x);
+      auto step = kSteps[between(0, kSteps.size() - 1)];
+      if (awkward_ != Awkward::kNothing && one_in(3))
+        step = awkward_ == Awkward::kSizes ? &Generator::measure : &Generator::rescale;
+      const Expr y = (this->*step)(one_in(6) ? earlier() : x);
       if (product(y.shape()).value() <= kMostElements) x = values_.emplace_back(y);
     }
     add_outputs(x);
-    free_some_sizes();
+    awkward_ == Awkward::kSizes ? shrink_some_sizes() : free_some_sizes();
     return std::move(result_);
   }
 
@@ -246,6 +249,68 @@ class Generator {
     return onnx::concat({one_in(2) ? x : affine(x), activate(x)}, one_of({1, 1, -1, 2, 0}));
   }
 
+  // Shape arithmetic whose results can be 0 or negative, and flow into the values.
+  Expr measure(Expr x) {
+    const auto any_size = [&] { return x.size(between(0, 3)); };
+    Expr probe = x;
+    if (one_in(3)) {
+      probe = add("range", {}, {{"stop", (any_size() - one_of({0.0, 1.0, 3.0})).fed()}});
+    } else {
+      const int64_t first = between(0, 3);
+      const Expr rest =
+          one_in(2) ? constant(i64({1}, {-1})) : x.size((first + 2) % 4) * x.size((first + 3) % 4);
+      const Expr shape = onnx::concat({x.size(first), x.size((first + 1) % 4), rest});
+      const Expr source = one_in(2) ? x : x.apply("collapse", {{"axis", between(1, 3)}});
+      probe = source.apply("reshape", {{"shape", shape.fed()}, {"zeroCopies", true}});
+    }
+    builder_.output(str("sizes", result_.graph.outputs.size()), probe.sizes());
+    if (one_in(2)) return x + probe.size(0).cast(DType::kFloat32) * 0.01;
+    // As exporters write a layer on a batch of sequences.
+    const int64_t out = channels();
+    const Expr rows = x.reshape(Ints{-1, size(x, 3)}).with("matmul", weights({size(x, 3), out}, size(x, 3)));
+    const Expr shape = onnx::concat({x.sizes(0, 3), constant(i64({1}, {out}))});
+    return finish_layer(rows.apply("reshape", {{"shape", shape.fed()}, {"zeroCopies", true}}));
+  }
+
+  // Powers of two change no digit, so a layer between huge and tiny factors gives an ordinary result.
+  Expr rescale(Expr x) {
+    const int64_t before = one_of({-90, -50, -15, 0, 15, 50, 90});
+    const int64_t within = std::clamp<int64_t>(one_of({-90, -50, -15, 15, 50, 90}) - before, -100, 100);
+    const auto times = [](Expr value, int64_t exponent) { return value * std::exp2(exponent); };
+    const auto restored = [&](Expr y, int64_t exponent) {
+      const int64_t part = one_of({int64_t{0}, exponent / 2, std::clamp<int64_t>(exponent, -19, 19)});
+      return times(times(y, -part), part - exponent);
+    };
+    const Expr scaled = times(x, before);
+    const int64_t in = size(x, 1);
+    switch (between(0, 4)) {
+      case 0: {
+        const Expr w = times(weights({in, in, 3, 3}, 9 * in), within);
+        return restored(scaled.with("conv", w, {{"autoPad", "sameUpper"}}), before + within);
+      }
+      case 1: {
+        const Expr y = scaled.with("conv", times(weights({in, in, 1, 1}, in), within));
+        const Expr zeros = constant(Tensor::zeros(DType::kFloat32, {in}));
+        return add("batchNorm",
+                   {y, times(weights({in}), -before - within), weights({in}), zeros, zeros + 1.0});
+      }
+      case 2: {
+        const Expr y = scaled.with("matmul", times(weights({size(x, 3), 5}, size(x, 3)), within));
+        return restored(y + times(weights({5}), before + within), before + within);
+      }
+      case 3: {
+        const Expr scores =
+            times(scaled, -before).with("matmul", times(times(x, within), -within).transpose({0, 1, 3, 2}));
+        return scores.apply("softmax").with("matmul", x);
+      }
+      default: {
+        const Expr y = times(x, before * 2 / 3);
+        const Expr mean = (y * y).apply("reduceMean", {{"axes", Ints{-1}}, {"keepDims", true}});
+        return y / (mean + 0.1 * std::exp2(before * 2 / 3 * 2)).apply("sqrt");
+      }
+    }
+  }
+
   // Values from the midst of a pattern become outputs too: a fusion must not swallow them.
   void add_outputs(Expr last) {
     const Graph& graph = result_.graph;
@@ -263,7 +328,31 @@ class Generator {
     result_.graph = rebuild(std::move(result_.graph));
   }
 
+  // Some sizes of the first input become 0 or 1, wherever they occur. They are named, or else declared so.
+  void shrink_some_sizes() {
+    const Shape first = result_.inputs[0].shape();
+    const Shape fed{one_of({0, 0, 1}), first[1], one_of({int64_t{0}, int64_t{1}, first[2], first[2]}),
+                    one_of({int64_t{0}, int64_t{1}, first[3], first[3], first[3], first[3]})};
+    const bool named = !one_in(4);
+    for (size_t i = 0; i < result_.inputs.size(); ++i) {
+      GraphInput& input = result_.graph.inputs[i];
+      Dims& dims = result_.graph.values[input.value].type.dims;
+      Shape shape = result_.inputs[i].shape();
+      input.dim_names.resize(shape.size());
+      for (int axis = 0; axis < shape.size(); ++axis) {
+        const int place = axis + first.size() - shape.size();
+        if (place == 1 || shape[axis] != first[place]) continue;
+        shape[axis] = fed[place];
+        dims[axis] = named ? Dim::unknown() : fed[place];
+        input.dim_names[axis] = str("size", place);
+      }
+      result_.inputs[i] = random_.floats(shape);
+    }
+    result_.graph = rebuild(std::move(result_.graph));
+  }
+
   Random random_;
+  Awkward awkward_;
   RandomGraph result_;
   GraphBuilder builder_;
   std::vector<Expr> values_;
@@ -271,7 +360,7 @@ class Generator {
 
 }  // namespace
 
-RandomGraph random_graph(uint64_t seed) { return Generator(seed).generate(); }
+RandomGraph random_graph(uint64_t seed, Awkward awkward) { return Generator(seed, awkward).generate(); }
 
 std::string listing(const Graph& graph) {
   std::string text;

@@ -40,7 +40,7 @@ TEST(Dim, FollowsProductsOfNamedSizes) {
   const Dim batch = Dim::named("batch");
   const Dim length = Dim::named("length");
   EXPECT_TRUE(batch * length * 384 == length * 12 * batch * 32);
-  EXPECT_TRUE(exact_quotient(batch * length * 384, batch * 32) == length * 12);
+  EXPECT_TRUE(batch * length * 384 / (batch * 32) == length * 12);
   EXPECT_TRUE(batch + length == length + batch);
   EXPECT_TRUE(batch * 3 - batch == batch * 2);
   EXPECT_FALSE(batch * 3 / 2 * 2 == batch * 3);
@@ -51,11 +51,55 @@ TEST(Dim, FollowsProductsOfNamedSizes) {
   EXPECT_ERROR(Dim(INT64_MAX) + 1, "64 bits");
 }
 
+TEST(Dim, SimplifiesAndPrints) {
+  const Dim n = Dim::named("n");
+  const Dim past = Dim::named("past");
+  EXPECT_TRUE(n + 1 - 1 == n);
+  EXPECT_TRUE((n - 1) / 2 + 1 == (n + 1) / 2);
+  EXPECT_TRUE((past + n) * n * 6 / ((past + n) * 2) == n * 3);
+  EXPECT_TRUE(larger_dim(n * 2, n) == n * 2);
+  EXPECT_FALSE(larger_dim(n - 5, 0) == n - 5);
+  EXPECT_TRUE(unless_zero(n, n * past) == n);
+  EXPECT_FALSE(unless_zero(n, past) == n);
+  EXPECT_EQ(formula_of(larger_dim(n * 2 - 5, 0)), "max(2*n - 5, 0)");
+  EXPECT_EQ(formula_of((n + 1) / 2), "(n + 1)/2");
+  EXPECT_EQ(formula_of(n + Dim::numbered(1, 2)), "");
+  const Dim loose = broadcast({Dim::named("n", 1)}, {unless_zero(Dim::named("n", 2), 7)})[0];
+  EXPECT_FALSE(loose == n);
+  EXPECT_TRUE(as_declared(loose + 1) == n + 1);
+}
+
+TEST(Dim, EvaluatesAsTheSameArithmeticOnNumbers) {
+  Random random(5);
+  for (int round = 0; round < 2000; ++round) {
+    const std::array symbols{Dim::named("a"), Dim::named("b")};
+    const std::array sizes{random.integer(0, 4), random.integer(0, 9)};
+    std::vector<std::pair<Dim, int64_t>> pool{{symbols[0], sizes[0]}, {symbols[1], sizes[1]}};
+    for (const int64_t number : {random.integer(-4, 4), random.integer(1, 6)})
+      pool.emplace_back(number, number);
+    for (int step = 0; step < 4; ++step) {
+      const auto [x, i] = pool[random.integer(0, std::ssize(pool) - 1)];
+      const auto [y, j] = pool[random.integer(0, std::ssize(pool) - 1)];
+      const int64_t operation = random.integer(0, j == 0 ? 3 : 4);
+      const auto& [dim, expected] = pool.emplace_back(
+          operation == 0   ? std::pair(x + y, i + j)
+          : operation == 1 ? std::pair(x - y, i - j)
+          : operation == 2 ? std::pair(x * y, i * j)
+          : operation == 3 ? std::pair(larger_dim(x, y), std::max(i, j))
+                           : std::pair(x / y, static_cast<int64_t>(std::floor(1.0 * i / j))));
+      ASSERT_EQ(evaluate(dim, [&](Dim symbol) { return sizes[symbol == symbols[0] ? 0 : 1]; }), expected)
+          << formula_of(dim) << " at " << sizes[0] << ", " << sizes[1];
+      ASSERT_LE(dim.sign(), Dim(expected).sign()) << formula_of(dim);
+    }
+  }
+}
+
 TEST(Dim, BroadcastsWithoutGuessing) {
   const Dim a = Dim::named("a");
   const Dims result = broadcast({a, 1, a, a}, {a, 5, Dim::named("b")});
   EXPECT_TRUE(result.slice(0, 3) == (Dims{a, a, 5}));
-  EXPECT_FALSE(result[3].symbolic()) << "either of two names may stand for 1";
+  EXPECT_FALSE(result[3] == a || result[3] == Dim::named("b")) << "either of two names may stand for 1";
+  EXPECT_TRUE(broadcast({result[3]}, {a})[0] == result[3]);
   EXPECT_ERROR(broadcast({2, 3}, {4}), "[2, 3] and [4]");
 }
 

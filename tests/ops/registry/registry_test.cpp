@@ -11,6 +11,7 @@
 #include "ops/core/type_lists.h"
 #include "ops/core/validate.h"
 #include "tests/ops/registry/samples.h"
+#include "tests/support/stacks.h"
 #include "tests/support/tensors.h"
 
 namespace weft::testing {
@@ -73,22 +74,28 @@ void expect_identical(const Tensors& actual, const Tensors& expected) {
   }
 }
 
-/// Infers from inputs whose types are changed by `blur`, and compares what it claims with the real outputs.
-void expect_sound_inference(const Sample& sample, const Tensors& outputs,
-                            FunctionRef<void(ValueType&)> blur) {
+/// The types of the outputs, from inputs whose types are changed by `change`.
+std::vector<ValueType> infer(const Sample& sample, FunctionRef<void(ValueType&)> change) {
   std::vector<ValueType> types(sample.inputs.size());
   std::vector<const ValueType*> present(types.size());
   for (size_t i = 0; i < types.size(); ++i) {
     if (!sample.inputs[i].defined()) continue;
     types[i] = ValueType::of(sample.inputs[i]);
-    blur(types[i]);
+    change(types[i]);
     present[i] = &types[i];
   }
   const OpDef& op = get_op(sample.op);
   const Attributes attrs = complete_attributes(op, sample.attrs);
-  std::vector<ValueType> inferred(outputs.size());
+  std::vector<ValueType> inferred(sample.output_count);
   ShapeContext c(op, attrs, present, inferred);
   infer_outputs(c);
+  return inferred;
+}
+
+/// Infers from inputs whose types are changed by `blur`, and compares what it claims with the real outputs.
+void expect_sound_inference(const Sample& sample, const Tensors& outputs,
+                            FunctionRef<void(ValueType&)> blur) {
+  const std::vector<ValueType> inferred = infer(sample, blur);
   for (size_t i = 0; i < outputs.size(); ++i) {
     EXPECT_EQ(inferred[i].dtype, outputs[i].dtype());
     if (!inferred[i].ranked || outputs[i].kind() != ValueKind::kTensor) continue;
@@ -102,6 +109,29 @@ void expect_sound_inference(const Sample& sample, const Tensors& outputs,
       }
       EXPECT_FALSE(wrong) << str("axis ", axis, " of output ", i, ", ", outputs[i], ", is inferred as ",
                                  inferred[i]);
+    }
+  }
+}
+
+/// Compares what is claimed when every axis of the size `original` is a symbol with what it is at `size`.
+void expect_claims_hold(const Sample& sample, int64_t original, int64_t size) {
+  const auto with = [&](Dim replacement) {
+    return infer(sample,
+                 [&](ValueType& type) { std::ranges::replace(type.dims, Dim(original), replacement); });
+  };
+  const std::vector<ValueType> claimed = with(Dim::named("n"));
+  std::vector<ValueType> actual;
+  try {
+    actual = with(size);
+  } catch (const Error&) {
+    return;
+  }
+  for (size_t i = 0; i < actual.size(); ++i) {
+    for (int axis = 0; claimed[i].ranked && axis < claimed[i].rank(); ++axis) {
+      const Dim claim = claimed[i].dims[axis];
+      if ((!claim.known() && !claim.symbolic()) || !actual[i].dims[axis].known()) continue;
+      EXPECT_EQ(evaluate(claim, [&](Dim) { return size; }), actual[i].dims[axis].value())
+          << "axis " << axis << " is " << formula_of(claim) << ", with n = " << size << " for " << original;
     }
   }
 }
@@ -146,6 +176,30 @@ TEST(EveryOp, InfersTheShapesThatItGives) {
     expect_sound_inference(
         sample, outputs, [](ValueType& type) { type.dims = Dims::filled(type.dims.size(), Dim::unknown()); });
     expect_sound_inference(sample, outputs, [](ValueType& type) { type.ranked = false; });
+  });
+}
+
+TEST(EveryOp, InfersSizesThatHoldForEmptyAndShortAxes) {
+  for_each_sample([](const Sample& sample, const OpDef&) {
+    std::set<int64_t> sizes;
+    for (const Tensor& input : sample.inputs) sizes.insert(input.shape().begin(), input.shape().end());
+    for (const int64_t original : sizes) {
+      for (const int64_t size : {0, 1, 2, 5}) expect_claims_hold(sample, original, size);
+    }
+  });
+}
+
+TEST(EveryOp, RunsOnASmallStack) {
+  for_each_sample([](const Sample& sample, const OpDef&) {
+    Random random(4);
+    Tensors strided = sample.inputs;
+    for (Tensor& input : strided) input = input.defined() ? scrambled(input, random) : input;
+    Tensors actual;
+    on_stack_of(kSmallStackBytes, [&] {
+      run(sample, strided);
+      actual = run(sample);
+    });
+    expect_identical(actual, run(sample));
   });
 }
 

@@ -135,11 +135,11 @@ TEST(Fft, ExplainsBadLengthsAndAxes) {
   EXPECT_ERROR(evaluate("fftn", {iota({4})}, {{"n", Ints{2, 2}}}), "2 lengths", "expected 1");
 }
 
-TEST(Fft, RefusesTablesThatWouldNotFit) {
+TEST(Fft, ALongPrimeLengthCountsItsTablesAgainstTheCap) {
   const auto allocator = std::make_shared<Allocator>();
-  allocator->set_cap(int64_t{64} << 20);
+  allocator->set_cap(int64_t{32} << 20);
   const Allocator::Scope scope(*allocator);
-  EXPECT_ERROR(evaluate("fft", {iota({1})}, {{"n", 1000003}}), "tables", "1000003");
+  EXPECT_ERROR(evaluate("fft", {iota({1})}, {{"n", 1000003}}), "cap");
 }
 
 // cuFFT is given the same calls.

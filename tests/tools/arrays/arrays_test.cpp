@@ -76,6 +76,21 @@ TEST(Wav, WritesWhatOtherProgramsDoAndKeepsFloats) {
   EXPECT_ERROR(write_wav(folder / "a.wav", {bools({1, 1}, {1}), 8000}), "not bool");
 }
 
+TEST(Wav, ReadsAFileWhoseSizesWereNeverFilledIn) {
+  const std::string whole(fixture("stereo.wav").text());
+  const size_t samples = whole.find("data") + 8;
+  for (const char riff_size : {char{0}, char{36}, whole[4]}) {
+    std::string unfinished = whole;
+    unfinished[4] = riff_size;
+    unfinished[samples - 4] = 0;
+    EXPECT_TRUE(
+        identical(read_wav(Bytes::copy_of(unfinished)).samples, read_wav(fixture("stereo.wav")).samples));
+  }
+  std::string silent = whole.substr(0, samples) + std::string("LIST\4\0\0\0INFO", 12);
+  silent[samples - 4] = 0;
+  EXPECT_EQ(read_wav(Bytes::copy_of(silent)).samples.size(), 0);
+}
+
 TEST(Wav, RefusesAFileThatIsCutShort) {
   EXPECT_ERROR(read_wav(fixture("stereo.wav").slice(0, 46)), "truncated", "46 of its 56");
 }

@@ -59,5 +59,21 @@ TEST_F(CliLimits, AConstantOfTerabytes) {
   EXPECT_TRUE(refused(graph.model().bytes(), {"cannot allocate 4398046511104 bytes"}));
 }
 
+TEST_F(CliLimits, InputsCountTowardsTheMemoryCap) {
+  write_graph("model.json", kVectorX, kNegateX);
+  EXPECT_TRUE(weft("bench model.json --shape x=400000000 --max-memory 100M", 1, {"input 'x'", "memory cap"}));
+  // The input and the output each fit, but not both.
+  EXPECT_TRUE(weft("run model.json --shape x=200000 --max-memory 1M", 1, {"memory cap"}));
+  EXPECT_TRUE(weft("run model.json --shape x=200000 --max-memory 2M"));
+}
+
+TEST_F(CliLimits, AnArchiveIsTheSameInEveryTimeZone) {
+  write_graph("model.json", kVectorX, kNegateX);
+  for (const char* zone : {"UTC0", "JST-9"})
+    EXPECT_TRUE(weft(
+        str("--version; TZ=", zone, " '", WEFT_PROGRAM, "' run model.json --shape x=3 -o ", zone, ".npz")));
+  EXPECT_EQ(folder_.read("UTC0.npz"), folder_.read("JST-9.npz"));
+}
+
 }  // namespace
 }  // namespace weft::testing

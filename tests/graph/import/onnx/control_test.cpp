@@ -69,7 +69,7 @@ TEST(OnnxLoop, ABodyIsNotSpecialisedToTheFirstShapeOfWhatItCarries) {
   }
 }
 
-TEST(OnnxLoop, HeedsTheBodysConditionUnlessItIsOnlyCounted) {
+TEST(OnnxLoop, HeedsTheBodysCondition) {
   const OnnxGraph body =
       OnnxGraph().parameters({"i", "go"}).node("Less", {"i", "two"}, {"on"}).output("on").output("i");
   const auto iterations = [&](std::string_view trips, std::string_view condition) {
@@ -83,7 +83,7 @@ TEST(OnnxLoop, HeedsTheBodysConditionUnlessItIsOnlyCounted) {
   EXPECT_EQ(iterations("two", "true"), 2);
   EXPECT_EQ(iterations("five", "false"), 0);
   EXPECT_EQ(iterations("", "true"), 3);
-  EXPECT_EQ(iterations("five", ""), 5);
+  EXPECT_EQ(iterations("five", ""), 3);
 }
 
 TEST(OnnxLoop, NestsAndSwapsItsCarriedValues) {
