@@ -76,6 +76,8 @@ struct Graph {
   std::vector<std::pair<std::string, std::string>> metadata;
   /// Whether the passes have already run, for this CPU: true of a graph from a file's packed segment.
   bool prepared = false;
+  /// Whether a Model may go on reading constants from their file. If not, it copies those that passes leave.
+  bool stays_mapped = false;
 };
 
 /// Calls `visit(ValueId)` on everything that the node reads: its inputs, then its fed attributes.

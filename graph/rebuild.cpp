@@ -65,6 +65,7 @@ Graph rebuild(Graph graph) {
   Graph result;
   result.metadata = std::move(graph.metadata);
   result.prepared = graph.prepared;
+  result.stays_mapped = graph.stays_mapped;
   GraphBuilder builder(result);
   std::vector<ValueId> renumbered(graph.values.size(), kNoValue);
   const auto renumber = [&](ValueId old) {

@@ -1,5 +1,6 @@
 #include "runtime/model.h"
 
+#include "graph/io/bytes.h"
 #include "graph/passes/pipeline.h"
 #include "runtime/device/open_gpu.h"
 #include "runtime/execute/gpu_workspace.h"
@@ -31,6 +32,16 @@ std::shared_ptr<Gpu> choose_gpu(const Graph& graph, const ModelOptions& options)
   }
 }
 
+void copy_if_mapped(Tensor& tensor) {
+  if (tensor.kind() != ValueKind::kTensor || !tensor.owner() || !tensor.owner()->is_shared()) return;
+  tensor = Bytes(tensor.bytes(), tensor.byte_size(), tensor.owner()).tensor(tensor.dtype(), tensor.shape());
+}
+
+void copy_mapped_constants(Graph& graph) {
+  for (Value& value : graph.values) copy_if_mapped(value.constant);
+  for (GraphInput& input : graph.inputs) copy_if_mapped(input.default_value);
+}
+
 Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const Gpu* gpu,
               Placement& placement) {
   if (graph.prepared) {
@@ -47,6 +58,7 @@ Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const 
   }
   if (gpu != nullptr && options.optimize) specialize_for_gpu(graph, pass_options);
   specialize_for_cpu(graph, pass_options, options.optimize);
+  if (!graph.stays_mapped) for_each_graph(graph, &copy_mapped_constants);
   graph.prepared = true;
   return graph;
 }

@@ -107,6 +107,7 @@ class GraphDecoder {
     const schema::Graph& stored = *graphs_->Get(position);
     Graph graph;
     graph.prepared = packed_;
+    graph.stays_mapped = true;
     GraphBuilder builder(graph);
     Values values;
     for (const auto* input : *stored.inputs()) values.push_back(add_input(builder, *input));

@@ -24,6 +24,12 @@ TEST(LoadedFiles, OnlyAWeftFileStaysMapped) {
   const ScratchFolder folder;
   const Tensor table = iota({5000}, DType::kUInt8);  // Bytes are aligned wherever they lie.
   folder.write("inner.onnx", OnnxGraph().initializer("y", table).output("y").model().bytes());
+  folder.write("default.onnx",
+               OnnxGraph().input("y", table).initializer("y", table).output("y").model().bytes());
+  const OnnxGraph branch = OnnxGraph().initializer("t", table).output("t");
+  OnnxGraph choice = OnnxGraph().input("go", bools({}, {1}));
+  choice.node("If", {"go"}, {"y"}, {{"then_branch", branch}, {"else_branch", branch}}).output("y");
+  folder.write("branch.onnx", choice.model().bytes());
   folder.write("table.bin", std::string_view(table.data<char>(), table.size()));
   const Message outside = tensor_header("y", table.dtype(), table.shape())
                               .add(13, Message().add(1, "location").add(2, "table.bin"))
@@ -33,15 +39,21 @@ TEST(LoadedFiles, OnlyAWeftFileStaysMapped) {
   folder.write("model.json",
                R"({"constants": [{"name": "y", "file": "table.npy"}], "nodes": [], "outputs": ["y"]})");
 
-  std::vector<Graph> graphs;
-  for (const char* name : {"inner.onnx", "outer.onnx", "model.json"})
-    graphs.push_back(load_graph(folder / name, {}));
+  save_graph(load_graph(folder / "inner.onnx", {}), folder / "model.weft");
+
+  std::vector<std::shared_ptr<const Model>> models;
+  for (const char* name : {"inner.onnx", "outer.onnx", "default.onnx", "branch.onnx", "model.json"})
+    models.push_back(Model::create(load_graph(folder / name, {}), {.optimize = false}));
   EXPECT_FALSE(is_mapped(folder.path()));
   for (const char* name : {"inner.onnx", "table.bin", "table.npy"}) std::ofstream(folder / name) << "gone";
-  for (const Graph& graph : graphs) EXPECT_TRUE(identical(run_graph(graph, {})[0], table));
+  for (const auto& model : models) {
+    Context context(model);
+    if (model->find_input("go")) context.set_input("go", bools({}, {1}));
+    context.run();
+    EXPECT_TRUE(identical(context.output("y"), table));
+  }
 
-  save_graph(graphs[0], folder / "model.weft");
-  const Graph mapped = load_graph(folder / "model.weft", {});
+  const auto mapped = Model::create(load_graph(folder / "model.weft", {}));
   EXPECT_TRUE(is_mapped(folder / "model.weft"));
 }
 

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from suite.engines import Arrays
+from suite.speech import kokoro_tokens, speech_from_wefts_spectrum
 from suite.workloads import (
     Generate,
     Workload,
@@ -113,6 +114,7 @@ ACCURACY = (
     MINILM_INT8,
     DISTILGPT2,
     LOG_MEL,
+    Row("kokoro", "kokoro", kokoro_tokens, WAVEFORM, truth=speech_from_wefts_spectrum),
     *OTHER_NETWORKS,
     *(classifier(name, exporter) for exporter in ("", "-dynamo") for name in FAMILIES),
 )

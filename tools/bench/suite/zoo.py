@@ -46,6 +46,7 @@ MAKERS: dict[str, Maker] = {
     "minilm": fetched("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "minilm-int8": fetched("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
     "piper": fetched("rhasspy/piper-voices", PIPER_VOICE),
+    "kokoro": fetched("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
     "resnet50": exported("resnet50"),
     "resnet50-random": exported("classifier", "resnet50", 224, False),
     "minilm-random": exported("text_encoder", MINILM, False),
