@@ -12,7 +12,11 @@ bool is_definite(Dim dim) { return dim.known() || dim.symbolic(); }
 class ShapeSharer {
  public:
   void visit(Rewriter& r, const Node& node) {
-    for (const ValueId input : node.inputs) note_sizes(r, input);
+    // A further reader of any other value could keep it from being fused away.
+    for (const ValueId input : node.inputs) {
+      if (input != kNoValue && (node.op->reads_only_shape || r.producer(input) == nullptr))
+        note_sizes(r, input);
+    }
     const ValueType& type = r.type(node.output());
     if (node.outputs.size() == 1 && type.dtype == DType::kInt64 && type.elements &&
         !all_known(*type.elements) && std::ranges::all_of(*type.elements, is_definite)) {
@@ -33,7 +37,7 @@ class ShapeSharer {
   }
 
   void note_sizes(const Rewriter& r, ValueId value) {
-    if (value == kNoValue || !r.type(value).plain()) return;
+    if (!r.type(value).plain()) return;
     const Dims& dims = r.type(value).dims;
     for (int axis = 0; axis < dims.size(); ++axis) {
       if (!dims[axis].symbolic()) continue;

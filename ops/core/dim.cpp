@@ -24,6 +24,19 @@ Dim compound(AtomKind kind, std::vector<Dim> operands, Sign sign, Dim (*operatio
   return dim_of(std::move(atom));
 }
 
+/// Whether `size` is a broadcast of some of `members`, unless one of those is 0.
+// NOLINTNEXTLINE(misc-no-recursion): atoms are of bounded weight
+bool follows_from(Dim size, const std::vector<Dim>& members) {
+  const Atom* atom = atom_of(size);
+  if (atom == nullptr || (atom->kind != AtomKind::kBroadcast && atom->kind != AtomKind::kUnlessZero))
+    return false;
+  const auto is_given = [&](Dim part) {
+    return std::ranges::count(members, part) > 0 || follows_from(part, members);
+  };
+  return atom->kind == AtomKind::kBroadcast ? std::ranges::all_of(atom->operands, is_given)
+                                            : is_given(atom->operands[0]);
+}
+
 /// A size that both broadcast to. Of two different symbols, either may turn out to be 1.
 Dim broadcast_size(Dim a, Dim b) {
   if (a == 1 || a == b) return b;
@@ -39,6 +52,9 @@ Dim broadcast_size(Dim a, Dim b) {
   }
   std::sort(members.begin(), members.end(), [](Dim x, Dim y) { return x.hash() < y.hash(); });
   members.erase(std::unique(members.begin(), members.end()), members.end());
+  // A 0 decides the result, so it does not matter what would stand in for one.
+  std::erase_if(members, [all = members](Dim member) { return follows_from(member, all); });
+  if (members.size() == 1) return members[0];
   const Sign sign = std::max(Sign::kNotNegative, std::min(a.sign(), b.sign()));
   return compound(AtomKind::kBroadcast, std::move(members), sign, broadcast_size);
 }
@@ -98,7 +114,7 @@ std::string atom_formula(const Atom& atom, bool alone) {
 Dim Dim::numbered(uint64_t first, uint64_t second) { return dim_of(Atom{.hash = mix_hashes(first, second)}); }
 
 Dim Dim::named(std::string_view name, uint64_t instance) {
-  Atom atom{.name = std::string(name), .hash = mix_hashes(name.size(), instance)};
+  Atom atom{.name = std::string(name), .instance = instance, .hash = mix_hashes(name.size(), instance)};
   for (const char letter : name) atom.hash = mix_hashes(atom.hash, static_cast<unsigned char>(letter));
   if (instance != 0) atom.declared = named(name);
   return dim_of(std::move(atom));
@@ -220,7 +236,12 @@ Dim product(std::span<const Dim> dims) {
 
 Dim unify(Dim actual, Dim expected, std::string_view what) {
   require(!differs(actual, expected), what, " is ", actual, " but should be ", expected);
-  return actual.known() || (actual.symbolic() && !expected.known()) ? actual : expected;
+  if (!actual.symbolic() || !expected.symbolic())
+    return actual.known() || either_unknown(expected, 0) ? actual : expected;
+  // Always the earliest of its name, or each layer's cache would bring in a batch size of its own.
+  const auto instance = [](Dim dim) { return atom_of(dim) != nullptr ? atom_of(dim)->instance : 0; };
+  return instance(expected) < instance(actual) && as_declared(expected) == as_declared(actual) ? expected
+                                                                                               : actual;
 }
 
 Dims unify(const Dims& actual, const Dims& expected, std::string_view what) {

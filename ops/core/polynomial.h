@@ -16,6 +16,7 @@ struct Atom {
 
   Kind kind = Kind::kSymbol;
   std::string name;  ///< Of a symbol, if it has one.
+  uint64_t instance = 0;
   std::vector<Dim> operands;
   /// Tells it from every other atom, in any process.
   uint64_t hash = 0;

@@ -48,6 +48,32 @@ TEST_F(Extremes, AScaleThatWouldOverflowOrUnderflowTheWeightsStaysOutside) {
   EXPECT_EQ(count_ops(optimized(graph_), "mul"), 0);
 }
 
+// As exporters write it: a 0 in a computed shape copies an axis, and nothing ties the inputs' batch sizes.
+TEST_F(Extremes, EveryLayerOfADeepDecoderFusesThoughSizesMayBeEmpty) {
+  constexpr int kLayers = 24;
+  const auto loose = [&](const char* length) {
+    const GraphInput declared{.name = str("x", graph_.inputs.size()),
+                              .dim_names = {"batch", length, ""},
+                              .advised_shape = Shape{-1, -1, 8}};
+    return Expr(b_, b_.input(declared, {DType::kFloat32, {Dim::unknown(), Dim::unknown(), 8}}));
+  };
+  const auto project = [&](Expr x) {
+    const Expr rows = x.reshape(Ints{-1, 8}).with("matmul", constant(random_.floats({8, 8})));
+    return rows.apply("reshape", {{"shape", x.sizes().fed()}, {"zeroCopies", true}});
+  };
+  Expr x = loose("tokens");
+  for (int layer = 0; layer < kLayers; ++layer) {
+    const Expr keys = loose("past").with("concat", project(x), {{"axis", 1}});
+    const Expr weights = project(x).with("matmul", keys.transpose({0, 2, 1})).apply("softmax");
+    x = x + project(weights.with("matmul", keys)).apply("gelu");
+  }
+  b_.output("y", x);
+  const Graph fused = optimized(graph_);
+  EXPECT_EQ(count_ops(fused, "attention"), kLayers);
+  EXPECT_EQ(count_ops(fused, "gelu"), 0);
+  EXPECT_LE(count_ops(fused, "shapeOf"), 6);
+}
+
 TEST_F(Extremes, AddingAndSubtractingALargeNumberStillRounds) {
   const Expr x = input({1, 4, 1, 4});
   const Tensor data = random_.floats({1, 4, 1, 4}, -20, 20);

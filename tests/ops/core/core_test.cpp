@@ -94,6 +94,25 @@ TEST(Dim, EvaluatesAsTheSameArithmeticOnNumbers) {
   }
 }
 
+TEST(Dim, BroadcastsAsNumbersDoWhereAZeroStandsForAnotherSize) {
+  const std::array symbols{Dim::named("a"), Dim::named("b")};
+  EXPECT_TRUE(broadcast({unless_zero(symbols[0], 7)}, {symbols[0]})[0] == symbols[0]);
+  Random random(6);
+  for (int round = 0; round < 2000; ++round) {
+    const std::array sizes{random.integer(0, 2), random.integer(0, 2)};
+    std::vector<std::pair<Dim, int64_t>> pool{{symbols[0], sizes[0]}, {symbols[1], sizes[1]}, {1, 1}, {2, 2}};
+    for (int step = 0; step < 8; ++step) {
+      const auto [x, i] = pool[random.integer(0, std::ssize(pool) - 1)];
+      const auto [y, j] = pool[random.integer(0, std::ssize(pool) - 1)];
+      const bool broadcasts = (i == j || i == 1 || j == 1) && random.integer(0, 2) > 0;
+      const auto& [dim, expected] =
+          pool.emplace_back(broadcasts ? std::pair(broadcast({x}, {y})[0], i == 1 ? j : i)
+                                       : std::pair(unless_zero(x, y), i == 0 ? j : i));
+      ASSERT_EQ(evaluate(dim, [&](Dim symbol) { return sizes[symbol == symbols[0] ? 0 : 1]; }), expected);
+    }
+  }
+}
+
 TEST(Dim, BroadcastsWithoutGuessing) {
   const Dim a = Dim::named("a");
   const Dims result = broadcast({a, 1, a, a}, {a, 5, Dim::named("b")});
