@@ -61,9 +61,9 @@ void for_each_index(int64_t count, const Body& body) {
 class WorkMeter {
  public:
   void add(int64_t work = 1) {
-    if ((work_ += work) < kCheckpointWork) [[likely]]
-      return;
-    report();
+    work_ += work;
+    if (work_ >= kCheckpointWork) [[unlikely]]
+      report();
   }
   /// For what is left at the end, where a caller goes on to more such steps.
   void report() { checkpoint(std::exchange(work_, 0)); }
