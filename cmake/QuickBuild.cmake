@@ -16,6 +16,8 @@ function(weft_precompile target layer)
   if(NOT TARGET ${owner})
     add_library(${owner} OBJECT EXCLUDE_FROM_ALL ${weft_empty_source})
     target_link_libraries(${owner} PRIVATE weft_headers)
+    set_property(TARGET ${owner} PROPERTY CXX_COMPILER_LAUNCHER ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/without-old-output
+                                                                ${CMAKE_CXX_COMPILER_LAUNCHER})
     # In angle brackets they stay relative, so that another checkout finds them in the compiler cache.
     list(TRANSFORM weft_${layer}_headers REPLACE ".+" "<\\0>" OUTPUT_VARIABLE headers)
     target_precompile_headers(${owner} PRIVATE ${headers})
