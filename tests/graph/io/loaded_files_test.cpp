@@ -22,7 +22,7 @@ bool is_mapped(const std::string& name) {
 
 TEST(LoadedFiles, OnlyAWeftFileStaysMapped) {
   const ScratchFolder folder;
-  const Tensor table = iota({5000}, DType::kUInt8);  // Bytes are aligned wherever they lie.
+  const Tensor table = Random(1).tensor(DType::kUInt8, {5000});  // Bytes are aligned wherever they lie.
   folder.write("inner.onnx", OnnxGraph().initializer("y", table).output("y").model().bytes());
   folder.write("default.onnx",
                OnnxGraph().input("y", table).initializer("y", table).output("y").model().bytes());
