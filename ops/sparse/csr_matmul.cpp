@@ -34,18 +34,27 @@ struct CsrProduct {
     return sums;
   }
 
-  // A long row is added in runs, so that its sum does not drift.
+  // In runs, so that the sums of a long row do not drift.
   template <int kWidth>
-  void add_up(int64_t row, int64_t first, int64_t stride) const {
-    const int64_t end = offsets[row + 1];
-    int64_t next = std::min<int64_t>(offsets[row] + kLongestRun, end);
-    std::array<T, kWidth> sums = sums_of<kWidth>(offsets[row], next, first, stride);
-    for (; next < end; next += kLongestRun) [[unlikely]] {
+  [[gnu::noinline]] std::array<T, kWidth> long_sums_of(int64_t begin, int64_t end, int64_t first,
+                                                       int64_t stride) const {
+    std::array<T, kWidth> sums{};
+    for (; begin < end; begin += kLongestRun) {
       const std::array<T, kWidth> more =
-          sums_of<kWidth>(next, std::min(next + kLongestRun, end), first, stride);
+          sums_of<kWidth>(begin, std::min(begin + kLongestRun, end), first, stride);
       for (int j = 0; j < kWidth; ++j) sums[j] += more[j];
       checkpoint(kLongestRun * kWidth);
     }
+    return sums;
+  }
+
+  template <int kWidth>
+  [[gnu::always_inline]] void add_up(int64_t row, int64_t first, int64_t stride) const {
+    const int64_t begin = offsets[row];
+    const int64_t end = offsets[row + 1];
+    const std::array<T, kWidth> sums = end - begin <= kLongestRun
+                                           ? sums_of<kWidth>(begin, end, first, stride)
+                                           : long_sums_of<kWidth>(begin, end, first, stride);
     std::copy(sums.begin(), sums.end(), y + row * stride + first);
   }
 
