@@ -54,7 +54,7 @@ void Context::warn_once(std::string warning) {
 
 // Holding the memory of an earlier output keeps it alive, and keeps runs from writing to it.
 std::shared_ptr<const Storage> Context::lender_of(const Tensor& tensor) const {
-  if (tensor.size() == 0) return nullptr;
+  if (!has_run_ || tensor.size() == 0) return nullptr;
   if (std::shared_ptr<const Storage> storage = frame_->output_storage_at(tensor.bytes())) return storage;
   for (const Output& output : outputs_) {
     if (may_overlap(output.moved, tensor)) return output.moved.owner();
@@ -159,10 +159,11 @@ Tensor Context::first_state(size_t index) {
          " has no declared shape, so its first state must be bound");
   const auto size_of = [&](Dim dim) -> std::optional<int64_t> {
     if (dim.known()) return dim.value();
+    const Dim declared = as_declared(dim);
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const Dims& dims = model_->input_type(i).dims;
       for (int axis = 0; axis < std::min(dims.size(), inputs_[i].bound.rank()); ++axis) {
-        if (as_declared(dims[axis]) == as_declared(dim)) return inputs_[i].bound.dim(axis);
+        if (as_declared(dims[axis]) == declared) return inputs_[i].bound.dim(axis);
       }
     }
     return std::nullopt;
@@ -328,6 +329,7 @@ void Context::submit() {
   const std::unique_ptr<Interrupt, decltype(forget_cancellation)> interrupt(&workspace_->interrupt,
                                                                             forget_cancellation);
   interrupt->begin_run();
+  has_run_ = true;
   has_outputs_ = false;
   const auto check = [&] { interrupt->check(); };
   const CheckpointScope checkpoints(check);

@@ -133,6 +133,7 @@ class Context {
   bool outputs_rebound_ = false;
   bool has_guesses_ = false;
   bool has_outputs_ = false;
+  bool has_run_ = false;  // Until then no memory can have been lent, and binding need not search every port.
   bool warned_ = false;
 };
 
