@@ -32,14 +32,9 @@ std::shared_ptr<Gpu> choose_gpu(const Graph& graph, const ModelOptions& options)
   }
 }
 
-void copy_if_mapped(Tensor& tensor) {
-  if (tensor.kind() != ValueKind::kTensor || !tensor.owner() || !tensor.owner()->is_shared()) return;
-  tensor = Bytes(tensor.bytes(), tensor.byte_size(), tensor.owner()).tensor(tensor.dtype(), tensor.shape());
-}
-
 void copy_mapped_constants(Graph& graph) {
-  for (Value& value : graph.values) copy_if_mapped(value.constant);
-  for (GraphInput& input : graph.inputs) copy_if_mapped(input.default_value);
+  for (Value& value : graph.values) value.constant = unmapped(value.constant);
+  for (GraphInput& input : graph.inputs) input.default_value = unmapped(input.default_value);
 }
 
 Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const Gpu* gpu,

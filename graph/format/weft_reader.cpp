@@ -244,7 +244,7 @@ class GraphDecoder {
     }
     require(stored.offset() % kAlignment == 0, "its offset is ", stored.offset(), "; expected a multiple of ",
             kAlignment);
-    return weights_.tensor(dtype, shape(stored.shape()), stored.offset(), Sharing::kStayMapped);
+    return weights_.tensor(dtype, shape(stored.shape()), stored.offset());
   }
 
   static ValueId value_at(const Values& values, int64_t number) {

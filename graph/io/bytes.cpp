@@ -66,15 +66,17 @@ Bytes read_to_end(const Descriptor& file, int64_t expected_size, const std::stri
 }
 
 // A little at a time, so that a weight and the pages that it came from are never both in memory.
-void move_out(const Bytes& source, std::byte* target) {
+Tensor moved_out(const Bytes& source, DType dtype, const Shape& shape) {
   constexpr int64_t kStep = 4 << 20;
+  Tensor target = Tensor::allocate(dtype, shape);
   for (int64_t done = 0; done < source.size(); done += kStep) {
     const int64_t count = std::min(kStep, source.size() - done);
-    std::memcpy(target + done, source.data() + done, count);
+    std::memcpy(target.bytes() + done, source.data() + done, count);
     // The page that straddles two steps goes with the second.
     const int64_t first = std::max<int64_t>(done - kStep, 0);
     if (source.owner()) source.owner()->release_pages(source.data() + first, done + count - first);
   }
+  return target;
 }
 
 // C++ gives no meaning to a bool that is neither 0 nor 1.
@@ -100,14 +102,17 @@ Bytes Bytes::slice(int64_t offset, int64_t size) const {
   return {data_ + offset, size, owner_};
 }
 
-Tensor Bytes::tensor(DType dtype, const Shape& shape, int64_t offset, Sharing sharing) const {
+Tensor Bytes::tensor(DType dtype, const Shape& shape, int64_t offset) const {
   const Bytes part = slice(offset, byte_size(dtype, element_count(shape)));
   const int64_t alignment = std::max<int64_t>(element_size(dtype), 1);
-  const bool usable = owner_ && (sharing == Sharing::kStayMapped || !owner_->is_shared()) &&
-                      reinterpret_cast<uintptr_t>(part.data_) % alignment == 0;
-  Tensor result = usable ? Tensor(dtype, shape, part.data_, owner_) : Tensor::allocate(dtype, shape);
-  if (!usable) move_out(part, result.bytes());
+  const bool usable = owner_ && reinterpret_cast<uintptr_t>(part.data_) % alignment == 0;
+  Tensor result = usable ? Tensor(dtype, shape, part.data_, owner_) : moved_out(part, dtype, shape);
   return dtype == DType::kBool ? checked_bools(std::move(result)) : result;
+}
+
+Tensor unmapped(const Tensor& tensor) {
+  if (tensor.kind() != ValueKind::kTensor || !tensor.owner() || !tensor.owner()->is_shared()) return tensor;
+  return moved_out({tensor.bytes(), tensor.byte_size(), tensor.owner()}, tensor.dtype(), tensor.shape());
 }
 
 Bytes read_file(const std::string& path, bool copy) {

@@ -12,9 +12,6 @@
 
 namespace weft {
 
-/// Whether a tensor may go on reading a mapped file. People write over their files at any time.
-enum class Sharing : uint8_t { kCopy, kStayMapped };
-
 /// Read-only bytes, and whatever keeps them alive.
 class Bytes {
  public:
@@ -33,15 +30,17 @@ class Bytes {
   /// Fails, calling the file truncated, unless the range lies inside.
   Bytes slice(int64_t offset, int64_t size) const;
   /// The dense, little-endian tensor that starts at `offset`, which may outlive these bytes. It is a view if
-  /// they are owned, aligned for the dtype and not a mapping that `sharing` forbids, else a copy. Bools other
-  /// than 0 and 1 become 1.
-  Tensor tensor(DType dtype, const Shape& shape, int64_t offset = 0, Sharing sharing = Sharing::kCopy) const;
+  /// they are owned and aligned for the dtype, else a copy. Bools other than 0 and 1 become 1.
+  Tensor tensor(DType dtype, const Shape& shape, int64_t offset = 0) const;
 
  private:
   const std::byte* data_ = nullptr;
   int64_t size_ = 0;
   std::shared_ptr<const Storage> owner_;
 };
+
+/// A dense tensor, or a copy if it lies in a mapped file. People write over their files at any time.
+Tensor unmapped(const Tensor& tensor);
 
 /// Maps a file, or reads it if `copy` is set or it cannot be mapped, as a pipe cannot. Errors name the path.
 Bytes read_file(const std::string& path, bool copy = false);

@@ -204,8 +204,8 @@ Tensor read_npy(const Bytes& bytes, DType expected) {
   Shape shape = header.shape.value_or(Shape{});
   if (fortran) std::reverse(shape.begin(), shape.end());
   const bool narrow = kSubByteTypes.contains(header.dtype);
-  Tensor tensor =
-      bytes.tensor(narrow ? DType::kUInt8 : header.dtype, shape, text.data() + text.size() - bytes.data());
+  Tensor tensor = unmapped(
+      bytes.tensor(narrow ? DType::kUInt8 : header.dtype, shape, text.data() + text.size() - bytes.data()));
   if (header.big_endian) tensor = byte_swapped(tensor);
   if (fortran) tensor = transposed(tensor);
   return narrow ? narrowed(densified(tensor), header.dtype) : tensor;

@@ -74,7 +74,7 @@ Tensor tensor_in(const Bytes& bytes, DType dtype, const Shape& shape) {
   const int64_t expected = byte_size(dtype, element_count(shape));
   require(bytes.size() == expected, ErrorCode::kInvalidModel, "it has ", bytes.size(), " bytes of data, but ",
           dtype, shape, " takes ", expected);
-  return bytes.tensor(dtype, shape, 0, Sharing::kStayMapped);  // Most weights are packed from where they lie.
+  return bytes.tensor(dtype, shape);
 }
 
 // Each row of `indices` is a position in `extents`: the tensor's shape, or its element count.

@@ -1,7 +1,6 @@
 // Files as they come, and what is said about those that cannot be read.
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 
 #include "graph/import/onnx/onnx.h"
 #include "graph/io/atomic_file.h"
@@ -185,21 +184,23 @@ TEST_F(OnnxFolder, ExternalDataIsFoundThroughLinksButNotOutside) {
 }
 
 // The weight is a hole in a sparse file, so it takes neither disk nor memory.
-TEST_F(OnnxFolder, AModelMayBeLargerThanFourGibibytes) {
+TEST_F(OnnxFolder, AModelPastFourGibibytesIsMappedAndNotCopied) {
   constexpr uint64_t kSize = uint64_t{5} << 30U;
   const auto opening = [&](const Message& before, int field, const std::string& inner) {
     std::string length = Message().add(field, static_cast<int64_t>(inner.size() + kSize)).bytes();
     length[0] = static_cast<char>(field * 8 + 2);
     return before.bytes() + length + inner;
   };
-  const std::string unused = opening(tensor_header("unused", DType::kUInt8, {kSize}), 9, "");
-  const std::string head = opening(Message().add(1, 10), 7, opening(Message(), 5, unused));
+  const std::string weight = opening(tensor_header("w", DType::kUInt8, {kSize}), 9, "");
+  const std::string head =
+      opening(Message().add(1, 10), 7, opening(OnnxGraph().output("w").proto(), 5, weight));
   const std::string path = folder_ + "/large.onnx";
   write_file(path, head);
   std::filesystem::resize_file(path, head.size() + kSize);
-  std::ofstream(path, std::ios::app)
-      << Message().add(7, OnnxGraph().initializer("w", kX).output("w").proto()).bytes();
-  EXPECT_TRUE(identical(run_graph(read_onnx(read_file(path), folder_), {})[0], kX));
+
+  const Bytes file = read_file(path);
+  const Graph graph = read_onnx(file, folder_);
+  EXPECT_EQ(graph.values[graph.outputs[0].value].constant.bytes(), file.data() + head.size());
 }
 
 OnnxAttribute reference(std::string_view name, std::string_view target) {
