@@ -82,23 +82,22 @@ void overlap_add(KernelContext& c, const Tensor& frames, const Tensor& window) {
   double peak = 0;
   for (int64_t i = 0; i < length; ++i) peak = std::max(peak, weight(i) * weight(i));
 
-  c.parallel_ranges(c.output().size(), 32768 / std::max<int64_t>(4, length / hop),
-                    [&](int64_t begin, int64_t end, int /*worker*/) {
-                      for (int64_t at = begin; at < end; ++at) {
-                        const Real* signal = frames.data<Real>() + at / samples * count * n;
-                        const int64_t time = at % samples;
-                        double sum = 0;
-                        double coverage = 0;
-                        for (int64_t frame = std::min(time / hop, count - 1);
-                             frame >= 0 && time - frame * hop < length; --frame) {
-                          const int64_t i = time - frame * hop;
-                          sum += weight(i) * signal[frame * n + i];
-                          coverage += weight(i) * weight(i);
-                        }
-                        c.output().data<Real>()[at] =
-                            coverage <= kLeastCoverage * peak ? 0 : static_cast<Real>(sum / coverage);
-                      }
-                    });
+  const int64_t grain = 32768 / std::max<int64_t>(4, length / hop);
+  c.parallel_ranges(c.output().size(), grain, [&](int64_t begin, int64_t end, int /*worker*/) {
+    for (int64_t at = begin; at < end; ++at) {
+      const Real* signal = frames.data<Real>() + at / samples * count * n;
+      const int64_t time = at % samples;
+      double sum = 0;
+      double coverage = 0;
+      for (int64_t frame = std::min(time / hop, count - 1); frame >= 0 && time - frame * hop < length;
+           --frame) {
+        const int64_t i = time - frame * hop;
+        sum += weight(i) * signal[frame * n + i];
+        coverage += weight(i) * weight(i);
+      }
+      c.output().data<Real>()[at] = coverage <= kLeastCoverage * peak ? 0 : static_cast<Real>(sum / coverage);
+    }
+  });
 }
 
 BUILD_SINGLE_TEMPLATE(template void overlap_add, (KernelContext&, const Tensor&, const Tensor&),
