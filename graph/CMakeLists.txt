@@ -11,6 +11,12 @@ list(JOIN lowerings "\n" lowerings)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/onnx_lowerings.inc CONTENT "${lowerings}\n")
 target_include_directories(weft_graph_import_onnx SYSTEM PRIVATE ${WEFT_PROTOZERO_INCLUDE_DIR})
 
+# Each passes/fusions/NAME.cpp defines the rules of a pass.
+file(GLOB fusions CONFIGURE_DEPENDS passes/fusions/*.cpp)
+list(TRANSFORM fusions REPLACE ".*/([^/]*)\\.cpp$" "WEFT_LISTED_FUSION(\\1)")
+list(JOIN fusions "\n" fusions)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/fusions.inc CONTENT "${fusions}\n")
+
 target_link_libraries(weft_graph_import_samediff PRIVATE weft_schemas)
 target_link_libraries(weft_graph_format PRIVATE weft_schemas)
 target_include_directories(weft_graph_format SYSTEM PRIVATE ${WEFT_JSON_INCLUDE_DIR} ${WEFT_XXHASH_INCLUDE_DIR})

@@ -95,14 +95,14 @@ const Node& GraphBuilder::add_node(Node node, int output_count) {
   };
   for_each_operand(node, check_exists);
   node.outputs.clear();
-  with_context([&] { return describe(graph_, node); },
-               [&] {
-                 node.attrs = complete_attributes(*node.op, node.attrs);
-                 settle_fed_attributes(node);
-                 for (ValueType& type : infer_node(graph_, node, output_count)) {
-                   node.outputs.push_back(add_value(std::move(type), {}, id));
-                 }
-               });
+  with_node_context([&] { return describe(graph_, node); },
+                    [&] {
+                      node.attrs = complete_attributes(*node.op, node.attrs);
+                      settle_fed_attributes(node);
+                      for (ValueType& type : infer_node(graph_, node, output_count)) {
+                        node.outputs.push_back(add_value(std::move(type), {}, id));
+                      }
+                    });
   const Node& added = graph_.nodes.emplace_back(std::move(node));
   on_node_added(id);
   return added;
@@ -129,10 +129,10 @@ std::optional<double> GraphBuilder::number_of(ValueId value) const {
   return to_floats(*tensor)[0];
 }
 
-const Node* GraphBuilder::producer(ValueId value, std::string_view op) const {
+const Node* GraphBuilder::producer(ValueId value) const {
   if (value == kNoValue || graph_.values[value].producer == kNoNode) return nullptr;
   const Node& node = graph_.nodes[graph_.values[value].producer];
-  return node.op != nullptr && (op.empty() || node.is(op)) ? &node : nullptr;
+  return node.op != nullptr ? &node : nullptr;
 }
 
 }  // namespace weft

@@ -53,8 +53,8 @@ class GraphBuilder {
   const Tensor* constant_of(ValueId value) const;
   /// The number in a real constant of one element, whatever its rank.
   std::optional<double> number_of(ValueId value) const;
-  /// The node that makes `value`, if there is one and it is an `op` (any op, if that is empty).
-  const Node* producer(ValueId value, std::string_view op = {}) const;
+  /// The node that makes `value`, if there is one.
+  const Node* producer(ValueId value) const;
 
  protected:
   Graph& mutable_graph() { return graph_; }

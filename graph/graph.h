@@ -43,7 +43,6 @@ struct Node {
   /// The names of the other original nodes that passes merged into this one.
   std::vector<std::string> fused_from;
 
-  bool is(std::string_view op_name) const { return op->name == op_name; }
   bool on_cpu() const { return device.empty() || device == "cpu"; }
   /// kNoValue if it is absent.
   ValueId input(size_t index) const { return index < inputs.size() ? inputs[index] : kNoValue; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/shape_arithmetic.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
 #include "ops/core/type_lists.h"
@@ -12,12 +13,9 @@ namespace {
 
 using Elements = std::vector<Dim>;
 
-constexpr int64_t kMostElements = 64;
-
 bool worth_following(const ValueType& type) {
   const TypeSet followed = kIndexTypes | TypeSet{DType::kBool};
-  return type.plain() && followed.contains(type.dtype) && type.static_shape() &&
-         product(type.dims).value() <= kMostElements;
+  return followed.contains(type.dtype) && is_short(type);
 }
 
 Elements elements_of(const ValueType& type) {
@@ -98,12 +96,12 @@ bool fits(Dim element, DType dtype) {
 std::optional<Elements> follow_elements(const ShapeContext& c) {
   const std::string_view op = c.op().name;
   if (op == "shapeOf" || op == "sizeOf") return shape_elements(c);
-  if (c.input_count() == 0 || c.input_count() > kMostElements) return std::nullopt;
+  if (c.input_count() == 0 || c.input_count() > kMostShapeElements) return std::nullopt;
   for (int index = 0; index < c.input_count(); ++index) {
     if (!c.has_input(index) || !worth_following(c.input(index))) return std::nullopt;
   }
-  if (op == "cast" || op == "copy") return elements_of(c.input(0));
-  if (op == "concat") return moved_elements(c, c.input_count());
+  if (op == "cast") return elements_of(c.input(0));
+  if (c.op().joins) return moved_elements(c, c.input_count());
   if (op == "gather" || c.op().view != nullptr) return moved_elements(c, 1);
   for (const std::string_view arithmetic : {"add", "sub", "mul", "div", "floorDiv", "equal", "where"}) {
     if (op == arithmetic) return combined_elements(c);
@@ -126,16 +124,21 @@ void infer_elements(const ShapeContext& c) {
   for (Dim& element : *output.elements) element = fits(element, output.dtype) ? element : Dim::unknown();
 }
 
+std::vector<const ValueType*> input_types(const Graph& graph, const Node& node) {
+  std::vector<const ValueType*> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const ValueId input : node.inputs)
+    inputs.push_back(input == kNoValue ? nullptr : &graph.values[input].type);
+  return inputs;
+}
+
 }  // namespace
 
 std::vector<ValueType> infer_node(const Graph& graph, const Node& node, int output_count) {
   require(static_cast<int>(node.subgraphs.size()) == node.op->subgraph_count, "expected ",
           node.op->subgraph_count, " subgraphs, got ", node.subgraphs.size());
   require(output_count > 0, "expected at least one output");
-  std::vector<const ValueType*> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const ValueId input : node.inputs)
-    inputs.push_back(input == kNoValue ? nullptr : &graph.values[input].type);
+  const std::vector<const ValueType*> inputs = input_types(graph, node);
   std::vector<const ValueType*> fed_types;
   for (const NamedAttribute& attribute : node.attrs) {
     fed_types.push_back(attribute.value.fed() ? &graph.values[attribute.value.fed_value()].type : nullptr);
@@ -152,6 +155,16 @@ std::vector<ValueType> infer_node(const Graph& graph, const Node& node, int outp
   for (ValueType& output : outputs) output.elements.reset();
   infer_elements(c);
   return outputs;
+}
+
+double count_flops(const Graph& graph, const Node& node) {
+  ValueType output = graph.values[node.output()].type;
+  return count_flops(ShapeContext(*node.op, node.attrs, input_types(graph, node), {&output, 1}));
+}
+
+AxisFlow follow_axis(const Graph& graph, const Node& node, int input, int axis) {
+  ValueType output = graph.values[node.output()].type;
+  return follow_axis(ShapeContext(*node.op, node.attrs, input_types(graph, node), {&output, 1}), input, axis);
 }
 
 ValueType constant_type(const Tensor& tensor) {

@@ -12,6 +12,12 @@ namespace weft {
 /// The types of the outputs of `node`, whose attributes are complete and whose operands are in `graph`.
 std::vector<ValueType> infer_node(const Graph& graph, const Node& node, int output_count);
 
+/// The floating-point operations of a node, or 0 if its sizes are not fixed.
+double count_flops(const Graph& graph, const Node& node);
+
+/// What the node does with an axis of one of its inputs.
+AxisFlow follow_axis(const Graph& graph, const Node& node, int input, int axis);
+
 /// The type of a constant, with its elements if they are worth following.
 ValueType constant_type(const Tensor& tensor);
 

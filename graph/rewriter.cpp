@@ -26,14 +26,12 @@ std::vector<const Node*> Rewriter::users(ValueId value) const {
   return nodes;
 }
 
-const Node* Rewriter::sole_user(ValueId value, std::string_view op) const {
-  if (use_count(value) != 1 || is_graph_output(value)) return nullptr;
-  const Node* user = users(value)[0];
-  return op.empty() || user->is(op) ? user : nullptr;
+const Node* Rewriter::sole_user(ValueId value) const {
+  return use_count(value) == 1 && !is_graph_output(value) ? users(value)[0] : nullptr;
 }
 
-const Node* Rewriter::fusable_producer(ValueId value, std::string_view op) const {
-  const Node* node = use_count(value) == 1 ? producer(value, op) : nullptr;
+const Node* Rewriter::fusable_producer(ValueId value) const {
+  const Node* node = use_count(value) == 1 ? producer(value) : nullptr;
   if (node == nullptr) return nullptr;
   return node->device == visited_->device || (node->on_cpu() && visited_->on_cpu()) ? node : nullptr;
 }

@@ -12,12 +12,8 @@ namespace weft {
 
 class Rewriter;
 
-/// Shows `visit` each node once, in running order. It may look around, add nodes and replace values:
-///
-///   rewrite(graph, [](Rewriter& r, const Node& node) {
-///     const Node* inner = node.is("neg") ? r.producer(node.input(0), "neg") : nullptr;
-///     if (inner != nullptr) r.replace(node.output(), inner->input(0));
-///   });
+/// Shows `visit` each node once, in running order. It may look around, add nodes and replace values. Most
+/// passes do that through the rules of graph/pattern.h.
 ///
 /// Added nodes take the visited node's name and device. They are not visited, but later nodes see them as
 /// their producers, so chains fuse in one sweep. After each visit, whatever lost its last use is removed, and
@@ -32,12 +28,10 @@ class Rewriter final : public GraphBuilder {
   bool is_graph_output(ValueId value) const;
   /// The nodes that read the value, once for each time they do.
   std::vector<const Node*> users(ValueId value) const;
-  /// The one reader of a value that is read once and is no graph output, if it is an `op` (any, if that is
-  /// empty).
-  const Node* sole_user(ValueId value, std::string_view op = {}) const;
-  /// The producer of a value that is read once, if it is an `op` on the visited node's device: safe to fuse
-  /// away.
-  const Node* fusable_producer(ValueId value, std::string_view op = {}) const;
+  /// The one reader of a value that is read once and is no graph output.
+  const Node* sole_user(ValueId value) const;
+  /// The producer of a value that is read once, if it is on the visited node's device: safe to fuse away.
+  const Node* fusable_producer(ValueId value) const;
 
   /// Makes the readers of `old` read `replacement`, except those added in this visit. The two must be equal
   /// in dtype, shape and meaning.

@@ -45,14 +45,13 @@ Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const 
     return graph;
   }
   FoldingBudget budget(options.limits);
-  const PassOptions pass_options{&workers, options.limits, budget};
+  const PassOptions pass_options{&workers, options.limits, budget, options.fuse_pointwise, options.pass_log};
   if (options.optimize) simplify(graph, pass_options);
   if (gpu != nullptr || options.device == "auto") {
     const auto refusal = [&](const Graph& part, const Node& node) { return gpu->refusal(part, node); };
     placement = Placement(graph, {gpu != nullptr ? gpu->name() : "", options.device != "cpu", refusal});
   }
-  if (gpu != nullptr && options.optimize) specialize_for_gpu(graph, pass_options);
-  specialize_for_cpu(graph, pass_options, options.optimize);
+  specialize(graph, pass_options, options.optimize);
   if (!graph.stays_mapped) for_each_graph(graph, &copy_mapped_constants);
   graph.prepared = true;
   return graph;

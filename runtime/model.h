@@ -14,6 +14,7 @@
 namespace weft {
 
 class Gpu;
+struct PassRecord;
 struct Program;
 
 struct ModelOptions {
@@ -23,6 +24,9 @@ struct ModelOptions {
   std::string device = "cpu";
   /// Without it (-O0), no pass runs but those that make the graph runnable.
   bool optimize = true;
+  /// See PassOptions.
+  bool fuse_pointwise = true;
+  std::vector<PassRecord>* pass_log = nullptr;
   Limits limits;
   /// Lets float32 products and convolutions on a GPU use tensor cores, which keep 10 bits of each mantissa.
   bool tf32 = false;

@@ -8,6 +8,7 @@
 #include "graph/limit_checks.h"
 #include "graph/rebuild.h"
 #include "ops/core/allocator.h"
+#include "ops/core/pointwise_program.h"
 #include "ops/core/registry.h"
 #include "schema/weft_generated.h"
 
@@ -168,11 +169,7 @@ class GraphDecoder {
       for (const int32_t input : numbers(stored.inputs())) {
         node.inputs.push_back(input == kNoValue ? kNoValue : value_at(values, input));
       }
-      check_attribute_count(*node.op, size_of(stored.attributes()));
-      for (uint32_t i = 0; i < size_of(stored.attributes()); ++i) {
-        const schema::Attribute& attribute = *stored.attributes()->Get(i);
-        node.attrs.set(text(attribute.name()), read_attribute(attribute, values));
-      }
+      node.attrs = read_attributes(*node.op, stored, values, /*may_hold_programs=*/packed_);
       for (const uint32_t subgraph : numbers(stored.subgraphs())) {
         require(subgraph < position, "subgraph ", subgraph, " does not come before the graph that uses it");
         node.subgraphs.push_back(read_subgraph(subgraph));
@@ -209,6 +206,39 @@ class GraphDecoder {
     deepest_ = std::max(deepest_, depth);
   }
 
+  // NOLINTBEGIN(misc-no-recursion): the steps of a program hold no programs
+  Attributes read_attributes(const OpDef& op, const schema::Node& stored, const Values& values,
+                             bool may_hold_programs) {
+    check_attribute_count(op, size_of(stored.attributes()));
+    Attributes attrs;
+    for (uint32_t i = 0; i < size_of(stored.attributes()); ++i) {
+      const schema::Attribute& attribute = *stored.attributes()->Get(i);
+      const bool is_program = may_hold_programs && attribute.program() != nullptr;
+      attrs.set(text(attribute.name()),
+                is_program ? read_program(*attribute.program()) : read_attribute(attribute, values));
+    }
+    return attrs;
+  }
+
+  Attribute read_program(const schema::Program& stored) {
+    std::vector<DType> inputs;
+    for (const schema::DType dtype : numbers(stored.inputs()))
+      inputs.push_back(dtype_of(static_cast<int64_t>(dtype)));
+    std::vector<Tensor> literals;
+    for (uint32_t i = 0; i < size_of(stored.literals()); ++i)
+      literals.push_back(read_data(*stored.literals()->Get(i)));
+    std::vector<PointwiseProgram::Step> steps;
+    for (uint32_t i = 0; i < size_of(stored.steps()); ++i) {
+      const schema::Node& step = *stored.steps()->Get(i);
+      const OpDef& op = get_op(text(step.op()));
+      steps.push_back({&op, numbers(step.inputs()),
+                       read_attributes(op, step, {}, /*may_hold_programs=*/false), text(step.name())});
+    }
+    return std::make_shared<const PointwiseProgram>(std::move(inputs), std::move(literals), std::move(steps),
+                                                    numbers(stored.outputs()));
+  }
+  // NOLINTEND(misc-no-recursion)
+
   Attribute read_attribute(const schema::Attribute& stored, const Values& values) {
     using Kind = schema::AttributeKind;
     switch (stored.kind()) {
@@ -223,6 +253,7 @@ class GraphDecoder {
         require(size_of(stored.floats()) == 1, "a float attribute holds ", size_of(stored.floats()),
                 " numbers");
         return numbers(stored.floats())[0];
+      case Kind::Program: break;
     }
     fail(ErrorCode::kUnsupported, "unknown kind of attribute ", static_cast<int>(stored.kind()));
   }

@@ -9,6 +9,7 @@
 #include "graph/io/atomic_file.h"
 #include "ops/core/allocator.h"
 #include "ops/core/copy.h"
+#include "ops/core/pointwise_program.h"
 #include "schema/weft_generated.h"
 
 namespace weft {
@@ -127,8 +128,22 @@ class GraphEncoder {
       case AttrType::kFloat: return add(Kind::Float, 0, 0, vector<double>(Floats{value.as_float()}));
       case AttrType::kFloats: return add(Kind::Floats, 0, 0, vector<double>(value.as_floats()));
       case AttrType::kString: return add(Kind::String, 0, 0, 0, text(value.as_string()));
+      case AttrType::kProgram: return add(Kind::Program, 0, 0, 0, 0, add_program(value.as_program()));
       default: return add(Kind::Fed, numbers[value.fed_value()]);
     }
+  }
+
+  Offset<schema::Program> add_program(const PointwiseProgram& program) {
+    std::vector<schema::DType> inputs(program.input_count());
+    for (int i = 0; i < program.input_count(); ++i) inputs[i] = static_cast<schema::DType>(program.dtype(i));
+    const auto literals = list(program.literals(), [&](const Tensor& literal) { return add_data(literal); });
+    const auto steps = list(program.steps(), [&](const PointwiseProgram::Step& step) {
+      const auto attributes = list(step.attrs, [&](const auto& named) { return add_attribute(named, {}); });
+      return schema::CreateNode(out_, text(step.op->name), text(step.origin), vector<int>(step.operands),
+                                texts({}), attributes);
+    });
+    return schema::CreateProgram(out_, vector<schema::DType>(inputs), literals, steps,
+                                 vector<int>(program.outputs()));
   }
 
   Offset<schema::Data> add_data(const Tensor& value) {

@@ -1,57 +1,80 @@
 #include "graph/passes/arithmetic.h"
 
+#include "graph/pattern.h"
+#include "ops/core/fork.h"
+
 namespace weft {
 namespace {
 
-/// A binary node whose input `index` is a number.
-std::optional<WithNumber> number_at(const Rewriter& r, const Node& node, int index) {
-  const std::optional<double> number = r.number_of(node.input(index));
-  const ValueId value = node.input(1 - index);
-  if (!number) return std::nullopt;
-  const int rank = r.rank(node.input(index));
-  if (rank > 0 && (!r.type(value).ranked || rank > r.rank(value))) return std::nullopt;
-  return WithNumber{value, *number};
+using namespace pattern;
+
+/// The ways of writing one function of a value and a number.
+class Spellings {
+ public:
+  struct Way {
+    Pattern pattern;
+    /// If the op implies it. Else it is an input, or the attribute `alpha`.
+    std::optional<double> number;
+  };
+
+  /// `ways` is given the patterns of the value and of the number.
+  template <class Ways>
+  explicit Spellings(const Ways& ways) : ways_(ways(x_, number_)) {}
+
+  std::optional<WithNumber> read(const Rewriter& r, const Node* node) const {
+    std::optional<WithNumber> found;
+    for (auto way = ways_.begin(); node != nullptr && !found && way != ways_.end(); ++way) {
+      match(r, way->pattern, node->output(), [&](const Match& m) {
+        if (const std::optional<double> number = number_in(r, m, *way)) found = WithNumber{m[x_], *number};
+        return found.has_value();
+      });
+    }
+    return found;
+  }
+
+ private:
+  std::optional<double> number_in(const Rewriter& r, const Match& m, const Way& way) const {
+    const int rank = m.has(number_) ? r.rank(m[number_]) : 0;
+    if (rank > 0 && (!r.type(m[x_]).ranked || rank > r.rank(m[x_]))) return std::nullopt;
+    if (way.number) return way.number;
+    if (m.has(number_)) return r.number_of(m[number_]);
+    const Complex128 alpha = m.node().attrs.at("alpha").as_complex();
+    return alpha.im == 0 ? std::optional(alpha.re) : std::nullopt;
+  }
+
+  Pattern x_ = any();
+  Pattern number_ = number();
+  std::vector<Way> ways_;
+};
+
+using Ways = std::vector<Spellings::Way>;
+
+Ways products(const Pattern& x, const Pattern& factor) { return {{x * factor}, {op("scal", x)}}; }
+Ways quotients(const Pattern& x, const Pattern& divisor) { return {{x / divisor}}; }
+Ways sums(const Pattern& x, const Pattern& term) { return {{x + term}, {op("addScalar", x)}}; }
+
+Ways powers(const Pattern& x, const Pattern& n) {
+  const Pattern one = n.where([](const Rewriter& r, ValueId value) { return r.number_of(value) == 1; });
+  return {{op("square", x) | x * x, 2},        {op("sqrt", x), 0.5}, {op("rsqrt", x), -0.5},
+          {op("reciprocal", x) | one / x, -1}, {op("pow", x, n)},    {op("powx", x)}};
 }
 
-std::optional<WithNumber> number_at_either(const Rewriter& r, const Node& node) {
-  const std::optional<WithNumber> second = number_at(r, node, 1);
-  return second ? second : number_at(r, node, 0);
-}
-
-std::optional<WithNumber> with_alpha(const Node& node) {
-  const Complex128 alpha = node.attrs.at("alpha").as_complex();
-  return alpha.im == 0 ? std::optional(WithNumber{node.input(0), alpha.re}) : std::nullopt;
+template <auto kWays>
+std::optional<WithNumber> read_as(const Rewriter& r, const Node* node) {
+  return made_once([] { return Spellings(kWays); }).read(r, node);
 }
 
 }  // namespace
 
 std::optional<WithNumber> as_scaling(const Rewriter& r, const Node* node) {
-  if (node == nullptr) return std::nullopt;
-  if (node->is("mul")) return number_at_either(r, *node);
-  if (node->is("scal")) return with_alpha(*node);
-  const std::optional<WithNumber> divided = node->is("div") ? number_at(r, *node, 1) : std::nullopt;
-  if (!divided || divided->number == 0) return std::nullopt;
-  return WithNumber{divided->value, 1 / divided->number};
+  const std::optional<WithNumber> divided = read_as<quotients>(r, node);
+  return divided && divided->number != 0 ? WithNumber{divided->value, 1 / divided->number}
+                                         : read_as<products>(r, node);
 }
 
-std::optional<WithNumber> as_offset(const Rewriter& r, const Node* node) {
-  if (node == nullptr) return std::nullopt;
-  if (node->is("add")) return number_at_either(r, *node);
-  return node->is("addScalar") ? with_alpha(*node) : std::nullopt;
-}
+std::optional<WithNumber> as_offset(const Rewriter& r, const Node* node) { return read_as<sums>(r, node); }
 
-std::optional<WithNumber> as_power(const Rewriter& r, const Node* node) {
-  if (node == nullptr) return std::nullopt;
-  const ValueId x = node->input(0);
-  if (node->is("square") || (node->is("mul") && node->input(1) == x)) return WithNumber{x, 2};
-  if (node->is("sqrt")) return WithNumber{x, 0.5};
-  if (node->is("rsqrt")) return WithNumber{x, -0.5};
-  if (node->is("reciprocal")) return WithNumber{x, -1};
-  if (node->is("powx")) return with_alpha(*node);
-  if (node->is("pow")) return number_at(r, *node, 1);
-  const std::optional<WithNumber> inverse = node->is("div") ? number_at(r, *node, 0) : std::nullopt;
-  return inverse && inverse->number == 1 ? std::optional(WithNumber{inverse->value, -1}) : std::nullopt;
-}
+std::optional<WithNumber> as_power(const Rewriter& r, const Node* node) { return read_as<powers>(r, node); }
 
 bool broadcasts_into(const Dims& part, const Dims& whole) {
   if (part.size() > whole.size()) return false;

@@ -20,11 +20,6 @@ std::optional<WithNumber> as_offset(const Rewriter& r, const Node* node);
 /// The same, as value to the power of number.
 std::optional<WithNumber> as_power(const Rewriter& r, const Node* node);
 
-/// The input of a binary node that is not `value`.
-inline ValueId other_input(const Node& node, ValueId value) {
-  return node.input(node.input(0) == value ? 1 : 0);
-}
-
 /// Whether `part` certainly broadcasts to `whole` and leaves it as it is.
 bool broadcasts_into(const Dims& part, const Dims& whole);
 

@@ -1,7 +1,5 @@
-#include "graph/passes/branches.h"
-
 #include "graph/passes/generic.h"
-#include "graph/rewriter.h"
+#include "graph/pattern.h"
 
 namespace weft {
 namespace {
@@ -31,12 +29,14 @@ void inline_branch(Rewriter& r, const Node& caller, const Graph& branch) {
 }
 
 bool inline_once(Graph& graph) {
-  return rewrite(graph, [](Rewriter& r, const Node& node) {
-    const std::optional<double> condition = node.is("if") ? r.number_of(node.input(0)) : std::nullopt;
-    if (!condition) return;
-    const std::shared_ptr<const Graph> branch = node.subgraphs[*condition != 0 ? 0 : 1];
-    inline_branch(r, node, *branch);
-  });
+  using namespace pattern;
+  const Pattern condition = number();
+  const auto take_branch = [&](Rewriter& r, const Match& m) {
+    const std::shared_ptr<const Graph> branch = m.node().subgraphs[r.number_of(m[condition]) != 0 ? 0 : 1];
+    inline_branch(r, m.node(), *branch);
+    return m.value();
+  };
+  return rewrite(graph, {{op("if", condition), take_branch}});
 }
 
 }  // namespace

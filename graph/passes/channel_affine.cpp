@@ -80,17 +80,15 @@ std::optional<ChannelAffine> affine_of_batch_norm(const Rewriter& r, const Node&
   return if_representable(std::move(affine));
 }
 
-std::optional<ChannelAffine> affine_of_arithmetic(const Rewriter& r, const Node& node, int images_side) {
-  const Dims& images = r.shape(node.input(images_side));
-  const Tensor* constant = r.constant_of(node.input(1 - images_side));
-  if (constant == nullptr || constant->rank() > images.size()) return std::nullopt;
-  const int64_t channels = images[1].value();
-  const int axis = constant->rank() - images.size() + 1;
-  const bool one_each = axis >= 0 && constant->size() == channels && constant->dim(axis) == channels;
-  if (!one_each && constant->size() != 1) return std::nullopt;
+std::optional<ChannelAffine> affine_of_constant(const Dims& images, int channel_axis, const Tensor& constant,
+                                                Floats ChannelAffine::* part) {
+  if (constant.rank() > images.size()) return std::nullopt;
+  const int64_t channels = images[channel_axis].value();
+  const int axis = constant.rank() - images.size() + channel_axis;
+  const bool one_each = axis >= 0 && constant.size() == channels && constant.dim(axis) == channels;
+  if (!one_each && constant.size() != 1) return std::nullopt;
   ChannelAffine affine{Floats(channels, 1), Floats(channels, 0)};
-  (node.is("mul") ? affine.scale : affine.shift) =
-      to_floats(constant->reshaped({constant->size()}).broadcast_to({channels}));
+  affine.*part = to_floats(constant.reshaped({constant.size()}).broadcast_to({channels}));
   return if_representable(std::move(affine));
 }
 

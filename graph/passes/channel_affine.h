@@ -23,8 +23,10 @@ struct ChannelAffine {
 /// subtracted first.
 std::optional<ChannelAffine> affine_of_batch_norm(const Rewriter& r, const Node& node);
 
-/// The map of an `add` or a `mul` of images and a constant that varies at most along their channels.
-std::optional<ChannelAffine> affine_of_arithmetic(const Rewriter& r, const Node& node, int images_side);
+/// The map that multiplies images by a constant, or adds it to them, if it varies at most along their
+/// channels.
+std::optional<ChannelAffine> affine_of_constant(const Dims& images, int channel_axis, const Tensor& constant,
+                                                Floats ChannelAffine::* part);
 
 /// Whether real `weights` can be multiplied by a factor for each position along `axis`, so that none
 /// overflows and none that matters underflows.

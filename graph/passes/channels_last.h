@@ -9,10 +9,10 @@ namespace weft {
 ValueId channels_last_source(const Rewriter& r, ValueId value);
 /// A channels-last view of `value`: its source, if it has one.
 ValueId to_channels_last(Rewriter& r, ValueId value);
-/// Replaces `old` by a channels-first view of `replacement`.
-void replace_transposed(Rewriter& r, ValueId old, ValueId replacement);
+/// A channels-first view of channels-last images.
+ValueId to_channels_first(Rewriter& r, ValueId images);
 
-/// Redoes the node in channels-last layout, if its input already is and the op works in either.
-void move_past_transpose(Rewriter& r, const Node& node);
+/// Redoes the node in channels-last layout, if its inputs already are and its op's axes allow. As a Rule.
+ValueId move_past_transpose(Rewriter& r, const Node& node);
 
 }  // namespace weft

@@ -1,8 +1,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/inference.h"
 #include "graph/passes/channel_affine.h"
 #include "graph/passes/convolutional.h"
+#include "graph/pattern.h"
+#include "ops/conv/filters.h"
+#include "ops/conv/layout.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
 #include "ops/core/type_lists.h"
@@ -10,58 +14,51 @@
 namespace weft {
 namespace {
 
-Ints window_pads(const Node& node, int rank) {
-  if (!node.attrs.has("pads")) return Ints(size_t{2} * (rank - 2));
-  const std::span<const int64_t> pads = node.attrs.get_ints("pads");
-  return {pads.begin(), pads.end()};
+/// The amounts of a `pad` node: those before each axis, then those after.
+Ints pads_by_axis(const Node& pad, int rank) {
+  const Attributes attrs = with_axes_moved(*pad.op, pad.attrs, rank, [](int axis) { return axis; });
+  const std::span<const int64_t> axes = attrs.get_ints("axes");
+  const std::span<const int64_t> given = attrs.get_ints("pads");
+  Ints amounts(size_t{2} * rank);
+  for (size_t i = 0; i < given.size(); ++i)
+    amounts[i / axes.size() * rank + axes[i % axes.size()]] = given[i];
+  return amounts;
 }
 
-/// Adds the amounts of a `pad` node to a window's, if it only puts a few zeros around the spatial axes.
-bool add_zero_padding(const Rewriter& r, const Node& pad, Ints& pads) {
+/// Has a window add the zeros that `pad` does, if they are few and lie along its own axes.
+ValueId fold_padding(Rewriter& r, const Node& node, const Node& pad, Attributes attrs) {
   constexpr int64_t kMost = 1024;
-  if (pad.attrs.get_string("mode") != "constant") return false;
-  if (pad.input(1) != kNoValue && r.number_of(pad.input(1)) != 0.0) return false;
-  const int rank = r.rank(pad.input(0));
-  const std::span<const int64_t> amounts = pad.attrs.get_ints("pads");
-  const size_t count = amounts.size() / 2;
-  for (size_t i = 0; i < amounts.size(); ++i) {
-    if (amounts[i] == 0) continue;
-    const int axis = pad.attrs.has("axes") ? normalize_axis(pad.attrs.get_ints("axes")[i % count], rank)
-                                           : static_cast<int>(i % count);
-    if (axis < 2 || amounts[i] < 0 || amounts[i] > kMost) return false;
-    int64_t& total = pads[i / count * (rank - 2) + axis - 2];
-    total += amounts[i];
-    if (total > kMost) return false;
+  if (pad.input(1) != kNoValue && r.number_of(pad.input(1)) != 0.0) return kNoValue;
+  const int rank = r.rank(node.output());  // Until that is known, the window's own padding is unchecked.
+  const Ints amounts = pads_by_axis(pad, rank);
+  Ints before;
+  Ints after;
+  for (int axis = 0; axis < rank; ++axis) {
+    const std::optional<SlidingWindow> window = follow_axis(r.graph(), node, 0, axis).window;
+    const auto [least, most] = std::minmax(amounts[axis], amounts[rank + axis]);
+    if (least < 0 || most > (window ? kMost : 0)) return kNoValue;
+    if (!window) continue;
+    before.push_back(window->pad_before + amounts[axis]);
+    after.push_back(window->pad_after + amounts[rank + axis]);
+    if (std::max(before.back(), after.back()) > kMost) return kNoValue;
   }
-  return true;
-}
-
-/// Never for maxPool: a zero can be the largest element, and its own padding cannot.
-void fold_padding(Rewriter& r, const Node& node) {
-  const Node* pad = r.fusable_producer(node.input(0), "pad");
-  if (pad == nullptr || node.attrs.get_string("autoPad") != "none") return;
-  // Until the output has a rank, the window's own padding is unchecked.
-  Ints pads = window_pads(node, r.rank(node.output()));
-  Attributes attrs = node.attrs;
-  if (node.is("averagePool")) {
-    const bool skips_own_padding = attrs.get_string("divisor") == "inside" && pads != Ints(pads.size());
-    if (skips_own_padding || attrs.get_bool("ceilMode")) return;
-    attrs.set("divisor", "kernel");
-  }
-  if (!add_zero_padding(r, *pad, pads)) return;
+  before.insert(before.end(), after.begin(), after.end());
   std::vector<ValueId> inputs = node.inputs;
-  inputs[0] = pad->input(0);
-  r.replace(node.output(), r.add(node.op->name, inputs, attrs.set("pads", pads)));
+  inputs[0] = pad.input(0);
+  return r.add(node.op->name, inputs, attrs.set("pads", before));
 }
 
-/// The convolution behind a value, if its parameters are checked constants that can be rescaled without
-/// losing precision.
-const Node* adjustable_conv(const Rewriter& r, ValueId value) {
-  const Node* conv = r.fusable_producer(value);
-  if (conv == nullptr || !r.type(value).ranked || !kRealTypes.contains(r.dtype(value))) return nullptr;
-  if (!conv->is("conv") && !(conv->is("convTranspose") && conv->attrs.get_int("groups") == 1)) return nullptr;
-  const bool bias_is_constant = conv->input(2) == kNoValue || r.constant_of(conv->input(2)) != nullptr;
-  return bias_is_constant && r.constant_of(conv->input(1)) != nullptr ? conv : nullptr;
+bool counts_own_padding(const Rewriter& r, ValueId mean) {
+  const Attributes& attrs = r.producer(mean)->attrs;
+  return attrs.get_string("divisor") != "inside" || all_equal(attrs, "pads", 0);
+}
+
+/// Whether a convolution's parameters are checked constants that can be rescaled without losing precision.
+bool is_adjustable(const Rewriter& r, ValueId value) {
+  const Node& conv = *r.producer(value);
+  return r.type(value).ranked && kRealTypes.contains(r.dtype(value)) &&
+         r.constant_of(conv.input(1)) != nullptr &&
+         (conv.input(2) == kNoValue || r.constant_of(conv.input(2)) != nullptr);
 }
 
 /// The convolution's bias after the map, unless a number on the way is too large.
@@ -75,18 +72,18 @@ std::optional<Floats> mapped_bias(const Tensor* bias, const ChannelAffine& affin
   return mapped;
 }
 
-bool fold_affine(Rewriter& r, const Node& node, const Node& conv, const std::optional<ChannelAffine>& affine,
-                 const PassOptions& options) {
+/// `axis` is that of the weights which runs over the output channels.
+ValueId fold_affine(Rewriter& r, const Node& conv, int axis, const std::optional<ChannelAffine>& affine,
+                    const PassOptions& options) {
   const std::optional<Floats> bias =
       affine ? mapped_bias(r.constant_of(conv.input(2)), *affine) : std::nullopt;
-  if (!bias) return false;
-  const DType dtype = r.dtype(node.output());
+  if (!bias) return kNoValue;
+  const DType dtype = r.dtype(conv.output());
   ValueId weights = conv.input(1);
   if (affine->scale != Floats(bias->size(), 1)) {
     const Tensor& original = *r.constant_of(weights);
-    const int axis = conv.is("conv") ? 0 : 1;
     const int64_t growth = r.use_count(weights) > 1 ? original.byte_size() : 0;
-    if (growth > options.budget.bytes || !can_scale(original, axis, affine->scale)) return false;
+    if (growth > options.budget.bytes || !can_scale(original, axis, affine->scale)) return kNoValue;
     options.budget.bytes -= growth;
     Shape along_outputs = Shape::filled(original.rank(), 1);
     along_outputs[axis] = std::ssize(*bias);
@@ -95,24 +92,49 @@ bool fold_affine(Rewriter& r, const Node& node, const Node& conv, const std::opt
     original.release_pages();
   }
   const ValueId shift = r.constant(from_floats(dtype, {std::ssize(*bias)}, *bias));
-  r.replace(node.output(), r.add(conv.op->name, {conv.input(0), weights, shift}, conv.attrs));
-  return true;
+  return r.add(conv.op->name, {conv.input(0), weights, shift}, conv.attrs);
 }
 
 }  // namespace
 
 void fold_into_conv(Graph& graph, const PassOptions& options) {
-  rewrite(graph, [&](Rewriter& r, const Node& node) {
-    if (node.is("conv") || node.is("averagePool")) fold_padding(r, node);
-    if (const Node* conv = node.is("batchNorm") ? adjustable_conv(r, node.input(0)) : nullptr)
-      fold_affine(r, node, *conv, affine_of_batch_norm(r, node), options);
-    if (!node.is("mul") && !node.is("add")) return;
-    for (const int side : {0, 1}) {
-      const Node* conv = adjustable_conv(r, node.input(side));
-      if (conv != nullptr && fold_affine(r, node, *conv, affine_of_arithmetic(r, node, side), options))
-        return;
-    }
-  });
+  using namespace pattern;
+  const Pattern pad = op("pad").with("mode", "constant");
+  const Pattern transposed = op("convTranspose").with("groups", 1);
+  const Pattern conv = sole((op("conv") | transposed).where(is_adjustable));
+  const Pattern term = constant();
+  const auto fold = [&](Rewriter& r, const Match& m, const std::optional<ChannelAffine>& affine) {
+    return fold_affine(r, m.node(conv), m.has(transposed) ? 1 : 0, affine, options);
+  };
+  const auto fold_constant = [&](Floats ChannelAffine::* part) {
+    return [&, part](Rewriter& r, const Match& m) {
+      const int axis = channel_axis(layout_of(m.node(conv).attrs), r.rank(m[conv]));
+      return fold(r, m, affine_of_constant(r.shape(m[conv]), axis, *r.constant_of(m[term]), part));
+    };
+  };
+  // Never the padding of a maxPool: a zero can be the largest element, and its own padding cannot.
+  rewrite(graph, {
+                     {op("conv", sole(pad)).with("autoPad", "none"),
+                      [&](Rewriter& r, const Match& m) {
+                        return fold_padding(r, m.node(), m.node(pad), m.node().attrs);
+                      }},
+                     {op("averagePool", sole(pad))
+                          .with("autoPad", "none")
+                          .with("ceilMode", false)
+                          .where(counts_own_padding),
+                      [&](Rewriter& r, const Match& m) {
+                        return fold_padding(r, m.node(), m.node(pad),
+                                            Attributes(m.node().attrs).set("divisor", "kernel"));
+                      }},
+                     {op("batchNorm", conv),
+                      [&](Rewriter& r, const Match& m) {
+                        return layout_of(m.node(conv).attrs) == kChannelsFirst
+                                   ? fold(r, m, affine_of_batch_norm(r, m.node()))
+                                   : kNoValue;
+                      }},
+                     {conv * term, fold_constant(&ChannelAffine::scale)},
+                     {conv + term, fold_constant(&ChannelAffine::shift)},
+                 });
 }
 
 }  // namespace weft

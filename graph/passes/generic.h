@@ -8,12 +8,20 @@ namespace weft {
 /// Computes now what depends on no input, within the budget.
 void fold_constants(Graph& graph, const PassOptions& options);
 
-/// Removes views and casts that change nothing, merges chains of them, and replaces computed shapes by fixed
-/// ones.
+/// Replaces each `if` whose condition is a constant by the nodes of the branch that it takes, and folds
+/// those.
+void inline_known_branches(Graph& graph, const PassOptions& options);
+
+/// Removes views and casts that change nothing, merges chains of them, replaces computed shapes by fixed
+/// ones, and makes a view of a `gather` at one fixed index.
 void simplify_views(Graph& graph, const PassOptions& options);
 
 /// Computes once what several nodes compute alike.
 void merge_duplicates(Graph& graph, const PassOptions& options);
+
+/// Where one `concat` begins with all the parts of another, has it join that one instead. The planner can
+/// then write each part once, into the last of such a chain.
+void nest_concats(Graph& graph, const PassOptions& options);
 
 /// Casts to and from float32 around CPU nodes whose kernels have no half types.
 void widen_halves(Graph& graph, const PassOptions& options);

@@ -1,11 +1,8 @@
 #include <map>
-#include <optional>
 #include <tuple>
 
-#include "graph/passes/activations.h"
-#include "graph/passes/arithmetic.h"
 #include "graph/passes/quantized.h"
-#include "ops/conv/activation_attr.h"
+#include "graph/pattern.h"
 #include "ops/quant/integer_filters.h"
 #include "ops/quant/integer_product.h"
 
@@ -14,56 +11,60 @@ namespace {
 
 enum IntegerInput : uint8_t { kActivations, kWeights, kXZeroPoint, kWeightZeroPoint };
 
-/// What follows a product and fits in its kernel.
-struct Tail {
-  ValueId result;
-  ValueId scales = kNoValue;
-  ValueId bias = kNoValue;
-  ValueId residual = kNoValue;
-  std::optional<simd::Activation> activation;
-};
+bool can_pack_integers(const Rewriter& r, ValueId product) {
+  const Node& node = *r.producer(product);
+  const Tensor* weights = r.constant_of(node.input(kWeights));
+  return node.on_cpu() && weights != nullptr && weights->size() > 0 &&
+         (node.input(kWeightZeroPoint) == kNoValue ||
+          r.constant_of(node.input(kWeightZeroPoint)) != nullptr) &&
+         (node.input(kXZeroPoint) == kNoValue || weft::product(r.shape(node.input(kXZeroPoint))) == 1);
+}
 
 bool has_shape(const Rewriter& r, ValueId value, const Dims& dims) {
   return r.type(value).ranked && r.shape(value) == dims;
 }
 
-Tail tail_of(const Rewriter& r, ValueId product, int64_t columns) {
-  const Node* cast = next_on_cpu(r, product, "cast");
-  const Node* mul = cast != nullptr && r.dtype(cast->output()) == DType::kFloat32
-                        ? next_on_cpu(r, cast->output(), "mul")
-                        : nullptr;
-  if (mul == nullptr) return {product};
-  Tail tail{.result = mul->output(), .scales = other_input(*mul, cast->output())};
-  if (!has_shape(r, tail.scales, {}) && !has_shape(r, tail.scales, {1}) &&
-      !has_shape(r, tail.scales, {columns}))
-    return {product};
-  while (const Node* add = tail.residual == kNoValue ? next_on_cpu(r, tail.result, "add") : nullptr) {
-    const ValueId addend = other_input(*add, tail.result);
-    (tail.bias == kNoValue && has_shape(r, addend, {columns}) ? tail.bias : tail.residual) = addend;
-    tail.result = add->output();
-  }
-  if (const std::optional<Activated> activated = activation_after(r, tail.result)) {
-    tail.activation = activated->activation;
-    tail.result = activated->result;
-  }
-  return tail;
+/// A linearInteger takes in the cast to float and the scales that exporters write after it, and then a bias.
+Rules rescaling_rules() {
+  using namespace pattern;
+  const Pattern sums = op("linearInteger");
+  const Pattern operand = any();
+  const auto take_operand = [=](size_t slot, bool may_be_single) {
+    return [=](Rewriter& r, const Match& m) {
+      const Node& product = m.node(sums);
+      const bool is_single = has_shape(r, m[operand], {}) || has_shape(r, m[operand], {1});
+      if (product.inputs.size() > slot ||
+          !(has_shape(r, m[operand], {product.attrs.get_int("columns")}) || (may_be_single && is_single)))
+        return kNoValue;
+      std::vector<ValueId> inputs = product.inputs;
+      inputs.resize(slot, kNoValue);
+      inputs.push_back(m[operand]);
+      r.set_origin(product.name, product.device);
+      return r.add("linearInteger", inputs, product.attrs);
+    };
+  };
+  const TypeSet floats{DType::kFloat32};
+  return {{of_type(floats, sole(op("cast", sole(of_type({DType::kInt32}, sums)))) * operand),
+           take_operand(3, true)},
+          {of_type(floats, sole(sums) + operand), take_operand(4, false)}};
 }
 
 class IntegerPacker {
  public:
-  void visit(Rewriter& r, const Node& node) {
-    if (!node.on_cpu() || !(node.is("matmulInteger") || node.is("convInteger"))) return;
-    const Tensor* weights = r.constant_of(node.input(kWeights));
-    const Tensor* zero_points = r.constant_of(node.input(kWeightZeroPoint));
-    if (weights == nullptr || weights->size() == 0 ||
-        (zero_points == nullptr && node.input(kWeightZeroPoint) != kNoValue))
-      return;
-    if (node.input(kXZeroPoint) != kNoValue && product(r.shape(node.input(kXZeroPoint))) != 1) return;
-    if (node.is("convInteger")) {
-      replace_convolution(r, node, Tensor(*weights), zero_points != nullptr ? *zero_points : Tensor());
-    } else if (weights->rank() == 2 && weights->dim(1) > 1) {
-      replace_product(r, node, Tensor(*weights), zero_points != nullptr ? *zero_points : Tensor());
-    }
+  Rules rules() {
+    using namespace pattern;
+    const Pattern matrix = constant().where(
+        [](const Rewriter& r, ValueId value) { return r.rank(value) == 2 && r.shape(value)[1] != 1; });
+    const auto packing = [this](auto replace) {
+      return [=, this](Rewriter& r, const Match& m) {
+        const Tensor* zero_points = r.constant_of(m.node().input(kWeightZeroPoint));
+        return (this->*replace)(r, m.node(), Tensor(*r.constant_of(m.node().input(kWeights))),
+                                zero_points != nullptr ? *zero_points : Tensor());
+      };
+    };
+    return {{op("convInteger").where(can_pack_integers), packing(&IntegerPacker::packed_convolution)},
+            {op("matmulInteger", any(), matrix).where(can_pack_integers),
+             packing(&IntegerPacker::packed_product)}};
   }
 
  private:
@@ -77,7 +78,7 @@ class IntegerPacker {
     return packed_[{node.input(kWeights), node.input(kWeightZeroPoint), groups}];
   }
 
-  void replace_product(Rewriter& r, const Node& node, const Tensor& weights, const Tensor& zero_points) {
+  ValueId packed_product(Rewriter& r, const Node& node, const Tensor& weights, const Tensor& zero_points) {
     r.shape(node.input(kActivations));  // Without a rank, the weights' zero points are not yet checked.
     Packed& packed = packed_for(node, 1);
     if (r.constant_of(packed.value) == nullptr) {
@@ -88,16 +89,12 @@ class IntegerPacker {
       weights.release_pages();
       packed = {r.constant(bytes), packing.spills};
     }
-    const Tail tail = tail_of(r, node.output(), weights.dim(1));
-    Attributes attrs{{"rows", weights.dim(0)}, {"columns", weights.dim(1)}, {"spills", packed.spills}};
-    if (tail.activation) attrs.set("activation", activation_attr(*tail.activation));
-    r.replace(tail.result, r.add("linearInteger",
-                                 {node.input(kActivations), packed.value, node.input(kXZeroPoint),
-                                  tail.scales, tail.bias, tail.residual},
-                                 attrs));
+    return r.add("linearInteger", {node.input(kActivations), packed.value, node.input(kXZeroPoint)},
+                 {{"rows", weights.dim(0)}, {"columns", weights.dim(1)}, {"spills", packed.spills}});
   }
 
-  void replace_convolution(Rewriter& r, const Node& node, const Tensor& weights, const Tensor& zero_points) {
+  ValueId packed_convolution(Rewriter& r, const Node& node, const Tensor& weights,
+                             const Tensor& zero_points) {
     r.shape(node.output());  // Until that is known, neither the groups nor the zero points are checked.
     const IntegerFilters filters(weights.shape(), node.attrs.get_int("groups"));
     Packed& packed = packed_for(node, filters.groups);
@@ -115,8 +112,8 @@ class IntegerPacker {
     }
     Attributes attrs = node.attrs;
     attrs.set("weightShape", weights.shape()).set("spills", packed.spills);
-    r.replace(node.output(), r.add("packedConvInteger",
-                                   {node.input(kActivations), packed.value, node.input(kXZeroPoint)}, attrs));
+    return r.add("packedConvInteger", {node.input(kActivations), packed.value, node.input(kXZeroPoint)},
+                 attrs);
   }
 
   std::map<std::tuple<ValueId, ValueId, int64_t>, Packed> packed_;
@@ -126,7 +123,9 @@ class IntegerPacker {
 
 void pack_integer_products(Graph& graph, const PassOptions& /*options*/) {
   IntegerPacker packer;
-  rewrite(graph, [&](Rewriter& r, const Node& node) { packer.visit(r, node); });
+  Rules rules = packer.rules();
+  for (Rule& rule : rescaling_rules()) rules.push_back(std::move(rule));
+  rewrite(graph, rules);
 }
 
 }  // namespace weft

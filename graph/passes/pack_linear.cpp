@@ -3,12 +3,12 @@
 #include <map>
 #include <utility>
 
-#include "graph/passes/activations.h"
 #include "graph/passes/arithmetic.h"
 #include "graph/passes/channel_affine.h"
 #include "graph/passes/generic.h"
 #include "graph/passes/transformer.h"
-#include "ops/conv/activation_attr.h"
+#include "graph/pattern.h"
+#include "ops/core/fork.h"
 #include "ops/simd/floats.h"
 #include "ops/simd/gemm.h"
 
@@ -22,7 +22,7 @@ constexpr int64_t kColumnsPerTask = 256;
 /// Q, K and V, and the residual connection. More projections than that belong to different layers.
 constexpr int kMostReadersToMerge = 4;
 
-/// A product with constant weights, and as much of what follows it as one `linear` can do.
+/// A product with constant weights, and the constant factors and terms after it.
 struct Layer {
   ValueId x = kNoValue;
   ValueId weights = kNoValue;
@@ -31,8 +31,7 @@ struct Layer {
   int64_t columns = 0;
   double alpha = 1;
   std::vector<float> bias;
-  ValueId residual = kNoValue;
-  std::optional<simd::Activation> activation;
+  ValueId addend = kNoValue;  ///< That of a gemm, if it is no bias.
   ValueId result = kNoValue;
 
   double peak_bias() const { return simd::peak_magnitude(bias.data(), std::ssize(bias)); }
@@ -43,8 +42,8 @@ struct Layer {
     if (constant == nullptr || constant->rank() > r.rank(result)) return false;
     const bool per_column = constant->size() == columns && constant->dim(-1) == columns;
     if (!per_column && constant->size() != 1) return false;
-    const double addend = std::abs(factor) * simd::peak_magnitude(constant->data<float>(), constant->size());
-    if ((!bias.empty() || factor != 1) && peak_bias() + addend > kLargestMergedShift) return false;
+    const double peak = std::abs(factor) * simd::peak_magnitude(constant->data<float>(), constant->size());
+    if ((!bias.empty() || factor != 1) && peak_bias() + peak > kLargestMergedShift) return false;
     bias.resize(columns);
     for (int64_t j = 0; j < columns; ++j)
       bias[j] += static_cast<float>(factor) * constant->data<float>()[per_column ? j : 0];
@@ -52,11 +51,24 @@ struct Layer {
   }
 };
 
+struct LinearParts {
+  Pattern weights = pattern::of_type({DType::kFloat32}, pattern::constant());
+  Pattern gemm = pattern::op("gemm", pattern::any(), weights);
+  Pattern product = pattern::on_cpu(gemm | pattern::op("matmul", pattern::any(), weights));
+  Pattern bias = pattern::constant();
+  Pattern biased = pattern::any() + bias;
+  Pattern reshape = pattern::op("reshape");
+};
+
+const LinearParts& parts() {
+  return made_once([] { return LinearParts(); });
+}
+
 std::optional<Layer> as_product(const Rewriter& r, const Node& node) {
-  const bool is_gemm = node.is("gemm");
-  const Tensor* weights =
-      (is_gemm || node.is("matmul")) && node.on_cpu() ? r.constant_of(node.input(1)) : nullptr;
-  if (weights == nullptr || weights->dtype() != DType::kFloat32 || weights->rank() != 2) return std::nullopt;
+  const std::optional<Match> found = match(r, parts().product, node.output());
+  const Tensor* weights = found ? r.constant_of(node.input(1)) : nullptr;
+  if (!found || weights->rank() != 2) return std::nullopt;
+  const bool is_gemm = found->has(parts().gemm);
   Layer layer{.x = node.input(0), .weights = node.input(1), .result = node.output()};
   layer.transposed = is_gemm && node.attrs.get_string("transB") != "N";
   layer.rows = weights->dim(layer.transposed ? 1 : 0);
@@ -68,7 +80,7 @@ std::optional<Layer> as_product(const Rewriter& r, const Node& node) {
   const double beta = node.input(2) == kNoValue ? 0 : node.attrs.at("beta").as_complex().re;
   if (node.attrs.get_string("transA") != "N" || layer.alpha == 0) return std::nullopt;
   if (beta == 0 || layer.add_bias(r, node.input(2), beta)) return layer;
-  layer.residual = node.input(2);
+  layer.addend = node.input(2);
   return beta == 1 ? std::optional(layer) : std::nullopt;
 }
 
@@ -78,25 +90,35 @@ bool may_copy_columns(const Rewriter& r, const Node& reshape, const ValueType& s
   return reshape.attrs.get_bool("zeroCopies") && second != -1 && second != r.shape(reshape.output())[1];
 }
 
-/// Moves the activation after a reshape to before it, where the product can take it in.
-void hoist_activation(Rewriter& r, const Node& reshape) {
-  if (!activation_after(r, reshape.output())) return;
-  const Node& activation = *r.sole_user(reshape.output());
-  std::vector<ValueId> inputs = activation.inputs;
-  inputs[0] = reshape.input(0);
-  r.set_origin(activation.name, activation.device);
-  const ValueId activated = r.add(activation.op->name, inputs, activation.attrs);
-  r.replace(activation.output(), r.add("reshape", {activated}, reshape.attrs));
+/// Moves a function of the reshaped value alone to before the reshape, where it can be the product's
+/// epilogue.
+ValueId hoist_activation(Rewriter& r, const Node& reshape) {
+  const Node* activation = r.sole_user(reshape.output());
+  if (activation == nullptr || activation->op->element_loop == nullptr ||
+      activation->device != reshape.device)
+    return kNoValue;
+  std::vector<ValueId> inputs = activation->inputs;
+  for (ValueId& input : inputs) {
+    if (input != kNoValue && input != reshape.output() &&
+        (r.constant_of(input) == nullptr || r.rank(input) > 0))
+      return kNoValue;
+    if (input == reshape.output()) input = reshape.input(0);
+  }
+  r.set_origin(activation->name, activation->device);
+  const ValueId activated = r.add(activation->op->name, inputs, activation->attrs);
+  r.replace(activation->output(), r.add("reshape", {activated}, reshape.attrs));
+  return reshape.output();
 }
 
 /// Exporters make a matrix of a layer's input, and restore the batch axes after the product. Restoring them
 /// before it lets the two reshapes cancel, and brings the product next to what follows.
-void hoist_reshape(Rewriter& r, const Node& reshape) {
-  const Node* product = reshape.is("reshape") ? r.fusable_producer(reshape.input(0)) : nullptr;
-  const std::optional<Layer> layer = product != nullptr ? as_product(r, *product) : std::nullopt;
-  if (!layer || layer->residual != kNoValue || r.rank(reshape.input(0)) != 2) return;
+ValueId hoist_reshape(Rewriter& r, const Match& m) {
+  const Node& reshape = m.node();
+  const Node* product = r.producer(reshape.input(0));
+  const std::optional<Layer> layer = as_product(r, *product);
+  if (!layer || layer->addend != kNoValue || r.rank(reshape.input(0)) != 2) return kNoValue;
   const Dims& to = r.shape(reshape.output());
-  if (to.size() < 3 || to.back() != layer->columns) return;
+  if (to.size() < 3 || to.back() != layer->columns) return kNoValue;
   const Attribute& shape = reshape.attrs.at("shape");
   const ValueId sizes =
       shape.fed() ? shape.fed_value() : r.ints({shape.as_ints().begin(), shape.as_ints().end()});
@@ -109,11 +131,11 @@ void hoist_reshape(Rewriter& r, const Node& reshape) {
   std::vector<ValueId> inputs = product->inputs;
   if (layer->bias.empty()) inputs.resize(2);  // An addend that a zero beta ignores may not fit the new shape.
   inputs[0] = r.add("reshape", {layer->x}, attrs);
-  r.replace(reshape.output(), r.add(product->op->name, inputs, product->attrs));
+  return r.add(product->op->name, inputs, product->attrs);
 }
 
 bool absorb(const Rewriter& r, Layer& layer, const Node& next) {
-  if (layer.residual != kNoValue) return false;
+  if (layer.addend != kNoValue || !next.on_cpu()) return false;
   if (const std::optional<WithNumber> scaled = as_scaling(r, &next)) {
     const auto is_moderate = [](double factor) {
       return std::abs(factor) > 1 / kLargestMovedFactor && std::abs(factor) < kLargestMovedFactor;
@@ -125,23 +147,17 @@ bool absorb(const Rewriter& r, Layer& layer, const Node& next) {
     for (float& bias : layer.bias) bias *= static_cast<float>(scaled->number);
     return true;
   }
-  if (!next.is("add")) return false;
-  const ValueId addend = other_input(next, layer.result);
-  if (!layer.add_bias(r, addend, 1)) layer.residual = addend;
-  return true;
+  return match(r, parts().biased, next.output(),
+               [&](const Match& m) { return layer.add_bias(r, m[parts().bias], 1); });
 }
 
 std::optional<Layer> as_layer(const Rewriter& r, const Node& node) try {
   std::optional<Layer> layer = as_product(r, node);
   if (!layer) return layer;
-  const Node* next = next_on_cpu(r, layer->result);
+  const Node* next = r.sole_user(layer->result);
   for (; next != nullptr && r.type(layer->result).ranked && absorb(r, *layer, *next);
-       next = next_on_cpu(r, layer->result))
+       next = r.sole_user(layer->result))
     layer->result = next->output();
-  if (const auto activated = activation_after(r, layer->result)) {
-    layer->activation = activated->activation;
-    layer->result = activated->result;
-  }
   return layer;
 } catch (const NotYetKnown&) {
   return std::nullopt;
@@ -149,7 +165,8 @@ std::optional<Layer> as_layer(const Rewriter& r, const Node& node) try {
 
 /// Whether the result goes on to be split into heads, which works as well on a slice of a wider one.
 bool can_merge(const Rewriter& r, const Layer& layer) {
-  return layer.residual == kNoValue && !layer.activation && r.sole_user(layer.result, "reshape") != nullptr;
+  const Node* next = r.sole_user(layer.result);
+  return layer.addend == kNoValue && next != nullptr && match(r, parts().reshape, next->output());
 }
 
 std::vector<Layer> with_siblings(const Rewriter& r, const Node& node, const Layer& layer) {
@@ -181,13 +198,12 @@ class Packer {
     }
     const Layer& first = layers[0];
     const bool has_bias = std::ranges::any_of(layers, [](const Layer& layer) { return !layer.bias.empty(); });
-    Attributes attrs{{"rows", first.rows}, {"columns", columns}, {"alpha", first.alpha}};
-    if (first.activation) attrs.set("activation", activation_attr(*first.activation));
-    const ValueId y = r.add("linear",
-                            {first.x, packed(r, layers, starts, columns),
-                             has_bias ? r.constant(Tensor::vector(bias)) : kNoValue, first.residual},
-                            attrs);
-    if (layers.size() == 1) return r.replace(first.result, y);
+    const ValueId y = r.add(
+        "linear",
+        {first.x, packed(r, layers, starts, columns), has_bias ? r.constant(Tensor::vector(bias)) : kNoValue},
+        {{"rows", first.rows}, {"columns", columns}, {"alpha", first.alpha}});
+    if (layers.size() == 1)
+      return r.replace(first.result, first.addend != kNoValue ? r.add("add", {y, first.addend}) : y);
     for (size_t i = 0; i < layers.size(); ++i) {
       const Attributes part{
           {"starts", Ints{starts[i]}}, {"ends", Ints{starts[i] + layers[i].columns}}, {"axes", Ints{-1}}};
@@ -227,7 +243,7 @@ class Packer {
 }  // namespace
 
 void pack_linear(Graph& graph, const PassOptions& options) {
-  if (rewrite(graph, &hoist_reshape)) {
+  if (rewrite(graph, {{pattern::op("reshape", pattern::sole(parts().product)), hoist_reshape}})) {
     share_shapes(graph, options);
     simplify_views(graph, options);
   }

@@ -1,23 +1,15 @@
 #include "graph/passes/recurrent.h"
-#include "graph/rewriter.h"
+#include "graph/pattern.h"
 #include "ops/recurrent/layer.h"
 #include "ops/simd/floats.h"
 
 namespace weft {
-namespace {
-
-bool can_pack(const Rewriter& r, const Node& node) {
-  return (node.is("lstm") || node.is("gru") || node.is("rnn")) && node.on_cpu() &&
-         r.dtype(node.output()) == DType::kFloat32 &&
-         r.constant_of(node.input(recurrent::kWeights)) != nullptr &&
-         r.constant_of(node.input(recurrent::kRecurrentWeights)) != nullptr;
-}
-
-}  // namespace
 
 void pack_recurrent_weights(Graph& graph, const PassOptions& options) {
-  rewrite(graph, [&](Rewriter& r, const Node& node) {
-    if (!can_pack(r, node)) return;
+  using namespace pattern;
+  const auto layer = [](std::string_view cell) { return op(cell, any(), constant(), constant()); };
+  const auto pack = [&](Rewriter& r, const Match& m) {
+    const Node& node = m.node();
     const int gates = recurrent::Layer(*node.op, node.attrs).gates;
     std::vector<ValueId> inputs = node.inputs;
     for (const int index : {recurrent::kWeights, recurrent::kRecurrentWeights}) {
@@ -33,7 +25,9 @@ void pack_recurrent_weights(Graph& graph, const PassOptions& options) {
         r.add_multi("packedRecurrent", inputs, Attributes(node.attrs).set("cell", node.op->name),
                     static_cast<int>(node.outputs.size()));
     for (size_t i = 0; i < outputs.size(); ++i) r.replace(node.outputs[i], outputs[i]);
-  });
+    return m.value();
+  };
+  rewrite(graph, {{on_cpu(of_type({DType::kFloat32}, layer("lstm") | layer("gru") | layer("rnn"))), pack}});
 }
 
 }  // namespace weft

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <string_view>
+#include <vector>
 
 #include "graph/graph.h"
 #include "graph/limits.h"
@@ -18,14 +21,31 @@ struct FoldingBudget {
   double flops;
 };
 
+/// What one pass did, in the graph and its subgraphs together.
+struct PassRecord {
+  std::string_view name;
+  double seconds = 0;
+  int64_t nodes_before = 0;
+  int64_t nodes_after = 0;
+  /// How many more nodes of each op there are after it. None is 0.
+  std::map<std::string_view, int64_t> changes;
+};
+
 struct PassOptions {
   /// Threads for folding and packing. Never null.
   Workers* workers;
   Limits limits;
   FoldingBudget& budget;
+  /// Without it, each pointwise op stays a node of its own, with the same results.
+  bool fuse_pointwise = true;
+  /// If not null, it is given a record of each pass.
+  std::vector<PassRecord>* log = nullptr;
 };
 
 /// A pass rewrites one graph, keeping its meaning; the pipeline applies it to subgraphs too.
-using Pass = void (*)(Graph& graph, const PassOptions& options);
+struct Pass {
+  std::string_view name;
+  void (*run)(Graph& graph, const PassOptions& options);
+};
 
 }  // namespace weft

@@ -1,49 +1,100 @@
 #include "graph/passes/pipeline.h"
 
-#include "graph/passes/branches.h"
+#include <chrono>
+
 #include "graph/passes/convolutional.h"
-#include "graph/passes/fuse_gpu_sums.h"
+#include "graph/passes/fusions/fusion.h"
 #include "graph/passes/generic.h"
+#include "graph/passes/pointwise.h"
 #include "graph/passes/quantized.h"
 #include "graph/passes/recurrent.h"
-#include "graph/passes/spectra.h"
 #include "graph/passes/transformer.h"
 #include "graph/rebuild.h"
+#include "ops/core/fork.h"
 
 namespace weft {
+namespace fusions {
+#define WEFT_LISTED_FUSION(name) WEFT_FUSION(name);
+#include "fusions.inc"
+#undef WEFT_LISTED_FUSION
+}  // namespace fusions
+
 namespace {
+
+void drop_unused_nodes(Graph& graph, const PassOptions& /*options*/) { graph = rebuild(std::move(graph)); }
+
+template <Rules (*kRules)()>
+void apply_fusion(Graph& graph, const PassOptions& /*options*/) {
+  rewrite(graph, made_once([] { return kRules(); }));
+}
+
+#define WEFT_PASS(function) \
+  Pass { #function, function }
+#define WEFT_LISTED_FUSION(name) Pass{"fuse_" #name, apply_fusion<fusions::name##_rules>},
 
 // clang-format off
 constexpr Pass kPortablePasses[] = {
-    fold_constants,
-    inline_known_branches,
-    share_shapes,
-    simplify_views,
-    merge_duplicates,
-    keep_spectra_complex,
-    fuse_gelu,
-    fuse_norms,
-    fuse_attention,
-    fuse_swish,
-    fold_into_conv,
-    fold_constants,
+    WEFT_PASS(drop_unused_nodes),
+    WEFT_PASS(fold_constants),
+    WEFT_PASS(inline_known_branches),
+    WEFT_PASS(share_shapes),
+    WEFT_PASS(simplify_views),
+    WEFT_PASS(merge_duplicates),
+#include "fusions.inc"
+    WEFT_PASS(fold_into_conv),
+    WEFT_PASS(fold_constants),
 };
 
-constexpr Pass kCpuPasses[] = {
-    widen_depthwise_integers,
-    fold_constants,  // The casts that widen half-precision weights.
-    fuse_power_spectra,
-    use_channels_last,
-    merge_duplicates,  // The packing of shared weights.
-    fold_constants,
-    fuse_convolutions,
-    interleave_heads,
-    pack_linear,
-    pack_integer_products,
-    simplify_views,
-    pack_recurrent_weights,
+constexpr Pass kRequiredPasses[] = {
+    WEFT_PASS(widen_halves),
+};
+
+constexpr Pass kDevicePasses[] = {
+    WEFT_PASS(widen_halves),
+    WEFT_PASS(widen_depthwise_integers),
+    WEFT_PASS(fold_constants),  // The casts that widen half-precision weights.
+    WEFT_PASS(expand_power_spectra),
+    WEFT_PASS(use_channels_last),
+    WEFT_PASS(merge_duplicates),  // The packing of shared weights.
+    WEFT_PASS(fold_constants),
+    WEFT_PASS(nest_concats),
+    WEFT_PASS(fuse_gates),
+    WEFT_PASS(pack_linear),
+    WEFT_PASS(pack_integer_products),
+    WEFT_PASS(simplify_views),
+    WEFT_PASS(pack_recurrent_weights),
+    WEFT_PASS(split_gpu_biases),
+    WEFT_PASS(fuse_epilogues),
+    WEFT_PASS(fuse_depthwise_blocks),
+    WEFT_PASS(fuse_prologues),
+    WEFT_PASS(fuse_pointwise),
 };
 // clang-format on
+
+#undef WEFT_LISTED_FUSION
+#undef WEFT_PASS
+
+void run_and_record(const Pass& pass, Graph& graph, const PassOptions& options, PassRecord& record) {
+  record.name = pass.name;
+  record.nodes_before += std::ssize(graph.nodes);
+  for (const Node& node : graph.nodes) --record.changes[node.op->name];
+  const auto start = std::chrono::steady_clock::now();
+  pass.run(graph, options);
+  record.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  record.nodes_after += std::ssize(graph.nodes);
+  for (const Node& node : graph.nodes) ++record.changes[node.op->name];
+  std::erase_if(record.changes, [](const auto& change) { return change.second == 0; });
+}
+
+void run_passes(std::span<const Pass> passes, Graph& graph, const PassOptions& options) {
+  const size_t first = options.log != nullptr ? options.log->size() : 0;
+  if (options.log != nullptr) options.log->resize(first + passes.size());
+  for_each_graph(graph, [&](Graph& part) {
+    for (size_t i = 0; i < passes.size(); ++i)
+      options.log != nullptr ? run_and_record(passes[i], part, options, (*options.log)[first + i])
+                             : passes[i].run(part, options);
+  });
+}
 
 }  // namespace
 
@@ -60,23 +111,10 @@ void for_each_graph(Graph& graph, FunctionRef<void(Graph&)> change) {
   }
 }
 
-void simplify(Graph& graph, const PassOptions& options) {
-  for_each_graph(graph, [&](Graph& part) {
-    part = rebuild(std::move(part));
-    for (const Pass pass : kPortablePasses) pass(part, options);
-  });
-}
+void simplify(Graph& graph, const PassOptions& options) { run_passes(kPortablePasses, graph, options); }
 
-void specialize_for_gpu(Graph& graph, const PassOptions& options) {
-  for_each_graph(graph, [&](Graph& part) { fuse_gpu_sums(part, options); });
-}
-
-void specialize_for_cpu(Graph& graph, const PassOptions& options, bool optimize) {
-  for_each_graph(graph, [&](Graph& part) {
-    widen_halves(part, options);
-    if (!optimize) return;
-    for (const Pass pass : kCpuPasses) pass(part, options);
-  });
+void specialize(Graph& graph, const PassOptions& options, bool optimize) {
+  run_passes(optimize ? std::span<const Pass>(kDevicePasses) : kRequiredPasses, graph, options);
   separate_outputs(graph);
 }
 

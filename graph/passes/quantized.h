@@ -10,7 +10,7 @@ namespace weft {
 void widen_depthwise_integers(Graph& graph, const PassOptions& options);
 
 /// Packs the constant weights of matmulInteger and convInteger. A product also takes over what exporters
-/// write after it: the cast to float, the scales, a bias, a residual and an activation.
+/// write after it: the cast to float, the scales and a bias.
 void pack_integer_products(Graph& graph, const PassOptions& options);
 
 }  // namespace weft

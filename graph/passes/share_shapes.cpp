@@ -21,7 +21,8 @@ class ShapeSharer {
     if (node.outputs.size() == 1 && type.dtype == DType::kInt64 && type.elements &&
         !all_known(*type.elements) && std::ranges::all_of(*type.elements, is_definite)) {
       ValueId& first = holder(type.dims, *type.elements);
-      if (!is_alive(r, first)) first = node.is("shapeOf") ? read_sizes(r, *type.elements) : node.output();
+      if (!is_alive(r, first))
+        first = node.op->reads_only_shape && type.rank() == 1 ? read_sizes(r, *type.elements) : node.output();
       r.replace(node.output(), first);
     }
   }

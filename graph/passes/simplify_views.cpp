@@ -1,14 +1,12 @@
 #include <algorithm>
 
 #include "graph/passes/generic.h"
-#include "graph/rewriter.h"
+#include "graph/pattern.h"
+#include "graph/shape_arithmetic.h"
+#include "ops/core/fork.h"
 
 namespace weft {
 namespace {
-
-bool regroups(const Node& node) {
-  return node.is("reshape") || node.is("squeeze") || node.is("unsqueeze") || node.is("collapse");
-}
 
 Shape permutation(const Rewriter& r, const Node& transpose) {
   const int rank = r.rank(transpose.output());
@@ -20,31 +18,52 @@ Shape permutation(const Rewriter& r, const Node& transpose) {
   return order;
 }
 
-bool changes_nothing(const Rewriter& r, const Node& node) {
-  if (node.is("identity") || (node.is("concat") && node.inputs.size() == 1)) return true;
-  if (node.is("cast")) return r.dtype(node.input(0)) == r.dtype(node.output());
-  if (node.is("slice") && node.attrs.has("steps")) {
-    const auto steps = node.attrs.get_ints("steps");
-    if (std::any_of(steps.begin(), steps.end(), [](int64_t step) { return step < 0; })) return false;
-  }
-  const bool keeps_order = regroups(node) || node.is("broadcastTo") || node.is("slice");
-  return keeps_order && r.shape(node.input(0)) == r.shape(node.output());
+bool keeps_shape(const Rewriter& r, ValueId value) {
+  const ValueType& input = r.type(r.producer(value)->input(0));
+  return input.ranked && r.type(value).ranked && input.dims == r.shape(value);
 }
 
-void merge_transposes(Rewriter& r, const Node& node) {
+bool goes_forwards(const Rewriter& r, ValueId slice) {
+  const Attributes& attrs = r.producer(slice)->attrs;
+  return !attrs.has("steps") ||
+         std::ranges::all_of(attrs.get_ints("steps"), [](int64_t step) { return step > 0; });
+}
+
+bool keeps_dtype(const Rewriter& r, ValueId value) {
+  return r.dtype(r.producer(value)->input(0)) == r.dtype(value);
+}
+bool has_one_input(const Rewriter& r, ValueId value) { return r.producer(value)->inputs.size() == 1; }
+bool has_fed_shape(const Rewriter& r, ValueId reshape) {
+  return r.producer(reshape)->attrs.at("shape").fed();
+}
+bool is_ranked(const Rewriter& r, ValueId value) { return r.type(value).ranked; }
+
+/// `inner` may be null.
+ValueId merge_transposes(Rewriter& r, const Node& node, const Node* inner) {
   Shape order = permutation(r, node);
-  ValueId source = node.input(0);
-  if (const Node* inner = r.producer(source, "transpose")) {
+  if (inner != nullptr) {
     const Shape first = permutation(r, *inner);
     for (int64_t& axis : order) axis = first[axis];
-    source = inner->input(0);
   }
+  const ValueId source = (inner != nullptr ? *inner : node).input(0);
   // On a value of unknown rank, even a transpose that moves nothing checks the rank.
-  if (std::is_sorted(order.begin(), order.end()) && r.type(source).ranked) {
-    r.replace(node.output(), source);
-  } else if (source != node.input(0)) {
-    r.replace(node.output(), r.add("transpose", {source}, {{"perm", order}}));
-  }
+  if (std::is_sorted(order.begin(), order.end()) && r.type(source).ranked) return source;
+  return inner != nullptr ? r.add("transpose", {source}, {{"perm", order}}) : kNoValue;
+}
+
+ValueId gather_as_view(Rewriter& r, const Node& gather) {
+  const ValueId x = gather.input(0);
+  if (is_short(r.type(x)) || r.rank(gather.input(1)) > 1) return kNoValue;
+  const int axis = normalize_axis(gather.attrs.get_int("axis"), r.rank(x));
+  const Dim size = r.shape(x)[axis];
+  const double index = r.number_of(gather.input(1)).value_or(0);
+  if (!size.known() || index < -static_cast<double>(size.value()) ||
+      index >= static_cast<double>(size.value()))
+    return kNoValue;
+  const int64_t first = static_cast<int64_t>(index) + (index < 0 ? size.value() : 0);
+  const ValueId slice =
+      r.add("slice", {x}, {{"starts", Ints{first}}, {"ends", Ints{first + 1}}, {"axes", Ints{axis}}});
+  return r.rank(gather.input(1)) == 1 ? slice : r.add("squeeze", {slice}, {{"axes", Ints{axis}}});
 }
 
 // A fixed `shape` that turns `from` into `to` whatever their symbols stand for: 0 copies a size, and -1 is
@@ -61,33 +80,39 @@ std::optional<Shape> fixed_shape(const Dims& from, const Dims& to) {
   return shape;
 }
 
-void simplify_reshape(Rewriter& r, const Node& node) {
-  const auto reshape_from = [&](ValueId source) {
-    const std::optional<Shape> shape = fixed_shape(r.shape(source), r.shape(node.output()));
-    if (!shape) return false;
-    const bool same = r.shape(source) == r.shape(node.output());
-    r.replace(node.output(),
-              same ? source : r.add("reshape", {source}, {{"shape", *shape}, {"zeroCopies", true}}));
-    return true;
+ValueId reshape_from(Rewriter& r, ValueId source, ValueId result) {
+  const std::optional<Shape> shape = fixed_shape(r.shape(source), r.shape(result));
+  if (!shape) return kNoValue;
+  return r.shape(source) == r.shape(result)
+             ? source
+             : r.add("reshape", {source}, {{"shape", *shape}, {"zeroCopies", true}});
+}
+
+Rules view_rules() {
+  using namespace pattern;
+  const auto regrouped = [](const Pattern& x) {
+    return op("reshape", x) | op("squeeze", x) | op("unsqueeze", x) | op("collapse", x);
   };
-  const Node* inner = r.producer(node.input(0));
-  if (inner != nullptr && regroups(*inner) && r.type(inner->input(0)).ranked && reshape_from(inner->input(0)))
-    return;
-  if (node.is("reshape") && node.attrs.at("shape").fed()) reshape_from(node.input(0));
+  const Pattern x = any();
+  const Pattern idle =
+      op("identity", x) | op("concat", x).where(has_one_input) | op("cast", x).where(keeps_dtype) |
+      (regrouped(x) | op("broadcastTo", x) | op("slice", x).where(goes_forwards)).where(keeps_shape);
+  const Pattern inner = op("transpose");
+  return {
+      {idle, [=](Rewriter& /*r*/, const Match& m) { return m[x]; }},
+      {op("transpose", inner | any()),
+       [=](Rewriter& r, const Match& m) { return merge_transposes(r, m.node(), r.producer(m[inner])); }},
+      {regrouped(regrouped(x.where(is_ranked))) | op("reshape", x).where(has_fed_shape),
+       [=](Rewriter& r, const Match& m) { return reshape_from(r, m[x], m.value()); }},
+      {op("gather", any(), number()),
+       [](Rewriter& r, const Match& m) { return gather_as_view(r, m.node()); }},
+  };
 }
 
 }  // namespace
 
 void simplify_views(Graph& graph, const PassOptions& /*options*/) {
-  rewrite(graph, [](Rewriter& r, const Node& node) {
-    if (changes_nothing(r, node)) {
-      r.replace(node.output(), node.input(0));
-    } else if (node.is("transpose")) {
-      merge_transposes(r, node);
-    } else if (regroups(node)) {
-      simplify_reshape(r, node);
-    }
-  });
+  rewrite(graph, made_once([] { return view_rules(); }));
 }
 
 }  // namespace weft

@@ -1,5 +1,5 @@
 #include "graph/passes/quantized.h"
-#include "graph/rewriter.h"
+#include "graph/pattern.h"
 
 namespace weft {
 namespace {
@@ -14,23 +14,24 @@ ValueId centred(Rewriter& r, ValueId value, ValueId zero_point, const Ints& zero
                                      {{"shape", zero_point_shape}})});
 }
 
-void convolve_as_floats(Rewriter& r, const Node& node) {
-  if (!node.is("convInteger") || !node.on_cpu()) return;
+ValueId convolve_as_floats(Rewriter& r, const Match& m) {
+  const Node& node = m.node();
   const int rank = r.rank(node.output());
   const Shape weights = to_shape(r.shape(node.input(1)));
   const bool depthwise = weights[1] == 1 && weights[0] == node.attrs.get_int("groups");
-  if (!depthwise || element_count(weights.slice(2, rank)) > kMostTaps) return;
+  if (!depthwise || element_count(weights.slice(2, rank)) > kMostTaps) return kNoValue;
   Ints per_output(rank, 1);
   per_output[0] = -1;
   const ValueId x = centred(r, node.input(0), node.input(2), {});
   const ValueId w = centred(r, node.input(1), node.input(3), per_output);
-  r.replace(node.output(), r.cast(r.add("conv", {x, w}, node.attrs), DType::kInt32));
+  return r.cast(r.add("conv", {x, w}, node.attrs), DType::kInt32);
 }
 
 }  // namespace
 
 void widen_depthwise_integers(Graph& graph, const PassOptions& /*options*/) {
-  rewrite(graph, &convolve_as_floats);
+  using namespace pattern;
+  rewrite(graph, {{on_cpu(op("convInteger")), convolve_as_floats}});
 }
 
 }  // namespace weft

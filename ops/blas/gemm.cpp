@@ -1,6 +1,7 @@
 #include "ops/blas/multiply.h"
 #include "ops/core/op.h"
 #include "ops/nn/shapes.h"
+#include "ops/pointwise/epilogue.h"
 
 namespace weft {
 namespace {
@@ -63,6 +64,23 @@ double product_flops(const ShapeContext& c, std::string_view attribute) {
   return (kComplexTypes.contains(c.dtype()) ? 8 : 2) * terms * results;
 }
 
+struct GemmSettings {
+  explicit GemmSettings(const KernelContext& c) : product(product_of_gemm(c)) {
+    product.a.tensor = product.b.tensor = product.y = product.addend = {};
+  }
+
+  MatrixProduct product;  ///< Without its tensors.
+};
+
+void general_product(KernelContext& c, const GemmSettings& settings, const simd::Epilogue& epilogue) {
+  MatrixProduct product = settings.product;
+  product.a.tensor = c.input(0);
+  product.b.tensor = c.input(1);
+  product.y = c.output();
+  if (c.has_input(2)) product.addend = c.input(2);
+  multiply_matrices(c, product, epilogue.finish);
+}
+
 }  // namespace
 
 WEFT_DECLARE_OP(gemm) {
@@ -83,7 +101,8 @@ WEFT_DECLARE_OP(gemm) {
       .flops([](const ShapeContext& c) { return product_flops(c, "transA"); })
       .strided()
       .widens_halves()
-      .cpu([](KernelContext& c) { multiply_matrices(c, product_of_gemm(c)); });
+      .epilogue()
+      .cpu<WithEpilogue<GemmSettings, general_product>>();
 }
 
 WEFT_DECLARE_OP(gemv) {

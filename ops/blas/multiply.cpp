@@ -26,7 +26,7 @@ simd::MatrixView view_of(const MatrixProduct& product, const Factor& factor, int
   return factor.op == Transposition::kNone ? stored : stored.transposed();
 }
 
-Sgemm sgemm_of(const MatrixProduct& product, int64_t index) {
+Sgemm sgemm_of(const MatrixProduct& product, int64_t index, const simd::Finish& finish) {
   Sgemm call{.m = product.m(),
              .n = product.n(),
              .k = product.k(),
@@ -46,14 +46,15 @@ Sgemm sgemm_of(const MatrixProduct& product, int64_t index) {
   call.epilogue = {.alpha = static_cast<float>(product.alpha.re),
                    .residual = product.beta == 0 ? nullptr : call.c,
                    .residual_stride = call.c_stride,
-                   .beta = static_cast<float>(product.beta.re)};
+                   .beta = static_cast<float>(product.beta.re),
+                   .finish = finish};
   return call;
 }
 
-void multiply_float32(KernelContext& c, const MatrixProduct& product) {
-  const Sgemm first = sgemm_of(product, 0);
+void multiply_float32(KernelContext& c, const MatrixProduct& product, const simd::Finish& finish) {
+  const Sgemm first = sgemm_of(product, 0, finish);
   if (product.batch() < c.threads() || product.batch() == 1) {
-    for (int64_t index = 0; index < product.batch(); ++index) sgemm(c, sgemm_of(product, index));
+    for (int64_t index = 0; index < product.batch(); ++index) sgemm(c, sgemm_of(product, index, finish));
     return;
   }
   const int64_t share = sgemm_serial_scratch(first);
@@ -61,7 +62,7 @@ void multiply_float32(KernelContext& c, const MatrixProduct& product) {
   c.parallel_ranges(product.batch(), products_per_task(first.m, first.n, first.k),
                     [&](int64_t begin, int64_t end, int worker) {
                       for (int64_t index = begin; index < end; ++index) {
-                        sgemm_serial(sgemm_of(product, index), scratch + worker * share);
+                        sgemm_serial(sgemm_of(product, index, finish), scratch + worker * share);
                       }
                     });
 }
@@ -104,11 +105,11 @@ void multiply_with_openblas(KernelContext& c, const MatrixProduct& product) {
 
 }  // namespace
 
-void multiply_matrices(KernelContext& c, MatrixProduct product) {
+void multiply_matrices(KernelContext& c, MatrixProduct product, const simd::Finish& finish) {
   if (product.y.size() == 0) return;
   if (product.beta != 0) copy_elements(product.addend.broadcast_to(product.y.shape()), product.y);
   if (product.y.dtype() == DType::kFloat32) {
-    multiply_float32(c, product);
+    multiply_float32(c, product, finish);
     return;
   }
   make_readable(c, product.a);

@@ -1,12 +1,14 @@
 #include "ops/conv/convolve.h"
+#include "ops/conv/layout.h"
 
 namespace weft {
 namespace {
 
 Dims conv_shape(ShapeContext& c) {
-  const ImageDims y = convolved_dims(c.attrs(), ImageDims::of(c, 0, kChannelsFirst), c.shape(1));
+  const Layout layout = layout_of(c.attrs());
+  const ImageDims y = convolved_dims(c.attrs(), ImageDims::of(c, 0, layout), c.shape(1));
   check_per_channel(c, 2, y.channels);
-  return y.joined(kChannelsFirst);
+  return y.joined(layout);
 }
 
 /// The definition, as it stands.
@@ -35,8 +37,7 @@ void convolve_plainly(KernelContext& c, const Window& window, const Filters& fil
 }
 
 /// Packs the weights and changes the layout at every call. Graph passes do both once instead.
-void convolve_packing(KernelContext& c, const Window& window, Filters filters) {
-  if (filters.allow(ConvMethod::kDepthwise, c.attrs())) filters.method = ConvMethod::kDepthwise;
+void convolve_packing(KernelContext& c, const Window& window, const Filters& filters) {
   auto* packed = c.scratch<float>(filters.packed_floats());
   auto* result = c.scratch<float>(c.output().size());
   filters.pack(c, c.input(1).data<float>(), packed);
@@ -50,22 +51,35 @@ void convolve_packing(KernelContext& c, const Window& window, Filters filters) {
   copy_to_channels_first(c, result, c.output());
 }
 
-void conv_kernel(KernelContext& c) {
-  const Filters filters(c.input(1).shape(), c.attrs().get_int("groups"));
-  const Window window = make_window(c, kChannelsFirst, filters.kernel);
-  if (c.dtype() == DType::kFloat32 && c.input().size() > 0) return convolve_packing(c, window, filters);
-  BUILD_SINGLE_SELECTOR(c.dtype(), convolve_plainly, (c, window, filters), WEFT_REAL_TYPES);
-}
+class UnpackedConv {
+ public:
+  explicit UnpackedConv(const KernelContext& c)
+      : filters_(c.input(1).shape(), c.attrs().get_int("groups")),
+        window_(make_window(c, kChannelsFirst, filters_.kernel)) {
+    if (c.input().size() > 0 && filters_.allow(ConvMethod::kDepthwise, c.attrs()))
+      filters_.method = ConvMethod::kDepthwise;
+  }
+
+  void run(KernelContext& c) const {
+    if (c.dtype() == DType::kFloat32 && c.input().size() > 0) return convolve_packing(c, window_, filters_);
+    BUILD_SINGLE_SELECTOR(c.dtype(), convolve_plainly, (c, window_, filters_), WEFT_REAL_TYPES);
+  }
+
+ private:
+  Filters filters_;
+  Window window_;
+};
 
 }  // namespace
 
 WEFT_DECLARE_OP(conv) {
-  window_attrs(op)
+  layout_attr(window_attrs(op))
       .doc(
           "Cross-correlates x [batch, channels, spatial...] with w [outputs, channels / groups, kernel...] "
           "over one to three axes, and adds a bias per output channel. `pads` lists the zeros before each "
           "axis, then those after; `autoPad` instead pads so that each output size is the input's divided by "
-          "the stride, rounded up.")
+          "the stride, rounded up."
+          " With the `layout` \"channelsLast\", x and y have their channels last.")
       .types(kT, kFloatTypes)
       .input("x", kT)
       .input("w", kT)
@@ -77,7 +91,7 @@ WEFT_DECLARE_OP(conv) {
         return 2 * count_of(c.output().dims) * count_of(c.shape(1).slice(1, c.rank(1)));
       })
       .widens_halves()
-      .cpu(conv_kernel);
+      .cpu<InChannelsFirst<UnpackedConv>>();
 }
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <optional>
 
+#include "ops/conv/layout.h"
 #include "ops/cuda/copy.h"
 #include "ops/cuda/cudnn.h"
 #include "ops/cuda/kernel_table.h"
@@ -144,8 +145,8 @@ BUILD_SINGLE_TEMPLATE(template void batch_norm, (KernelContext&), WEFT_FLOAT_TYP
 }  // namespace
 
 WEFT_CUDA_KERNELS(conv) {
-  table.add<Convolution<Direction::kForward>>("conv");
-  table.add<Convolution<Direction::kTransposed>>("convTranspose");
+  table.add<InChannelsFirst<Convolution<Direction::kForward>, copy_on_gpu>>("conv");
+  table.add<InChannelsFirst<Convolution<Direction::kTransposed>, copy_on_gpu>>("convTranspose");
   table.add("batchNorm",
             [](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), batch_norm, (c), WEFT_FLOAT_TYPES); });
 }

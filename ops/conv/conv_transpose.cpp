@@ -1,12 +1,14 @@
 #include <algorithm>
 
 #include "ops/conv/filters.h"
+#include "ops/conv/layout.h"
 
 namespace weft {
 namespace {
 
 Dims conv_transpose_shape(ShapeContext& c) {
-  const ImageDims x = ImageDims::of(c, 0, kChannelsFirst);
+  const Layout layout = layout_of(c.attrs());
+  const ImageDims x = ImageDims::of(c, 0, layout);
   const Dims w = c.shape_of_rank(1, c.rank());
   const int64_t groups = c.attrs().get_int("groups");
   require(groups >= 1, "groups is ", groups, " but should be at least 1");
@@ -16,17 +18,14 @@ Dims conv_transpose_shape(ShapeContext& c) {
           " input channels, which do not divide into ", groups, " groups");
   const ImageDims y{x.batch, w[1] * groups, transposed_dims(c.attrs(), x.spatial, w.slice(2, w.size()))};
   check_per_channel(c, 2, y.channels);
-  return y.joined(kChannelsFirst);
+  return y.joined(layout);
 }
 
 /// The definition, as it stands. Graph passes replace a float32 node by a matrix product and `overlapAdd`.
 template <class T>
-void spread(KernelContext& c) {
+void spread(KernelContext& c, const Window& window, int64_t groups) {
   const Tensor& weights = c.input(1);
-  const Window window = make_transposed_window(c.attrs(), spatial_shape(c.input(), kChannelsFirst),
-                                               spatial_shape(weights, kChannelsFirst),
-                                               spatial_shape(c.output(), kChannelsFirst));
-  const int64_t group_inputs = weights.dim(0) / c.attrs().get_int("groups");
+  const int64_t group_inputs = weights.dim(0) / groups;
   const int64_t group_outputs = weights.dim(1);
   const int64_t outputs = c.output().dim(1);
   const int64_t pixels = group_inputs > 0 ? window.output_pixels() : 0;
@@ -50,14 +49,32 @@ void spread(KernelContext& c) {
   });
 }
 
+class PlainTransposedConv {
+ public:
+  explicit PlainTransposedConv(const KernelContext& c)
+      : window_(make_transposed_window(c.attrs(), spatial_shape(c.input(), kChannelsFirst),
+                                       spatial_shape(c.input(1), kChannelsFirst),
+                                       spatial_shape(c.output(), kChannelsFirst))),
+        groups_(c.attrs().get_int("groups")) {}
+
+  void run(KernelContext& c) const {
+    BUILD_SINGLE_SELECTOR(c.dtype(), spread, (c, window_, groups_), WEFT_REAL_TYPES);
+  }
+
+ private:
+  Window window_;
+  int64_t groups_;
+};
+
 }  // namespace
 
 WEFT_DECLARE_OP(convTranspose) {
-  transposed_window_attrs(op)
+  layout_attr(transposed_window_attrs(op))
       .doc(
           "The transpose of `conv`: each pixel of x adds a copy of w [channels, outputs / groups, kernel...] "
           "to the output, from which `pads` are cut and to whose ends `outputPadding` is added. Instead, "
-          "`outputShape` may give the spatial sizes, or `autoPad` make them the input's times the strides.")
+          "`outputShape` may give the spatial sizes, or `autoPad` make them the input's times the strides."
+          " With the `layout` \"channelsLast\", x and y have their channels last.")
       .types(kT, kFloatTypes)
       .input("x", kT)
       .input("w", kT)
@@ -69,7 +86,7 @@ WEFT_DECLARE_OP(convTranspose) {
         return 2 * count_of(c.shape()) * count_of(c.shape(1).slice(1, c.rank(1)));
       })
       .widens_halves()
-      .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), spread, (c), WEFT_REAL_TYPES); });
+      .cpu<InChannelsFirst<PlainTransposedConv>>();
 }
 
 }  // namespace weft

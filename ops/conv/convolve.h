@@ -21,7 +21,7 @@ struct Convolution {
 };
 
 /// A 1×1 convolution next to a depthwise one.
-struct Pointwise {
+struct Conv1x1 {
   const float* packed;  ///< For ConvMethod::kDirect.
   int64_t outputs;
   simd::Epilogue epilogue;
@@ -30,8 +30,8 @@ struct Pointwise {
 void convolve_direct(KernelContext& c, const Convolution& conv);
 void convolve_winograd(KernelContext& c, const Convolution& conv);
 /// Only the projection can add a residual. `conv.input` and `conv.output` are those of the whole chain.
-void convolve_depthwise(KernelContext& c, Convolution conv, const Pointwise* expansion = nullptr,
-                        const Pointwise* projection = nullptr);
+void convolve_depthwise(KernelContext& c, Convolution conv, const Conv1x1* expansion = nullptr,
+                        const Conv1x1* projection = nullptr);
 
 /// Runs the method that the filters were packed for. The input must not overlap the output.
 inline void convolve(KernelContext& c, const Convolution& conv) {

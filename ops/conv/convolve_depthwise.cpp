@@ -74,7 +74,7 @@ struct Rows {
 class BlockRun {
  public:
   /// The input must be dense. A projection takes all the channels at once.
-  BlockRun(KernelContext& c, const Convolution& conv, const Pointwise* expansion, const Pointwise* projection)
+  BlockRun(KernelContext& c, const Convolution& conv, const Conv1x1* expansion, const Conv1x1* projection)
       : conv_(conv),
         expansion_(expansion),
         projection_(projection),
@@ -170,7 +170,7 @@ class BlockRun {
                               .input_pixel_stride = rows.pixel_stride,
                               .weights = conv_.packed + part.first_channel * group * conv_.window.taps(),
                               .bias = conv_.epilogue.from(0, part.first_channel).bias,
-                              .activation = conv_.epilogue.activation,
+                              .finish = conv_.epilogue.finish,
                               .output = output,
                               .first_row = first_row,
                               .end_row = end_row,
@@ -178,8 +178,8 @@ class BlockRun {
   }
 
   const Convolution& conv_;
-  const Pointwise* expansion_;
-  const Pointwise* projection_;
+  const Conv1x1* expansion_;
+  const Conv1x1* projection_;
   bool buffered_;
   PartSplit split_;
   int64_t step_;  // The output rows that are computed at a time.
@@ -189,7 +189,7 @@ class BlockRun {
 };
 
 /// Whether bands of rows can go through the whole block. Each reads all the weights and redoes its edge rows.
-bool projects_in_bands(const Convolution& conv, const Pointwise* expansion, const Pointwise& projection,
+bool projects_in_bands(const Convolution& conv, const Conv1x1* expansion, const Conv1x1& projection,
                        int threads) {
   const int64_t weights =
       conv.filters.outputs() * (projection.outputs + (expansion != nullptr ? conv.input.channels : 0));
@@ -199,8 +199,8 @@ bool projects_in_bands(const Convolution& conv, const Pointwise* expansion, cons
 
 }  // namespace
 
-void convolve_depthwise(KernelContext& c, Convolution conv, const Pointwise* expansion,
-                        const Pointwise* projection) {
+void convolve_depthwise(KernelContext& c, Convolution conv, const Conv1x1* expansion,
+                        const Conv1x1* projection) {
   conv.input = densely(c, conv.input);
   const bool projects_later =
       projection != nullptr && !projects_in_bands(conv, expansion, *projection, c.threads());

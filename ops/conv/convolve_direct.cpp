@@ -6,6 +6,7 @@
 
 #include "ops/blas/sgemm.h"
 #include "ops/conv/convolve.h"
+#include "ops/simd/elementwise.h"
 #include "ops/simd/floats.h"
 
 namespace weft {
@@ -62,12 +63,13 @@ void convolve_gated(KernelContext& c, const Convolution& conv) {
                            input.batch >= 4 * c.threads() ? 1 : c.threads());
   const int64_t share = round_up(std::min(pixels, ProductSplit::kMaxRows) * k, 16);
   auto* scratch = c.scratch<float>(checked_mul(c.threads(), share));
+  const ElementLoop multiply = simd::vector_loop("mul");
   c.parallel_for(input.batch * split.tasks(), [&](int64_t task, int worker) {
     const int64_t image = task / split.tasks();
     const ProductSplit::Piece piece = split.piece(task % split.tasks());
     const int64_t row = image * pixels + piece.row;
     float* scaled = scratch + worker * share;
-    simd::scale_columns(input.data + row * k, piece.rows, k, conv.gate + image * k, nullptr, {}, scaled, k);
+    combine_by_channel(multiply, input.data + row * k, conv.gate + image * k, piece.rows, k, scaled);
     simd::multiply({piece.rows, piece.columns, k, scaled, k, conv.packed + piece.column * k,
                     conv.output + row * conv.output_stride + piece.column, conv.output_stride,
                     conv.epilogue.from(row, piece.column)});

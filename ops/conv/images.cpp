@@ -90,4 +90,11 @@ void copy_to_channels_first(KernelContext& c, const float* images, const Tensor&
   });
 }
 
+void combine_by_channel(const ElementLoop& loop, const float* x, const float* each, int64_t rows,
+                        int64_t channels, float* y) {
+  const auto bytes = [](const float* data) { return reinterpret_cast<std::byte*>(const_cast<float*>(data)); };
+  const int64_t row_bytes = channels * int64_t{sizeof(float)};
+  loop({channels, {bytes(y), bytes(x), bytes(each)}, {1, 1, 1}, rows, {row_bytes, row_bytes, 0}});
+}
+
 }  // namespace weft

@@ -38,4 +38,8 @@ inline Images densely(KernelContext& c, const Images& images) {
 /// Copies dense, channels-last images into a dense, channels-first tensor.
 void copy_to_channels_first(KernelContext& c, const float* images, const Tensor& target);
 
+/// y = loop(x, each) on dense rows of `channels`, where `each` has one value for each channel. y may be x.
+void combine_by_channel(const ElementLoop& loop, const float* x, const float* each, int64_t rows,
+                        int64_t channels, float* y);
+
 }  // namespace weft

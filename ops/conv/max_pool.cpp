@@ -15,10 +15,8 @@ int64_t column_major(const Window& window, int64_t pixel) {
 }
 
 template <class T>
-void pool_largest(KernelContext& c) {
+void pool_largest(KernelContext& c, const Window& window, bool transposes) {
   using Limits = std::numeric_limits<T>;
-  const Window window = pool_window(c, kChannelsFirst);
-  const bool transposes = c.attrs().get_string("order") == "f";
   int64_t* indices = c.output_count() > 1 ? c.output(1).data<int64_t>() : nullptr;
   c.parallel_for(c.input().dim(0) * c.input().dim(1), [&](int64_t plane, int) {
     const T* x = c.input().data<T>() + plane * window.input_pixels();
@@ -40,6 +38,20 @@ void pool_largest(KernelContext& c) {
   });
 }
 
+class PlainMaxPool {
+ public:
+  explicit PlainMaxPool(const KernelContext& c)
+      : window_(pool_window(c, kChannelsFirst)), column_major_(c.attrs().get_string("order") == "f") {}
+
+  void run(KernelContext& c) const {
+    BUILD_SINGLE_SELECTOR(c.dtype(), pool_largest, (c, window_, column_major_), WEFT_POOLED_TYPES);
+  }
+
+ private:
+  Window window_;
+  bool column_major_;
+};
+
 }  // namespace
 
 WEFT_DECLARE_OP(maxPool) {
@@ -47,19 +59,21 @@ WEFT_DECLARE_OP(maxPool) {
       .doc(
           "The largest element, or the first NaN, in each window over x [batch, channels, spatial...]. "
           "Padding never wins. `ceilMode` keeps a last window that overhangs the end. `indices` count "
-          "through all of x, with the spatial axes in row-major or column-major `order`.")
+          "through all of x, with the spatial axes in row-major or column-major `order`."
+          " With the `layout` \"channelsLast\", x and y have their channels last, but `indices` count as if "
+          "x did not.")
       .types(kT, kHalfTypes | WEFT_TYPE_SET(WEFT_POOLED_TYPES))
       .input("x", kT)
       .output("y", kT)
       .optional_output("indices", DType::kInt64)
       .choice_attr("order", {"c", "f"})
       .shape([](ShapeContext& c) {
-        const Dims dims = pooled_dims(c, kChannelsFirst);
+        const Dims dims = pooled_dims(c);
         c.set_shape(0, dims);
         c.set_shape(1, dims);
       })
       .widens_halves()
-      .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), pool_largest, (c), WEFT_POOLED_TYPES); });
+      .cpu<PoolKernel<PlainMaxPool>>();
 }
 
 }  // namespace weft

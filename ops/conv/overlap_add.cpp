@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "ops/conv/activation_attr.h"
 #include "ops/conv/filters.h"
+#include "ops/conv/images.h"
+#include "ops/pointwise/epilogue.h"
+#include "ops/simd/elementwise.h"
 #include "ops/simd/pool.h"
 
 namespace weft {
@@ -20,7 +22,6 @@ Dims overlap_add_shape(ShapeContext& c) {
   require(groups >= 1, "groups is ", groups, " but should be at least 1");
   unify(patches.channels, channels / groups * groups * product(kernel), "the size of a patch");
   check_per_channel(c, 1, channels);
-  activation_of(c.attrs());
   return ImageDims{patches.batch, channels, spatial}.joined(kChannelsLast);
 }
 
@@ -45,12 +46,22 @@ int64_t cover_axis(const WindowAxis& axis, int64_t patch_stride, int64_t tap_str
   return axis.dilation / common * patch_stride - axis.stride / common * tap_stride;
 }
 
-void overlap_add_kernel(KernelContext& c) {
-  const Window window =
-      make_transposed_window(c.attrs(), spatial_shape(c.input(), kChannelsLast),
-                             Shape(c.attrs().get_ints("kernel")), spatial_shape(c.output(), kChannelsLast));
+struct OverlapSettings {
+  explicit OverlapSettings(const KernelContext& c)
+      : window(make_transposed_window(c.attrs(), spatial_shape(c.input(), kChannelsLast),
+                                      Shape(c.attrs().get_ints("kernel")),
+                                      spatial_shape(c.output(), kChannelsLast))),
+        groups(c.attrs().get_int("groups")) {}
+
+  Window window;
+  int64_t groups;
+  ElementLoop add = simd::vector_loop("add");
+};
+
+void overlap_add_kernel(KernelContext& c, const OverlapSettings& settings, const simd::Epilogue& epilogue) {
+  const Window& window = settings.window;
   const int64_t channels = c.output().dim(-1);
-  const int64_t group_channels = channels / c.attrs().get_int("groups");
+  const int64_t group_channels = channels / settings.groups;
   std::array<Cover*, kMaxSpatialRank> covers{};
   Position strides{};
   int64_t patch_stride = c.input().dim(-1);
@@ -63,7 +74,6 @@ void overlap_add_kernel(KernelContext& c) {
   }
 
   const auto* bias = c.optional_data<float>(1);
-  const simd::Activation activation = activation_of(c.attrs());
   const int64_t pixels = window.input_pixels();
   c.parallel_ranges(
       c.output().size() / channels, ceil_div(4096, channels), [&](int64_t begin, int64_t end, int) {
@@ -78,7 +88,8 @@ void overlap_add_kernel(KernelContext& c) {
           for (int64_t channel = 0; channel < channels; channel += group_channels, box.first += tap_stride)
             simd::sum_over_box(box, group_channels, 1, first + (pixel - begin) * channels + channel);
         }
-        simd::scale_columns(first, end - begin, channels, nullptr, bias, activation, first, channels);
+        if (bias != nullptr) combine_by_channel(settings.add, first, bias, end - begin, channels, first);
+        epilogue.finish.apply(first, end - begin, channels, channels);
       });
 }
 
@@ -88,16 +99,16 @@ WEFT_DECLARE_OP(overlapAdd) {
   transposed_window_attrs(op)
       .doc(
           "Adds up overlapping patches [batch, spatial..., group × tap × channel] into channels-last images, "
-          "then adds the bias and applies the activation.")
+          "then adds the bias.")
       .input("patches", DType::kFloat32)
       .optional_input("bias", DType::kFloat32)
       .output("y", DType::kFloat32)
       .required_attr("kernel", AttrType::kInts)
       .attr("groups", 1)
-      .optional_attr("activation", AttrType::kFloats)
       .shape(overlap_add_shape)
       .internal()
-      .cpu(overlap_add_kernel);
+      .epilogue()
+      .cpu<WithEpilogue<OverlapSettings, overlap_add_kernel>>();
 }
 
 }  // namespace weft

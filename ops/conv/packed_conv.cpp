@@ -3,9 +3,9 @@
 
 #include "ops/conv/packed_conv.h"
 
-#include "ops/conv/activation_attr.h"
 #include "ops/conv/convolve.h"
 #include "ops/core/copy.h"
+#include "ops/pointwise/epilogue.h"
 #include "ops/simd/floats.h"
 
 namespace weft {
@@ -38,53 +38,30 @@ void check_packed(const ShapeContext& c, int input, const Filters& filters) {
 ImageDims filtered_dims(const ShapeContext& c, const ImageDims& x) {
   const Shape weights(c.attrs().get_ints("weightShape"));
   check_packed(c, kPacked, checked_filters(c.attrs(), weights));
-  activation_of(c.attrs());
   const ImageDims y = convolved_dims(c.attrs(), x, to_dims(weights));
   check_per_channel(c, kBias, y.channels);
   return y;
 }
 
-Dims with_residual(const ShapeContext& c, const ImageDims& y) {
-  const Dims dims = y.joined(kChannelsLast);
-  return c.has_input(kResidual) ? unify(c.shape(kResidual), dims, "the residual's shape") : dims;
-}
-
-bool is_depthwise(const Attributes& attrs) {
-  return parse_method(attrs.get_string("method")) == ConvMethod::kDepthwise;
-}
-
 Dims packed_conv_shape(ShapeContext& c) {
-  require(!c.has_input(kResidual) || !is_depthwise(c.attrs()), "the depthwise method adds no residual");
   const ImageDims x = ImageDims::of(c, kX, kChannelsLast);
   if (c.has_input(kGate)) {
-    require(is_plain_pointwise(c.attrs()), "only a plain 1×1 convolution takes a gate");
+    require(is_plain_1x1(c.attrs()), "only a plain 1×1 convolution takes a gate");
     unify(c.shape(kGate), {x.batch, 1, 1, x.channels}, "the gate's shape");
   }
-  return with_residual(c, filtered_dims(c, x));
-}
-
-Dims joining_shape(ShapeContext& c) {
-  require(!is_depthwise(c.attrs()), "the depthwise method joins nothing");
-  ImageDims y = filtered_dims(c, ImageDims::of(c, kX, kChannelsLast));
-  const int64_t first = c.attrs().get_int("firstChannel");
-  const int64_t channels = c.attrs().get_int("channels");
-  require(first >= 0 && checked_add(first, y.channels.value()) <= channels, "its ", y.channels,
-          " channels from ", first, " on do not lie within ", channels);
-  y.channels = channels;
-  return with_residual(c, y);
+  return filtered_dims(c, x).joined(kChannelsLast);
 }
 
 /// The inputs and attributes of one of a block's 1×1 convolutions.
-struct PointwiseNames {
+struct Names1x1 {
   Input packed;
   Input bias;
   std::string_view shape;
-  std::string_view activation;
 };
-constexpr PointwiseNames kExpanding{kExpansion, kExpansionBias, "expansionShape", "expansionActivation"};
-constexpr PointwiseNames kProjecting{kProjection, kProjectionBias, "projectionShape", "projectionActivation"};
+constexpr Names1x1 kExpanding{kExpansion, kExpansionBias, "expansionShape"};
+constexpr Names1x1 kProjecting{kProjection, kProjectionBias, "projectionShape"};
 
-ImageDims pointwise_dims(const ShapeContext& c, const PointwiseNames& names, const ImageDims& x) {
+ImageDims dims_after_1x1(const ShapeContext& c, const Names1x1& names, const ImageDims& x) {
   if (!c.has_input(names.packed)) return x;
   const Shape weights(c.attrs().get_ints(names.shape));
   require(weights.size() >= 3 && weights[0] > 0 && weights[1] > 0 &&
@@ -93,15 +70,17 @@ ImageDims pointwise_dims(const ShapeContext& c, const PointwiseNames& names, con
   unify(x.channels, weights[1], "the number of channels");
   check_packed(c, names.packed, Filters(weights, 1));
   check_per_channel(c, names.bias, weights[0]);
-  activation_of(c.attrs(), names.activation);
   return {x.batch, weights[0], x.spatial};
 }
 
 Dims block_shape(ShapeContext& c) {
   require(is_depthwise(c.attrs()), "the method should be 'depthwise'");
-  require(!c.has_input(kResidual) || c.has_input(kProjection), "only a projection adds a residual");
-  const ImageDims expanded = pointwise_dims(c, kExpanding, ImageDims::of(c, kX, kChannelsLast));
-  return with_residual(c, pointwise_dims(c, kProjecting, filtered_dims(c, expanded)));
+  require(c.has_input(kProjection) == c.attrs().has(kProjecting.shape),
+          "a projection and its shape go together");
+  for (const std::string_view name : {"expansionEpilogue", "depthwiseEpilogue"})
+    check_unary_epilogue(c.attrs(), name);
+  const ImageDims expanded = dims_after_1x1(c, kExpanding, ImageDims::of(c, kX, kChannelsLast));
+  return dims_after_1x1(c, kProjecting, filtered_dims(c, expanded)).joined(kChannelsLast);
 }
 
 /// Those of the direct method, whichever is used.
@@ -122,25 +101,41 @@ const float* dense_data(KernelContext& c, int input) {
   return copy.data<float>();
 }
 
-simd::Epilogue epilogue_of(KernelContext& c, Input bias, std::string_view activation, bool last) {
-  simd::Epilogue epilogue{.bias = dense_data(c, bias), .activation = activation_of(c.attrs(), activation)};
-  if (last && c.has_input(kResidual)) {
-    epilogue.residual = densely(c, Images::of(c.input(kResidual), kChannelsLast)).data;
-    epilogue.residual_stride = c.output().dim(-1);
-  }
+simd::Epilogue with_bias(KernelContext& c, Input bias, simd::Epilogue epilogue) {
+  epilogue.bias = dense_data(c, bias);
   return epilogue;
 }
 
-Convolution convolution_of(KernelContext& c, bool adds_residual) {
-  const Filters filters = filters_of(c.attrs(), c.attrs().get_ints("weightShape"));
-  return {make_window(c, kChannelsLast, filters.kernel),
-          filters,
-          Images::of(c.input(), kChannelsLast),
-          dense_data(c, kPacked),
-          epilogue_of(c, kBias, "activation", adds_residual),
-          c.output().data<float>(),
-          c.output().dim(-1)};
-}
+struct PackedSettings {
+  explicit PackedSettings(const KernelContext& c)
+      : filters(filters_of(c.attrs(), c.attrs().get_ints("weightShape"))),
+        window(make_window(c, kChannelsLast, filters.kernel)),
+        pixel_stride(c.output().row_stride().value_or(0)) {}
+
+  Convolution convolution(KernelContext& c, const simd::Epilogue& epilogue) const {
+    return {window,
+            filters,
+            Images::of(c.input(), kChannelsLast),
+            dense_data(c, kPacked),
+            with_bias(c, kBias, epilogue),
+            c.output().data<float>(),
+            pixel_stride};
+  }
+
+  Filters filters;
+  Window window;
+  int64_t pixel_stride;
+};
+
+struct BlockSettings : PackedSettings {
+  explicit BlockSettings(const KernelContext& c)
+      : PackedSettings(c),
+        after_expansion(c.attrs().find_program("expansionEpilogue")),
+        after_depthwise(c.attrs().find_program("depthwiseEpilogue")) {}
+
+  Finisher after_expansion;
+  Finisher after_depthwise;  ///< Before a projection.
+};
 
 void pack_filters(KernelContext& c) {
   auto* packed = c.output().data<float>();
@@ -150,53 +145,52 @@ void pack_filters(KernelContext& c) {
   });
 }
 
-void packed_kernel(KernelContext& c) {
-  Convolution conv = convolution_of(c, /*adds_residual=*/true);
+void packed_kernel(KernelContext& c, const PackedSettings& settings, const simd::Epilogue& epilogue) {
+  Convolution conv = settings.convolution(c, epilogue);
   conv.gate = dense_data(c, kGate);
   convolve(c, conv);
 }
 
-void joining_kernel(KernelContext& c) {
-  if (c.has_input(kEarlier) && c.input(kEarlier).bytes() != c.output().bytes())
-    copy_elements(c.input(kEarlier), c.output());
-  Convolution conv = convolution_of(c, /*adds_residual=*/false);
-  conv.output += c.attrs().get_int("firstChannel");
-  convolve(c, conv);
+void block_kernel(KernelContext& c, const BlockSettings& settings, const simd::Epilogue& epilogue) {
+  const bool projects = c.has_input(kProjection);
+  const Conv1x1 expansion{dense_data(c, kExpansion), settings.filters.inputs(),
+                          with_bias(c, kExpansionBias, {.finish = settings.after_expansion.finish()})};
+  const Conv1x1 projection{dense_data(c, kProjection), c.output().dim(-1),
+                           with_bias(c, kProjectionBias, epilogue)};
+  convolve_depthwise(
+      c,
+      settings.convolution(c,
+                           projects ? simd::Epilogue{.finish = settings.after_depthwise.finish()} : epilogue),
+      c.has_input(kExpansion) ? &expansion : nullptr, projects ? &projection : nullptr);
 }
 
-void block_kernel(KernelContext& c) {
-  const auto pointwise = [&](const PointwiseNames& names, Pointwise& result) -> const Pointwise* {
-    if (!c.has_input(names.packed)) return nullptr;
-    result = {dense_data(c, names.packed), c.attrs().get_ints(names.shape)[0],
-              epilogue_of(c, names.bias, names.activation, names.packed == kProjection)};
-    return &result;
-  };
-  Pointwise expansion{};
-  Pointwise projection{};
-  convolve_depthwise(c, convolution_of(c, !c.has_input(kProjection)), pointwise(kExpanding, expansion),
-                     pointwise(kProjecting, projection));
+/// Winograd's method finds the residual by the output's strides.
+bool takes_strided_pixels(const StridedOutput& call) {
+  const bool has_residual = call.inputs.size() > kGate + 1 && call.inputs[kGate + 1].defined();
+  return !has_residual && !is_depthwise(call.attrs) && call.output.row_stride().has_value();
 }
 
-OpBuilder& declare_convolution(OpBuilder& op, const char* fourth_input = "residual") {
+OpBuilder& declare_convolution(OpBuilder& op) {
   return window_attrs(op)
       .input("x", kFloat)
       .input("packed", kFloat)
       .optional_input("bias", kFloat)
-      .optional_input(fourth_input, kFloat)
       .output("y", kFloat)
       .required_attr("weightShape", AttrType::kInts)
       .attr("groups", 1)
       .attr("method", "direct")
-      .optional_attr("activation", AttrType::kFloats)
       .flops(conv_flops)
       .internal()
-      .strided()
-      .in_place(kResidual);
+      .strided();
 }
 
 }  // namespace
 
-bool packed_conv::is_plain_pointwise(const Attributes& attrs) {
+bool packed_conv::is_depthwise(const Attributes& attrs) {
+  return parse_method(attrs.get_string("method")) == ConvMethod::kDepthwise;
+}
+
+bool packed_conv::is_plain_1x1(const Attributes& attrs) {
   const std::span<const int64_t> weights = attrs.get_ints("weightShape");
   return parse_method(attrs.get_string("method")) == ConvMethod::kDirect && attrs.get_int("groups") == 1 &&
          weights.size() == 4 && weights[2] == 1 && weights[3] == 1 && all_equal(attrs, "strides", 1) &&
@@ -218,38 +212,30 @@ WEFT_DECLARE_OP(packFilters) {
 
 WEFT_DECLARE_OP(packedConv) {
   declare_convolution(op)
-      .doc("activation(conv(x * gate) + bias + residual) on channels-last images.")
+      .doc("conv(x * gate) + bias on channels-last images.")
       .optional_input("gate", kFloat)
       .shape(packed_conv_shape)
-      .cpu(packed_kernel);
-}
-
-WEFT_DECLARE_OP(joiningConv) {
-  declare_convolution(op, "earlier")
-      .doc(
-          "A `packedConv` that fills its part of a concatenation of `channels`. The others are those of "
-          "`earlier`, or not yet written.")
-      .required_attr("firstChannel", AttrType::kInt)
-      .required_attr("channels", AttrType::kInt)
-      .shape(joining_shape)
-      .cpu(joining_kernel);
+      .writes_strided(takes_strided_pixels)
+      .epilogue([](const Attributes& attrs) { return !is_depthwise(attrs); })
+      .in_place(kGate + 1)  // The residual.
+      .cpu<WithEpilogue<PackedSettings, packed_kernel>>();
 }
 
 WEFT_DECLARE_OP(depthwiseBlock) {
   declare_convolution(op)
-      .doc(
-          "A depthwise `packedConv` with a 1×1 expansion before it, a 1×1 projection after it, or both. The "
-          "projection adds the residual.")
+      .doc("A depthwise `packedConv` with a 1×1 expansion before it, a 1×1 projection after it, or both.")
       .optional_input("expansion", kFloat)
       .optional_input("expansionBias", kFloat)
       .optional_input("projection", kFloat)
       .optional_input("projectionBias", kFloat)
       .optional_attr(kExpanding.shape, AttrType::kInts)
-      .optional_attr(kExpanding.activation, AttrType::kFloats)
       .optional_attr(kProjecting.shape, AttrType::kInts)
-      .optional_attr(kProjecting.activation, AttrType::kFloats)
+      .optional_attr("expansionEpilogue", AttrType::kProgram)
+      .optional_attr("depthwiseEpilogue", AttrType::kProgram)
       .shape(block_shape)
-      .cpu(block_kernel);
+      .epilogue([](const Attributes& attrs) { return attrs.has(kProjecting.shape); })
+      .in_place(kBlockInputs)  // The residual.
+      .cpu<WithEpilogue<BlockSettings, block_kernel>>();
 }
 
 }  // namespace weft

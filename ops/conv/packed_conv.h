@@ -6,23 +6,24 @@
 
 namespace weft::packed_conv {
 
-/// The inputs of the op depthwiseBlock. packedConv has the first four.
+/// The inputs of the op depthwiseBlock.
 enum Input : uint8_t {
   kX,
   kPacked,
   kBias,
-  kResidual,
   kExpansion,
   kExpansionBias,
   kProjection,
   kProjectionBias,
+  kBlockInputs,
 };
 
-/// What packedConv has after those four, and what joiningConv has in place of the residual.
+/// packedConv has the first three, and then this.
 inline constexpr Input kGate = kExpansion;
-inline constexpr Input kEarlier = kResidual;
+
+bool is_depthwise(const Attributes& attrs);
 
 /// Whether a packedConv is one matrix product: 1×1 and direct, with no groups, strides or padding.
-bool is_plain_pointwise(const Attributes& attrs);
+bool is_plain_1x1(const Attributes& attrs);
 
 }  // namespace weft::packed_conv

@@ -1,5 +1,6 @@
 // cuDNN pools plain windows. Those with dilation, uneven padding or indices get a kernel of their own.
 #include "ops/conv/pool.h"
+#include "ops/cuda/copy.h"
 #include "ops/cuda/cudnn.h"
 #include "ops/cuda/halves.cuh"
 #include "ops/cuda/kernel_table.h"
@@ -137,11 +138,20 @@ struct AveragePool {
   }
 };
 
+template <void (*kKernel)(KernelContext&)>
+struct Stateless {
+  explicit Stateless(const KernelContext& /*c*/) {}
+  void run(KernelContext& c) const { kKernel(c); }
+};
+
+void max_pool(KernelContext& context) { WEFT_CUDA_TYPED(MaxPool, WEFT_POOLED_TYPES)(context); }
+void average_pool(KernelContext& context) { WEFT_CUDA_TYPED(AveragePool, WEFT_REAL_TYPES)(context); }
+
 }  // namespace
 
 WEFT_CUDA_KERNELS(pool) {
-  table.add("maxPool", WEFT_CUDA_TYPED(MaxPool, WEFT_POOLED_TYPES));
-  table.add("averagePool", WEFT_CUDA_TYPED(AveragePool, WEFT_REAL_TYPES));
+  table.add<InChannelsFirst<Stateless<max_pool>, copy_on_gpu>>("maxPool");
+  table.add<InChannelsFirst<Stateless<average_pool>, copy_on_gpu>>("averagePool");
 }
 
 }  // namespace weft::cuda

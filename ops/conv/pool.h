@@ -1,16 +1,20 @@
 // What the pooling ops share.
 #pragma once
 
-#include "ops/conv/window.h"
+#include <optional>
+
+#include "ops/conv/layout.h"
 
 namespace weft {
 
-/// Declares the window's attributes, `kernel` and `ceilMode`.
+/// Declares the window's attributes, `kernel`, `ceilMode` and `layout`.
 inline OpBuilder& pool_attrs(OpBuilder& op) {
-  return window_attrs(op).required_attr("kernel", AttrType::kInts).attr("ceilMode", false);
+  return layout_attr(window_attrs(op).required_attr("kernel", AttrType::kInts).attr("ceilMode", false))
+      .strided();
 }
 
-inline Dims pooled_dims(const ShapeContext& c, Layout layout) {
+inline Dims pooled_dims(const ShapeContext& c) {
+  const Layout layout = layout_of(c.attrs());
   ImageDims images = ImageDims::of(c, 0, layout);
   images.spatial = windowed_dims(c.attrs(), images.spatial, to_dims(c.attrs().get_ints("kernel")));
   return images.joined(layout);
@@ -42,6 +46,28 @@ class Divisor {
  private:
   bool inside_;
   bool padded_;
+};
+
+/// Reduces the channels of float32, channels-last images a vector at a time: to their mean if there is a
+/// divisor, and else to the largest.
+void pool_channels_last(KernelContext& c, const Window& window, const std::optional<Divisor>& divisor);
+
+/// The CPU kernel of a pool: that function where it serves, and else `Plain`.
+template <class Plain>
+class PoolKernel final : public Kernel {
+ public:
+  explicit PoolKernel(const KernelContext& c) : plain_(c) {
+    if (c.dtype() != DType::kFloat32 || layout_of(c.attrs()) != kChannelsLast || c.output_count() > 1) return;
+    window_ = pool_window(c, kChannelsLast);
+    if (c.attrs().has("divisor")) divisor_.emplace(c.attrs());
+  }
+
+  void run(KernelContext& c) override { window_ ? pool_channels_last(c, *window_, divisor_) : plain_.run(c); }
+
+ private:
+  InChannelsFirst<Plain> plain_;
+  std::optional<Window> window_;
+  std::optional<Divisor> divisor_;
 };
 
 }  // namespace weft

@@ -41,15 +41,6 @@ int64_t entry(const Attributes& attrs, std::string_view name, int index, int64_t
   return attrs.has(name) ? attrs.get_ints(name)[index] : fallback;
 }
 
-/// An axis as the attributes give it, without sizes.
-WindowAxis given_axis(const Attributes& attrs, int axis, int rank, int64_t kernel) {
-  return {.kernel = kernel,
-          .stride = entry(attrs, "strides", axis, 1),
-          .dilation = entry(attrs, "dilations", axis, 1),
-          .pad_before = entry(attrs, "pads", axis, 0),
-          .pad_after = entry(attrs, "pads", rank + axis, 0)};
-}
-
 /// Splits padding between the two ends. The odd one goes after for "sameUpper", and otherwise before.
 void share_padding(const Attributes& attrs, int64_t total, WindowAxis& axis) {
   const int64_t half = total / 2;
@@ -68,6 +59,14 @@ Dim window_count(const WindowAxis& axis, Dim input, bool ceil_mode) {
 }
 
 }  // namespace
+
+WindowAxis given_axis(const Attributes& attrs, int axis, int rank, int64_t kernel) {
+  return {.kernel = kernel,
+          .stride = entry(attrs, "strides", axis, 1),
+          .dilation = entry(attrs, "dilations", axis, 1),
+          .pad_before = entry(attrs, "pads", axis, 0),
+          .pad_after = entry(attrs, "pads", rank + axis, 0)};
+}
 
 bool Window::padded() const {
   return std::any_of(axes.begin(), axes.end(), [](const WindowAxis& axis) {

@@ -15,7 +15,7 @@ using simd::WindowAxis;
 constexpr int kMaxSpatialRank = 3;
 using Position = std::array<int64_t, kMaxSpatialRank>;
 
-/// Public ops take [batch, channels, spatial...]. Graph passes move to [batch, spatial..., channels].
+/// [batch, channels, spatial...], or [batch, spatial..., channels].
 enum class Layout : uint8_t { kChannelsFirst, kChannelsLast };
 using enum Layout;
 
@@ -69,6 +69,9 @@ struct ImageDims {
 };
 
 Shape spatial_shape(const Tensor& images, Layout layout);
+
+/// One of `rank` spatial axes as the attributes give it, without sizes.
+WindowAxis given_axis(const Attributes& attrs, int axis, int rank, int64_t kernel);
 
 /// Checks the window's attributes, and gives the spatial shape of the output. A pool, which has `ceilMode`,
 /// may have no room for a window and give nothing.

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ops/core/copy.h"
+#include "ops/core/pointwise_program.h"
 #include "ops/core/type_lists.h"
 
 namespace weft {
@@ -17,8 +18,9 @@ bool same_bits(double a, double b) { return bits_as<uint64_t>(a) == bits_as<uint
 }  // namespace
 
 std::string_view attr_type_name(AttrType type) {
-  constexpr std::array<std::string_view, 9> kNames = {
-      "bool", "int", "float", "string", "list of ints", "list of floats", "dtype", "number", "fed value"};
+  constexpr std::array<std::string_view, 10> kNames = {
+      "bool",           "int",   "float",  "string",    "list of ints",
+      "list of floats", "dtype", "number", "fed value", "program"};
   return kNames[static_cast<size_t>(type)];
 }
 
@@ -32,6 +34,8 @@ Attribute::Attribute(const Shape& values) : Attribute(Ints(values.begin(), value
 Attribute::Attribute(Floats values) : type_(AttrType::kFloats), floats_(std::move(values)) {}
 Attribute::Attribute(DType dtype) : type_(AttrType::kDType), int_(static_cast<int64_t>(dtype)) {}
 Attribute::Attribute(Fed fed) : type_(AttrType::kFed), int_(fed.value) {}
+Attribute::Attribute(std::shared_ptr<const PointwiseProgram> program)
+    : type_(AttrType::kProgram), program_(std::move(program)) {}
 Attribute::Attribute(const Attribute& other) = default;
 Attribute::Attribute(Attribute&& other) noexcept = default;
 Attribute& Attribute::operator=(const Attribute& other) = default;
@@ -52,7 +56,9 @@ Attribute Attribute::from_tensor(const Tensor& tensor, AttrType declared) {
 
 Attribute Attribute::converted_to(AttrType declared) const {
   using enum AttrType;
-  if (type_ == declared || (type_ == kFed && declared != kString && declared != kDType)) return *this;
+  if (type_ == declared ||
+      (type_ == kFed && declared != kString && declared != kDType && declared != kProgram))
+    return *this;
   if (declared == kDType && type_ == kString) return parse_dtype(string_);
   if (declared == kBool && type_ == kInt && (int_ == 0 || int_ == 1)) return int_ == 1;
   if (declared == kInt && type_ == kFloat && is_whole(float_)) return static_cast<int64_t>(float_);
@@ -116,7 +122,13 @@ DType Attribute::as_dtype() const {
   return static_cast<DType>(int_);
 }
 
+const PointwiseProgram& Attribute::as_program() const {
+  expect(AttrType::kProgram);
+  return *program_;
+}
+
 bool Attribute::operator==(const Attribute& other) const {
+  if (program_ && other.program_) return *program_ == *other.program_;
   return type_ == other.type_ && int_ == other.int_ && same_bits(float_, other.float_) &&
          string_ == other.string_ && ints_ == other.ints_ &&
          std::equal(floats_.begin(), floats_.end(), other.floats_.begin(), other.floats_.end(), same_bits);
@@ -130,6 +142,7 @@ void append_text(std::string& text, const Attribute& attribute) {
     case AttrType::kString: text += str('"', printable(attribute.as_string()), '"'); break;
     case AttrType::kInts: text += str(attribute.as_ints()); break;
     case AttrType::kDType: text += str('"', attribute.as_dtype(), '"'); break;
+    case AttrType::kProgram: text += str('"', attribute.as_program(), '"'); break;
     case AttrType::kFloats: {
       std::string numbers;
       for (const double number : attribute.as_floats()) numbers += str(numbers.empty() ? "" : ", ", number);
@@ -176,6 +189,11 @@ const Attribute& Attributes::at(std::string_view name) const {
   const Attribute* attribute = find(name);
   require(attribute != nullptr, "the attribute '", name, "' is missing");
   return *attribute;
+}
+
+const PointwiseProgram* Attributes::find_program(std::string_view name) const {
+  const Attribute* attribute = find(name);
+  return attribute != nullptr ? &attribute->as_program() : nullptr;
 }
 
 bool Attributes::operator==(const Attributes& other) const { return items_ == other.items_; }

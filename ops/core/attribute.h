@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 
 namespace weft {
 
+class PointwiseProgram;
 class Tensor;
 
 using Ints = std::vector<int64_t>;
@@ -28,6 +30,7 @@ enum class AttrType : uint8_t {
   kDType,
   kNumber,  ///< Declarations only: an int, a float, or a complex [real, imaginary], each kept as it is given.
   kFed,     ///< Values only: see Fed.
+  kProgram,  ///< A PointwiseProgram. Only passes make one.
 };
 
 /// "int", "list of floats", ...
@@ -58,6 +61,7 @@ class Attribute {
   Attribute(Floats values);
   Attribute(DType dtype);
   Attribute(Fed fed);
+  Attribute(std::shared_ptr<const PointwiseProgram> program);
   // Out of line, because graph-building code is full of them.
   Attribute(const Attribute& other);
   Attribute(Attribute&& other) noexcept;
@@ -85,6 +89,7 @@ class Attribute {
   std::span<const int64_t> as_ints() const;
   std::span<const double> as_floats() const;
   DType as_dtype() const;
+  const PointwiseProgram& as_program() const;
 
   /// Floats compare by their bits.
   bool operator==(const Attribute& other) const;
@@ -100,6 +105,7 @@ class Attribute {
   std::string string_;
   Ints ints_;
   Floats floats_;
+  std::shared_ptr<const PointwiseProgram> program_;
 };
 
 struct NamedAttribute {
@@ -137,6 +143,8 @@ class Attributes {
   std::span<const int64_t> get_ints(std::string_view name) const { return at(name).as_ints(); }
   std::span<const double> get_floats(std::string_view name) const { return at(name).as_floats(); }
   DType get_dtype(std::string_view name) const { return at(name).as_dtype(); }
+  /// Null if the attribute is absent.
+  const PointwiseProgram* find_program(std::string_view name) const;
 
   size_t size() const { return items_.size(); }
   auto begin() const { return items_.begin(); }

@@ -84,6 +84,30 @@ void repeat(Block from, Block to, int64_t rows, int64_t columns) {
   }
 }
 
+template <size_t kFirst, size_t kTimes, class Vector, size_t... kLane>
+Vector stretch(Vector x, std::index_sequence<kLane...> /*lanes*/) {
+  return __builtin_shufflevector(x, x, ((kFirst + kLane) / kTimes)...);
+}
+
+/// Writes each of some contiguous elements once for each kCopy, as a mask is spread over a pixel's channels.
+/// Returns how many it did, which is whole registers.
+template <class T, size_t... kCopy>
+int64_t repeat_each(const std::byte* from, std::byte* to, int64_t count,
+                    std::index_sequence<kCopy...> /*copies*/) {
+  using Vector = typename Register<T>::Vector;
+  constexpr int kLanes = Register<T>::kLanes;
+  for (int64_t left = count / kLanes; left > 0;
+       --left, from += sizeof(Vector), to += sizeof...(kCopy) * sizeof(Vector)) {
+    Vector x;
+    std::memcpy(&x, from, sizeof x);
+    const auto write = [&](size_t copy, Vector part) {
+      std::memcpy(to + copy * sizeof part, &part, sizeof part);
+    };
+    (write(kCopy, stretch<kCopy * kLanes, sizeof...(kCopy)>(x, std::make_index_sequence<kLanes>())), ...);
+  }
+  return count / kLanes * kLanes;
+}
+
 Block transposed(const Block& block) { return {block.data, block.column_stride, block.row_stride}; }
 
 template <class T>
@@ -102,7 +126,18 @@ void copy_each(Block from, Block to, int64_t rows, int64_t columns) {
 }
 
 template <class T>
-void copy_typed(const Block& from, const Block& to, int64_t rows, int64_t columns) {
+void copy_typed(Block from, Block to, int64_t rows, int64_t columns) {
+  if constexpr (sizeof(T) == 4) {
+    if (from.column_stride == 0 && from.row_stride == 1 && to.column_stride == 1 &&
+        to.row_stride == columns && (columns == 2 || columns == 3)) {
+      const int64_t done = columns == 2
+                               ? repeat_each<T>(from.data, to.data, rows, std::make_index_sequence<2>())
+                               : repeat_each<T>(from.data, to.data, rows, std::make_index_sequence<3>());
+      from.data = at<T>(from, done, 0);
+      to.data = at<T>(to, done, 0);
+      rows -= done;
+    }
+  }
   const bool whole_registers = to.column_stride == 1 && columns >= Register<T>::kLanes;
   if (whole_registers && from.column_stride == 0) {
     repeat<T>(from, to, rows, columns);

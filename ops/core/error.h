@@ -67,6 +67,24 @@ decltype(auto) with_context(const Describe& describe, const Work& work) {
   }
 }
 
+/// From one of the nodes that were fused into another. It has named that node.
+struct FusedNodeError : Error {
+  explicit FusedNodeError(const Error& error) : Error(error) {}
+};
+
+/// As with_context, where `describe()` names a node that others may have been fused into.
+template <class Describe, class Work>
+void with_node_context(const Describe& describe, const Work& work) {
+  try {
+    work();
+  } catch (const FusedNodeError& error) {
+    throw_error(error.code(), error.what());
+  } catch (Error& error) {
+    error.add_context(describe());
+    throw;
+  }
+}
+
 /// Thrown on reading a size, rank or attribute that only a run will tell. It is no failure: shape inference
 /// leaves the result unknown, and a graph pass takes it as "no match".
 struct NotYetKnown : std::exception {

@@ -73,7 +73,8 @@ void evaluate(const OpDef& op, const Attributes& attrs, std::span<const Tensor> 
     for (int i = 0; i < count; ++i) outputs[i] = view_of(op, attrs, inputs[0], types[i], i, count);
     return;
   }
-  const bool widen = op.widens_halves && std::any_of(inputs.begin(), inputs.end(), is_half);
+  const bool fused = attrs.has(kEpilogue) || attrs.has(kPrologue);
+  const bool widen = op.widens_halves && !fused && std::any_of(inputs.begin(), inputs.end(), is_half);
   std::vector<Tensor> ready(inputs.begin(), inputs.end());
   for (Tensor& input : ready) {
     if (widen && is_half(input)) input = cast(input, DType::kFloat32, services);

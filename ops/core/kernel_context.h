@@ -62,13 +62,18 @@ class NodeState {
 };
 
 /// What a kernel sees. Inputs are dense unless the op is declared strided(), and may be empty. Outputs are
-/// dense, allocated, and overlap no input unless the op is in_place(). No kernel runs when all its outputs
-/// are empty.
+/// allocated, dense unless it writes_strided(), and overlap no input unless it is in_place(). No kernel runs
+/// when all its outputs are empty.
 class KernelContext {
  public:
   KernelContext(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs,
                 std::span<Tensor> outputs, KernelServices& services, NodeState& state)
       : op_(op), attrs_(attrs), inputs_(inputs), outputs_(outputs), services_(services), state_(state) {}
+
+  /// The same call on other tensors.
+  KernelContext with(std::span<const Tensor> inputs, std::span<Tensor> outputs) const {
+    return {op_, attrs_, inputs, outputs, services_, state_};
+  }
 
   const OpDef& op() const { return op_; }
   const Attributes& attrs() const { return attrs_; }
@@ -88,6 +93,7 @@ class KernelContext {
     return normalize_axis(attrs_.get_int(name), input(index).rank());
   }
 
+  std::span<Tensor> outputs() const { return outputs_; }
   int output_count() const { return static_cast<int>(outputs_.size()); }
   const Tensor& output(int index = 0) const { return outputs_[index]; }
   /// A dynamic() kernel makes each of its outputs with one of these two.

@@ -1,6 +1,26 @@
 #include "ops/core/op.h"
 
+#include "ops/core/strided.h"
+
 namespace weft {
+namespace {
+
+ElementLoop loop_of_call(const KernelContext& c) {
+  LoopRequest request{c.attrs(), c.output().dtype()};
+  for (int i = 0; i < c.input_count(); ++i) request.inputs[i] = {c.dtype(i), c.input(i).size() == 1};
+  return c.op().element_loop(request);
+}
+
+class PointwiseKernel final : public Kernel {
+ public:
+  explicit PointwiseKernel(const KernelContext& c) : loop_(loop_of_call(c)) {}
+  void run(KernelContext& c) override { for_each_run(c.output(), c.inputs(), c.workers(), loop_); }
+
+ private:
+  ElementLoop loop_;
+};
+
+}  // namespace
 
 const AttrDef* OpDef::find_attr(std::string_view attr_name) const {
   for (const AttrDef& attr : attrs) {
@@ -103,7 +123,7 @@ OpBuilder& OpBuilder::flops(double (*function)(const ShapeContext&)) {
 }
 
 OpBuilder& OpBuilder::cpu(void (*kernel)(KernelContext&)) {
-  op_.cpu.function = kernel;
+  op_.cpu = {kernel, nullptr};
   return *this;
 }
 
@@ -146,6 +166,52 @@ OpBuilder& OpBuilder::reads_only_shape() {
 
 OpBuilder& OpBuilder::in_place(int input) {
   op_.in_place_input = input;
+  return *this;
+}
+
+OpBuilder& OpBuilder::pointwise() {
+  op_.pointwise = true;
+  return *this;
+}
+
+OpBuilder& OpBuilder::pointwise(ElementLoop (*loop)(const LoopRequest&)) {
+  op_.element_loop = loop;
+  return pointwise().shape(broadcast_shape).strided().writes_strided().in_place().cpu<PointwiseKernel>();
+}
+
+OpBuilder& OpBuilder::commutative() {
+  op_.commutative = true;
+  return *this;
+}
+
+OpBuilder& OpBuilder::along(NamedAxes axes) {
+  op_.named_axes = axes;
+  return *this;
+}
+
+OpBuilder& OpBuilder::axis_flow(AxisFlow (*function)(const ShapeContext&, int axis)) {
+  op_.axis_flow = function;
+  return *this;
+}
+
+OpBuilder& OpBuilder::joins() {
+  op_.joins = true;
+  return strided().writes_strided();
+}
+
+OpBuilder& OpBuilder::writes_strided(bool (*accepts)(const StridedOutput&)) {
+  op_.writes_strided = accepts;
+  return *this;
+}
+
+OpBuilder& OpBuilder::epilogue(bool (*adds_residual)(const Attributes&)) {
+  op_.takes_epilogue = true;
+  op_.adds_residual = adds_residual;
+  return *this;
+}
+
+OpBuilder& OpBuilder::prologue() {
+  op_.takes_prologue = true;
   return *this;
 }
 

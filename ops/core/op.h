@@ -56,6 +56,19 @@ class OpBuilder {
     };
     return *this;
   }
+  /// A kernel whose attributes are parsed once for each plan, by `Settings(const KernelContext&)`.
+  template <class Settings, void (*kKernel)(KernelContext&, const Settings&)>
+  OpBuilder& cpu() {
+    class Parsed final : public Kernel {
+     public:
+      explicit Parsed(const KernelContext& c) : settings_(c) {}
+      void run(KernelContext& c) override { kKernel(c, settings_); }
+
+     private:
+      Settings settings_;
+    };
+    return cpu<Parsed>();
+  }
   /// In place of a kernel: the outputs alias the one input. A function that returns nothing is asked again on
   /// a dense copy.
   OpBuilder& view(std::optional<View> (*function)(const ViewRequest&));
@@ -76,6 +89,33 @@ class OpBuilder {
   /// The first output may be the very memory of this input, if that is dense, has the same shape and
   /// element size, and is not needed again.
   OpBuilder& in_place(int input = OpDef::kAnyInput);
+
+  // The op's algebra. Passes and the planner go by this, and know no lists of ops.
+
+  /// Each element of an output follows from the same element of each input, and all inputs broadcast.
+  OpBuilder& pointwise();
+  /// The same, with the loop that computes it. That also gives the op its shape function and its kernel, and
+  /// lets it fuse.
+  OpBuilder& pointwise(ElementLoop (*loop)(const LoopRequest&));
+  /// Its two inputs may trade places.
+  OpBuilder& commutative();
+  /// It works along some axes of its first input, or of all that share that port, and treats the others
+  /// alike.
+  OpBuilder& along(NamedAxes axes);
+  /// For an op that does something else with the axes of its first input, such as sliding a window.
+  OpBuilder& axis_flow(AxisFlow (*function)(const ShapeContext&, int axis));
+  /// Its output is its inputs end to end, `along` its axis if it has several. The planner may have one
+  /// written straight to its place, which the kernel must then leave alone.
+  OpBuilder& joins();
+  /// The kernels can write an output of any strides, or of those that `accepts`.
+  OpBuilder& writes_strided(bool (*accepts)(const StridedOutput&) = [](const StridedOutput&) {
+    return true;
+  });
+  /// The CPU kernel can run a pointwise program on float32 results that are still in the cache, and perhaps
+  /// add a residual before that: see ops/pointwise/epilogue.h. Their inputs follow the op's own.
+  OpBuilder& epilogue(bool (*adds_residual)(const Attributes&) = nullptr);
+  /// The CPU kernel can compute its one input by a pointwise program, whose inputs the node then has.
+  OpBuilder& prologue();
 
  private:
   OpDef& op_;

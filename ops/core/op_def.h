@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "ops/core/attribute.h"
+#include "ops/core/axes.h"
+#include "ops/core/element_loop.h"
 #include "ops/core/kernel_context.h"
 #include "ops/core/shape_context.h"
 
@@ -76,6 +78,17 @@ struct ViewRequest {
   int output_count;
 };
 
+/// The attributes that hold a fused PointwiseProgram. See OpBuilder::epilogue and OpBuilder::prologue.
+constexpr std::string_view kEpilogue = "epilogue";
+constexpr std::string_view kPrologue = "prologue";
+
+/// A call whose output the planner would like to have strides.
+struct StridedOutput {
+  const Attributes& attrs;
+  std::span<const Tensor> inputs;
+  const Tensor& output;
+};
+
 struct OpDef {
   static constexpr int kNoInput = -1;
   static constexpr int kAnyInput = -2;
@@ -105,6 +118,21 @@ struct OpDef {
   bool internal = false;
   bool reads_only_shape = false;
   int in_place_input = kNoInput;
+  bool pointwise = false;
+  ElementLoop (*element_loop)(const LoopRequest&) = nullptr;
+  bool commutative = false;
+  NamedAxes named_axes;
+  AxisFlow (*axis_flow)(const ShapeContext&, int axis) = nullptr;
+  bool joins = false;
+  bool (*writes_strided)(const StridedOutput&) = nullptr;
+  bool takes_epilogue = false;
+  bool (*adds_residual)(const Attributes&) = nullptr;
+  bool takes_prologue = false;
+
+  /// Whether the kernel takes this input with any strides, as an epilogue does all of its own.
+  bool reads_strided(size_t input) const { return strided || (takes_epilogue && input >= inputs.size()); }
+  /// Where a node with an epilogue has its residual. The epilogue's operands follow.
+  int residual_input() const { return static_cast<int>(inputs.size()); }
 
   /// The port of a node's input or output `index`: the last port takes all the rest if it is variadic.
   const Port& input_port(size_t index) const { return index < inputs.size() ? inputs[index] : inputs.back(); }

@@ -39,8 +39,8 @@ void ShapeContext::set_shape(int index, const Dims& dims) const {
 Dims same_shape(ShapeContext& c) { return c.shape(0); }
 
 Dims broadcast_shape(ShapeContext& c) {
-  Dims dims;
-  for (int index = 0; index < c.input_count(); ++index) {
+  Dims dims = c.shape();
+  for (int index = 1; index < c.input_count(); ++index) {
     if (c.has_input(index)) dims = broadcast(dims, c.shape(index));
   }
   return dims;

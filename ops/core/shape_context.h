@@ -28,9 +28,17 @@ class ShapeContext {
                std::span<ValueType> outputs)
       : op_(op), attrs_(attrs), inputs_(inputs), outputs_(outputs) {}
 
+  /// The same node with other inputs.
+  ShapeContext with(std::span<const ValueType* const> inputs) const {
+    ShapeContext other = *this;
+    other.inputs_ = inputs;
+    return other;
+  }
+
   const OpDef& op() const { return op_; }
   const Attributes& attrs() const { return attrs_; }
 
+  std::span<const ValueType* const> inputs() const { return inputs_; }
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int index) const { return index < input_count() && inputs_[index] != nullptr; }
   const ValueType& input(int index) const { return *inputs_[index]; }
@@ -47,6 +55,7 @@ class ShapeContext {
   /// Dims keeps the rank and the named sizes of a computed shape.
   std::vector<Dim> symbolic_ints(std::string_view name) const;
 
+  std::span<ValueType> outputs() const { return outputs_; }
   int output_count() const { return static_cast<int>(outputs_.size()); }
   ValueType& output(int index = 0) const { return outputs_[index]; }
   /// Does nothing for an optional output that the node leaves out.

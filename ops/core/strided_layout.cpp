@@ -9,22 +9,20 @@
 namespace weft {
 namespace {
 
-void check_operand_count(size_t count) {
-  require(count <= kMaxOperands, ErrorCode::kInternal, "cannot walk ", count, " operands at once");
-}
-
-bool is_inside(const StridedAxis& a, const StridedAxis& b) {
-  for (int k = 0; k < kMaxOperands; ++k) {
+template <int kOperands>
+bool is_inside(const StridedAxisOf<kOperands>& a, const StridedAxisOf<kOperands>& b) {
+  for (int k = 0; k < kOperands; ++k) {
     if (std::abs(a.strides[k]) != std::abs(b.strides[k]))
       return std::abs(a.strides[k]) < std::abs(b.strides[k]);
   }
   return false;
 }
 
-void insert_in_order(StridedLayout& layout, StridedAxis axis) {
+template <int kOperands>
+void insert_in_order(StridedLayoutOf<kOperands>& layout, StridedAxisOf<kOperands> axis) {
   if (axis.size == 1) return;
   if (axis.strides[0] < 0) {
-    for (int k = 0; k < kMaxOperands; ++k) {
+    for (int k = 0; k < kOperands; ++k) {
       layout.starts[k] += (axis.size - 1) * axis.strides[k];
       axis.strides[k] = -axis.strides[k];
     }
@@ -35,17 +33,19 @@ void insert_in_order(StridedLayout& layout, StridedAxis axis) {
   layout.axes[place] = axis;
 }
 
-bool continues(const StridedAxis& outer, const StridedAxis& inner) {
-  for (int k = 0; k < kMaxOperands; ++k) {
+template <int kOperands>
+bool continues(const StridedAxisOf<kOperands>& outer, const StridedAxisOf<kOperands>& inner) {
+  for (int k = 0; k < kOperands; ++k) {
     if (outer.strides[k] != inner.strides[k] * inner.size) return false;
   }
   return true;
 }
 
-void merge_axes(StridedLayout& layout) {
+template <int kOperands>
+void merge_axes(StridedLayoutOf<kOperands>& layout) {
   int last = 0;
   for (int axis = 1; axis < layout.rank; ++axis) {
-    StridedAxis inner = layout.axes[axis];
+    StridedAxisOf<kOperands> inner = layout.axes[axis];
     if (continues(layout.axes[last], inner)) {
       inner.size *= layout.axes[last].size;
     } else {
@@ -56,16 +56,16 @@ void merge_axes(StridedLayout& layout) {
   layout.rank = last + 1;
 }
 
-template <class StrideOf>
-StridedLayout simplify(const Shape& shape, size_t operands, const StrideOf& stride_of) {
-  check_operand_count(operands);
-  StridedLayout layout;
+template <int kOperands, class StrideOf>
+StridedLayoutOf<kOperands> simplify(const Shape& shape, size_t operands, const StrideOf& stride_of) {
+  require(operands <= kOperands, ErrorCode::kInternal, "cannot walk ", operands, " operands at once");
+  StridedLayoutOf<kOperands> layout;
   if (std::find(shape.begin(), shape.end(), 0) != shape.end()) {
-    insert_in_order(layout, {.size = 0});
+    insert_in_order<kOperands>(layout, {.size = 0});
     return layout;
   }
   for (int index = 0; index < shape.size(); ++index) {
-    StridedAxis axis{.size = shape[index]};
+    StridedAxisOf<kOperands> axis{.size = shape[index]};
     for (int k = 0; k < static_cast<int>(operands); ++k) axis.strides[k] = stride_of(k, index);
     insert_in_order(layout, axis);
   }
@@ -75,25 +75,36 @@ StridedLayout simplify(const Shape& shape, size_t operands, const StrideOf& stri
 
 }  // namespace
 
-StridedAxis StridedLayout::extract(int axis) {
-  const StridedAxis taken = axes[axis];
+template <int kOperands>
+StridedAxisOf<kOperands> StridedLayoutOf<kOperands>::extract(int axis) {
+  const StridedAxisOf<kOperands> taken = axes[axis];
   std::copy(axes + axis + 1, axes + rank, axes + axis);
   axes[rank - 1] = {};
   rank = std::max(rank - 1, 1);
   return taken;
 }
 
-StridedLayout simplify_layout(const Shape& shape, std::span<const Strides> strides) {
-  return simplify(shape, strides.size(), [&](int operand, int axis) { return strides[operand][axis]; });
+template <int kOperands>
+StridedLayoutOf<kOperands> simplify_layout(const Shape& shape, std::span<const Strides> strides) {
+  return simplify<kOperands>(shape, strides.size(),
+                             [&](int operand, int axis) { return strides[operand][axis]; });
 }
 
-StridedLayout simplify_layout(std::span<const Tensor* const> operands) {
+template <int kOperands>
+StridedLayoutOf<kOperands> simplify_layout(std::span<const Tensor* const> operands) {
   const Shape& shape = operands[0]->shape();
-  return simplify(shape, operands.size(), [&](int operand, int axis) {
+  return simplify<kOperands>(shape, operands.size(), [&](int operand, int axis) {
     const Tensor& tensor = *operands[operand];
     const int own = axis - (shape.size() - tensor.rank());
     return own < 0 || tensor.shape()[own] == 1 ? 0 : tensor.strides()[own];
   });
 }
+
+template struct StridedLayoutOf<kMaxOperands>;
+template StridedLayoutOf<kMaxOperands> simplify_layout(const Shape&, std::span<const Strides>);
+template StridedLayoutOf<kMaxOperands> simplify_layout(std::span<const Tensor* const>);
+template struct StridedLayoutOf<kMaxProgramOperands>;
+template StridedLayoutOf<kMaxProgramOperands> simplify_layout(const Shape&, std::span<const Strides>);
+template StridedLayoutOf<kMaxProgramOperands> simplify_layout(std::span<const Tensor* const>);
 
 }  // namespace weft

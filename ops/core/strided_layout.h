@@ -11,27 +11,32 @@ namespace weft {
 
 class Tensor;
 
+/// Layouts come in two widths: for the operands of one op, and for those of a pointwise program.
 constexpr int kMaxOperands = 4;
+constexpr int kMaxProgramOperands = 16;
 
 /// One number for each operand. Device code cannot index a std::array.
-struct PerOperand {
-  int64_t items[kMaxOperands] = {};
+template <int kOperands>
+struct PerOperandOf {
+  int64_t items[kOperands] = {};
 
   WEFT_HOST_DEVICE int64_t& operator[](int operand) { return items[operand]; }
   WEFT_HOST_DEVICE int64_t operator[](int operand) const { return items[operand]; }
 };
 
-struct StridedAxis {
+template <int kOperands>
+struct StridedAxisOf {
   int64_t size = 1;
-  PerOperand strides;  ///< In elements.
+  PerOperandOf<kOperands> strides;  ///< In elements.
 };
 
-struct StridedLayout {
+template <int kOperands>
+struct StridedLayoutOf {
   /// Outermost first. There is at least one.
-  StridedAxis axes[kMaxRank];
+  StridedAxisOf<kOperands> axes[kMaxRank];
   int rank = 0;
   /// Where the walk starts, in elements from each operand's data pointer.
-  PerOperand starts;
+  PerOperandOf<kOperands> starts;
 
   WEFT_HOST_DEVICE int64_t size() const {
     int64_t count = 1;
@@ -40,25 +45,31 @@ struct StridedLayout {
   }
 
   /// Where step `index` of the walk lies, in elements from each operand's data pointer.
-  WEFT_HOST_DEVICE PerOperand locate(int64_t index) const {
-    PerOperand offsets = starts;
+  WEFT_HOST_DEVICE PerOperandOf<kOperands> locate(int64_t index) const {
+    PerOperandOf<kOperands> offsets = starts;
     for (int axis = rank - 1; axis >= 0; --axis) {
       const int64_t position = axis == 0 ? index : index % axes[axis].size;
       if (axis > 0) index /= axes[axis].size;
-      for (int k = 0; k < kMaxOperands; ++k) offsets[k] += position * axes[axis].strides[k];
+      for (int k = 0; k < kOperands; ++k) offsets[k] += position * axes[axis].strides[k];
     }
     return offsets;
   }
 
   /// Takes an axis out of the walk. What remains of a single axis is one step.
-  StridedAxis extract(int axis);
+  StridedAxisOf<kOperands> extract(int axis);
 };
+
+using PerOperand = PerOperandOf<kMaxOperands>;
+using StridedAxis = StridedAxisOf<kMaxOperands>;
+using StridedLayout = StridedLayoutOf<kMaxOperands>;
 
 /// The layout that visits operands of one shape in the memory order of the first. It drops axes of size one,
 /// reverses those that the first operand runs through backwards, and merges those that all operands allow.
-StridedLayout simplify_layout(const Shape& shape, std::span<const Strides> strides);
+template <int kOperands = kMaxOperands>
+StridedLayoutOf<kOperands> simplify_layout(const Shape& shape, std::span<const Strides> strides);
 
 /// The same for tensors that broadcast to the shape of the first.
-StridedLayout simplify_layout(std::span<const Tensor* const> operands);
+template <int kOperands = kMaxOperands>
+StridedLayoutOf<kOperands> simplify_layout(std::span<const Tensor* const> operands);
 
 }  // namespace weft

@@ -77,6 +77,20 @@ std::span<const Tensor> Tensor::items() const {
   return static_cast<const SequenceStorage&>(*owner_).items;
 }
 
+std::optional<int64_t> Tensor::row_stride() const {
+  if (dense_) return rank() > 0 ? dim(-1) : 1;
+  if (dim(-1) > 1 && stride(-1) != 1) return std::nullopt;
+  int64_t distance = dim(-1);
+  int64_t rows = 1;
+  for (int axis = rank() - 2; axis >= 0; --axis) {
+    if (shape_[axis] == 1) continue;
+    if (rows == 1) distance = strides_[axis];
+    if (strides_[axis] != distance * rows) return std::nullopt;
+    rows *= shape_[axis];
+  }
+  return distance;
+}
+
 Tensor Tensor::view(const Shape& shape, const Strides& strides, int64_t offset) const {
   return {dtype_, shape, strides, offset == 0 ? data_ : data_ + offset * element_size(dtype_), owner_};
 }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -65,6 +66,8 @@ class Tensor {
   /// The bytes that a dense tensor of this shape takes.
   int64_t byte_size() const { return weft::byte_size(dtype_, size_); }
   bool dense() const { return dense_; }
+  /// The distance between its rows, if the last axis is contiguous and the others make one axis of rows.
+  std::optional<int64_t> row_stride() const;
 
   template <class T>
   T* data() const {

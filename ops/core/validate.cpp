@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/core/pointwise_program.h"
+
 namespace weft {
 namespace {
 
@@ -101,11 +103,60 @@ bool run_shape_function(ShapeContext& c) {
   }
 }
 
+void infer_unfused(ShapeContext c) {
+  const OpDef& op = c.op();
+  check_count(op.inputs, c.input_count(), "input");
+  check_count(op.outputs, c.output_count(), "output");
+  const Bindings bound = bind_variables(c);
+  check_inputs(c, bound);
+  for (int index = 0; index < c.output_count(); ++index) {
+    c.output(index) = ValueType(output_dtype(c, op.output_port(index).type, bound));
+  }
+  run_shape_function(c);
+  for (int index = 0; index < c.output_count(); ++index) {
+    require(c.output(index).dtype != DType::kUndefined, "cannot tell the dtype of output '",
+            op.output_port(index).name, "'");
+  }
+}
+
+void infer_with_epilogue(const ShapeContext& c, const PointwiseProgram& epilogue) {
+  const int residual = c.op().residual_input();
+  infer_unfused(c.with(c.inputs().first(std::min(c.input_count(), residual))));
+  ValueType result = c.output();
+  if (c.has_input(residual)) {
+    require(c.op().adds_residual != nullptr && c.op().adds_residual(c.attrs()), "it adds no residual");
+    const ValueType& addend = c.input(residual);
+    require(addend.plain() && addend.dtype == result.dtype, "the residual is ", addend, "; expected ",
+            result.dtype);
+    result = result.ranked && addend.ranked ? ValueType(result.dtype, broadcast(result.dims, addend.dims))
+                                            : ValueType(result.dtype);
+  }
+  std::array<const ValueType*, PointwiseProgram::kMostPorts> inputs{&result};
+  const auto operands = c.inputs().subspan(std::min(c.input_count(), residual + 1));
+  require(operands.size() < inputs.size(), "its epilogue has ", operands.size(), " operands");
+  std::ranges::copy(operands, inputs.begin() + 1);
+  epilogue.infer(std::span(inputs).first(1 + operands.size()), c.outputs());
+  require(result.dtype == DType::kFloat32 && c.output().dtype == DType::kFloat32 && c.output_count() == 1,
+          "an epilogue should take float32 to float32");
+}
+
+void infer_with_prologue(const ShapeContext& c, const PointwiseProgram& prologue) {
+  require(!prologue.steps().empty(), "its prologue is empty");
+  ValueType x;
+  prologue.infer(c.inputs(), {&x, 1});
+  infer_unfused(c.with(std::array<const ValueType*, 1>{&x}));
+}
+
+bool is_fused_program(const OpDef& op, const NamedAttribute& attribute) {
+  return attribute.value.type() == AttrType::kProgram &&
+         (attribute.name == kEpilogue ? op.takes_epilogue : attribute.name == kPrologue && op.takes_prologue);
+}
+
 }  // namespace
 
 Attributes complete_attributes(const OpDef& op, const Attributes& given) {
   for (const NamedAttribute& attribute : given) {
-    if (op.find_attr(attribute.name) != nullptr) continue;
+    if (op.find_attr(attribute.name) != nullptr || is_fused_program(op, attribute)) continue;
     std::vector<std::string_view> names;
     names.reserve(op.attrs.size());
     for (const AttrDef& def : op.attrs) names.push_back(def.name);
@@ -122,23 +173,18 @@ Attributes complete_attributes(const OpDef& op, const Attributes& given) {
       require(!def.required, "the attribute '", def.name, "' (", attr_type_name(def.type), ") is missing");
     }
   }
+  for (const NamedAttribute& attribute : given) {
+    if (is_fused_program(op, attribute)) complete.set(attribute.name, attribute.value);
+  }
   return complete;
 }
 
 void infer_outputs(ShapeContext& c) {
-  const OpDef& op = c.op();
-  check_count(op.inputs, c.input_count(), "input");
-  check_count(op.outputs, c.output_count(), "output");
-  const Bindings bound = bind_variables(c);
-  check_inputs(c, bound);
-  for (int index = 0; index < c.output_count(); ++index) {
-    c.output(index) = ValueType(output_dtype(c, op.output_port(index).type, bound));
-  }
-  run_shape_function(c);
-  for (int index = 0; index < c.output_count(); ++index) {
-    require(c.output(index).dtype != DType::kUndefined, "cannot tell the dtype of output '",
-            op.output_port(index).name, "'");
-  }
+  if (const PointwiseProgram* epilogue = c.op().takes_epilogue ? c.attrs().find_program(kEpilogue) : nullptr)
+    return infer_with_epilogue(c, *epilogue);
+  if (const PointwiseProgram* prologue = c.op().takes_prologue ? c.attrs().find_program(kPrologue) : nullptr)
+    return infer_with_prologue(c, *prologue);
+  infer_unfused(c);
 }
 
 double count_flops(const ShapeContext& c) {

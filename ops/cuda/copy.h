@@ -8,6 +8,10 @@ namespace weft::cuda {
 /// Queues a copy between tensors of one element size and any strides. `from` broadcasts to `to`.
 void copy(const Queue& queue, const Tensor& from, const Tensor& to);
 
+inline void copy_on_gpu(KernelContext& c, const Tensor& from, const Tensor& to) {
+  copy(queue_of(c), from, to);
+}
+
 /// The same between any two of kAllTypes, by the rules of `cast`.
 void convert(const Queue& queue, const Tensor& from, const Tensor& to);
 

@@ -1,4 +1,5 @@
-#include "ops/elementwise/run_functor.h"
+#include "ops/elementwise/declare.h"
+#include "ops/elementwise/functors.h"
 
 namespace weft {
 namespace {
@@ -33,10 +34,10 @@ struct BinaryOp {
     using Op = BinaryOp<functor::Functor>;                                                       \
     using T = WEFT_PROBE(TYPES);                                                                 \
     constexpr TypeRule kResult = result_rule<T, std::invoke_result_t<functor::Functor, T, T>>(); \
-    declare_elementwise(op, 2, WEFT_TYPE_SET(TYPES), kResult, [](KernelContext& c) {             \
-      Loop loop = nullptr;                                                                       \
-      BUILD_SINGLE_SELECTOR(c.dtype(), loop = Op::loop, , TYPES);                                \
-      run_functor<functor::Functor>(c, loop);                                                    \
+    declare_elementwise(op, 2, WEFT_TYPE_SET(TYPES), kResult, [](const LoopRequest& request) {   \
+      ElementLoop::Function loop = nullptr;                                                      \
+      BUILD_SINGLE_SELECTOR(request.dtype(), loop = Op::loop, , TYPES);                          \
+      return loop_for<functor::Functor>(#name, request, loop);                                   \
     }).__VA_ARGS__;                                                                              \
   }
 #include "ops/elementwise/binary_ops.def"

@@ -17,18 +17,28 @@ void copy_unless_in_place(KernelContext& c) {
   if (c.input().bytes() != c.output().bytes()) copy_elements(c.input(), c.output(), c.workers());
 }
 
-void cast(KernelContext& c) {
-  if (c.dtype() == c.output().dtype()) {
-    copy_unless_in_place(c);
-    return;
-  }
-  const Converter converter(c.dtype(), c.output().dtype(), narrowing_of(c.attrs()));
-  const Tensor x = unpacked(c.input(), c);
-  fill_packed(c.output(), c, [&](const Tensor& y) {
-    for_each_run(y, {&x, 1}, c.workers(),
-                 [&](const Run& run) { converter(run.data[1], run.steps[1], run.data[0], run.count); });
-  });
+ElementLoop casting_loop(const LoopRequest& request) {
+  const auto convert = [](const Run& run, const void* converter) {
+    (*static_cast<const Converter*>(converter))(run.data[1], run.steps[1], run.data[0], run.count);
+  };
+  return ElementLoop(convert).with(Converter(request.dtype(), request.output, narrowing_of(request.attrs)));
 }
+
+/// The loop sees one element in each byte, so the kernel unpacks those that are narrower.
+class Cast final : public Kernel {
+ public:
+  explicit Cast(const KernelContext& c)
+      : loop_(casting_loop({c.attrs(), c.output().dtype(), {{{c.dtype()}}}})) {}
+
+  void run(KernelContext& c) override {
+    if (c.dtype() == c.output().dtype()) return copy_unless_in_place(c);
+    const Tensor x = unpacked(c.input(), c);
+    fill_packed(c.output(), c, [&](const Tensor& y) { for_each_run(y, {&x, 1}, c.workers(), loop_); });
+  }
+
+ private:
+  ElementLoop loop_;
+};
 
 Dims bitcast_shape(ShapeContext& c) {
   const DType dtype = c.output().dtype;
@@ -57,10 +67,8 @@ WEFT_DECLARE_OP(cast) {
       .required_attr("dtype", AttrType::kDType)
       .attr("saturate", true)
       .choice_attr("roundMode", {"up", "down", "nearest"})
-      .shape(same_shape)
-      .strided()
-      .in_place()
-      .cpu(cast);
+      .pointwise(casting_loop)
+      .cpu<Cast>();
 }
 
 WEFT_DECLARE_OP(bitcast) {
@@ -71,6 +79,7 @@ WEFT_DECLARE_OP(bitcast) {
       .output("y", from_attr("dtype", kU))
       .required_attr("dtype", AttrType::kDType)
       .shape(bitcast_shape)
+      .pointwise()
       .strided()
       .in_place()
       .cpu(bitcast);

@@ -1,42 +1,47 @@
-#include <limits>
+#include <array>
+#include <cmath>
 
+#include "ops/core/fork.h"
+#include "ops/core/op.h"
 #include "ops/elementwise/arithmetic.h"
-#include "ops/elementwise/declare.h"
 #include "ops/elementwise/type_lists.h"
+#include "ops/simd/elementwise.h"
 
 namespace weft {
 namespace {
 
 template <class T>
-void clip_each(KernelContext& c) {
-  const bool has_low = c.has_input(1);
-  const bool has_high = c.has_input(2);
-  for_each_run(c.output(), c.inputs(), c.workers(), [&](const Run& run) {
-    T* y = run.output<T>();
-    for (int64_t i = 0; i < run.count; ++i) {
-      const T x = run.input<T>(0)[i];
-      const T raised = has_low ? larger(x, run.input<T>(1)[i]) : x;
-      y[i] = has_high ? smaller(raised, run.input<T>(2)[i]) : raised;
-    }
-  });
-}
-
-/// The one number of a float32 bound, or a NaN if it has several.
-float single_bound(const KernelContext& c, int index, float if_absent) {
-  if (!c.has_input(index)) return if_absent;
-  return c.input(index).size() == 1 ? *c.input(index).data<float>() : std::numeric_limits<float>::quiet_NaN();
-}
-
-void clip(KernelContext& c) {
-  if (c.dtype() == DType::kFloat32) {
-    const float low = single_bound(c, 1, -std::numeric_limits<float>::infinity());
-    const float high = single_bound(c, 2, std::numeric_limits<float>::infinity());
-    if (!is_nan(low) && !is_nan(high)) {
-      run_vectors(c, simd::Unary::kClip, low, high);
-      return;
-    }
+void clip_each(const Run& run, const void* /*parameters*/) {
+  const RunInput<T> x = run.input<T>(0);
+  const RunInput<T> low = run.input<T>(1);
+  const RunInput<T> high = run.input<T>(2);
+  for (int64_t i = 0; i < run.count; ++i) {
+    const T raised = low.data != nullptr ? larger(x[i], low[i]) : x[i];
+    run.output<T>()[i] = high.data != nullptr ? smaller(raised, high[i]) : raised;
   }
-  BUILD_SINGLE_SELECTOR(c.dtype(), clip_each, (c), WEFT_ORDINAL_TYPES);
+}
+
+template <class T>
+ElementLoop plain_clip() {
+  return ElementLoop(clip_each<T>);
+}
+
+/// An infinity stands in for an absent bound.
+void clip_floats(const Run& run, const void* /*parameters*/) {
+  const ElementLoop& loop = made_once([] { return simd::vector_loop("clip"); });
+  std::array<float, 2> infinities{-INFINITY, INFINITY};
+  Run bounded = run;
+  for (const int bound : {0, 1}) {
+    if (run.data[2 + bound] != nullptr) continue;
+    bounded.data[2 + bound] = reinterpret_cast<std::byte*>(&infinities[bound]);
+    bounded.steps[2 + bound] = bounded.row_bytes[2 + bound] = 0;
+  }
+  loop(bounded);
+}
+
+ElementLoop clipping_loop(const LoopRequest& request) {
+  if (request.dtype() == DType::kFloat32) return ElementLoop(clip_floats, ElementLoop::Rows::kAll);
+  BUILD_SINGLE_SELECTOR(request.dtype(), return plain_clip, (), WEFT_ORDINAL_TYPES);
 }
 
 }  // namespace
@@ -48,11 +53,8 @@ WEFT_DECLARE_OP(clip) {
       .optional_input("low", kT)
       .optional_input("high", kT)
       .output("y", kT)
-      .shape(broadcast_shape)
-      .strided()
-      .widens_halves()
-      .in_place()
-      .cpu(clip);
+      .pointwise(clipping_loop)
+      .widens_halves();
 }
 
 }  // namespace weft

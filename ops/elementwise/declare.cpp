@@ -1,7 +1,10 @@
 #include "ops/elementwise/declare.h"
 
-#include "ops/elementwise/parameter.h"
+#include <cmath>
+
+#include "ops/core/fork.h"
 #include "ops/elementwise/type_lists.h"
+#include "ops/simd/elementwise.h"
 
 namespace weft {
 namespace {
@@ -17,13 +20,47 @@ void check_alpha(const Attribute& given, DType dtype) {
 Dims elementwise_shape(ShapeContext& c) {
   const Attribute* alpha = c.attrs().find("alpha");
   if (alpha != nullptr && !alpha->fed()) check_alpha(*alpha, c.dtype());
-  return c.input_count() == 1 ? c.shape() : broadcast_shape(c);
+  return broadcast_shape(c);
+}
+
+float coefficient(const Attributes& attrs, std::string_view name) {
+  return attrs.has(name) ? functor::Parameter(attrs.at(name)).as<float>() : 0;
+}
+
+/// The powers that have a quicker way than pow.
+class SimplePowers {
+ public:
+  ElementLoop loop(float exponent) const {
+    for (const auto& [power, loop] : loops_) {
+      if (power == exponent) return loop;
+    }
+    return {};
+  }
+
+ private:
+  std::array<std::pair<float, ElementLoop>, 5> loops_{{{2, simd::vector_loop("square")},
+                                                       {3, simd::vector_loop("cube")},
+                                                       {0.5, simd::vector_loop("sqrt")},
+                                                       {-1, simd::vector_loop("reciprocal")},
+                                                       {1, simd::vector_loop("scal", DType::kFloat32, {1})}}};
+};
+
+ElementLoop simple_power(float exponent) {
+  return made_once([] { return SimplePowers(); }).loop(exponent);
+}
+
+void raise_to_one_power(const Run& run, const void* /*parameters*/) {
+  const float exponent = *run.input<float>(1).data;
+  const RunInput<float> x = run.input<float>(0);
+  if (const ElementLoop loop = simple_power(exponent); loop.defined())
+    return loop(run.count, run.output<float>(), x);
+  for (int64_t i = 0; i < run.count; ++i) run.output<float>()[i] = std::pow(x[i], exponent);
 }
 
 }  // namespace
 
 OpBuilder& declare_elementwise(OpBuilder& op, int input_count, TypeSet types, TypeRule result,
-                               void (*kernel)(KernelContext&)) {
+                               ElementLoop (*loop)(const LoopRequest&)) {
   if (input_count == 1) {
     op.input("x", kT);
   } else {
@@ -33,46 +70,20 @@ OpBuilder& declare_elementwise(OpBuilder& op, int input_count, TypeSet types, Ty
   const bool halves = result.kind != TypeRule::Kind::kComplexOf;
   return op.types(kT, halves ? with_halves(types) : types)
       .output("y", result)
+      .pointwise(loop)
       .shape(elementwise_shape)
-      .strided()
-      .widens_halves()
-      .in_place()
-      .cpu(kernel);
+      .widens_halves();
 }
 
-void run_loop(KernelContext& c, Loop loop, const void* functor) {
-  for_each_run(c.output(), c.inputs(), c.workers(), [&](const Run& run) { loop(run, functor); });
-}
-
-void run_vectors(KernelContext& c, simd::Unary function, float alpha, float beta) {
-  for_each_run(c.output(), c.inputs().first(1), c.workers(), [&](const Run& run) {
-    simd::apply(function, source<float>(run, 0), run.output<float>(), run.count, alpha, beta);
-  });
-}
-
-void run_vectors(KernelContext& c, simd::Binary function, float alpha) {
-  for_each_run(c.output(), c.inputs(), c.workers(), [&](const Run& run) {
-    simd::apply(function, source<float>(run, 0), source<float>(run, 1), run.output<float>(), run.count,
-                alpha);
-  });
-}
-
-void run_vectors(KernelContext& c, simd::Comparison function) {
-  for_each_run(c.output(), c.inputs(), c.workers(), [&](const Run& run) {
-    simd::apply(function, source<float>(run, 0), source<float>(run, 1), run.output<bool>(), run.count);
-  });
-}
-
-bool run_simple_power(KernelContext& c, float exponent) {
-  using enum simd::Unary;
-  constexpr std::pair<float, simd::Unary> kPowers[] = {
-      {-1, kReciprocal}, {0.5F, kSqrt}, {1, kScale}, {2, kSquare}, {3, kCube}};
-  for (const auto& [power, function] : kPowers) {
-    if (power != exponent) continue;
-    run_vectors(c, function, 1);
-    return true;
+ElementLoop vector_loop_for(std::string_view name, const LoopRequest& request) {
+  const simd::Coefficients coefficients{coefficient(request.attrs, "alpha"),
+                                        coefficient(request.attrs, "beta")};
+  if (request.dtype() == DType::kFloat32) {
+    if (name == "powx") return simple_power(coefficients.alpha);
+    if (name == "pow" && request.inputs[1].single) return ElementLoop(raise_to_one_power);
+    if (name == "gelu" && request.attrs.get_string("approximate") == "tanh") name = "geluTanh";
   }
-  return false;
+  return simd::vector_loop(name, request.dtype(), coefficients);
 }
 
 }  // namespace weft

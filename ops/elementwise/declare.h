@@ -2,8 +2,7 @@
 #pragma once
 
 #include "ops/core/op.h"
-#include "ops/core/strided.h"
-#include "ops/simd/elementwise.h"
+#include "ops/elementwise/parameter.h"
 
 namespace weft {
 
@@ -24,23 +23,16 @@ using Probe = std::conditional_t<kHasComplex, Complex64, std::conditional_t<kHas
 
 /// Declares all but the documentation and attributes of an op with one or two inputs.
 OpBuilder& declare_elementwise(OpBuilder& op, int input_count, TypeSet types, TypeRule result,
-                               void (*kernel)(KernelContext&));
+                               ElementLoop (*loop)(const LoopRequest&));
 
-/// A loop over one run, and what it needs beside the elements.
-using Loop = void (*)(const Run& run, const void* functor);
-void run_loop(KernelContext& c, Loop loop, const void* functor);
+/// The vector loop of the op `name` for this use of it, which is not defined if there is none.
+ElementLoop vector_loop_for(std::string_view name, const LoopRequest& request);
 
-template <class T>
-simd::Source<T> source(const Run& run, int input) {
-  return {run.input<T>(input).data, run.input<T>(input).step};
+/// The vector loop if there is one, else `plain`, which is given the functor.
+template <class Functor>
+ElementLoop loop_for(std::string_view name, const LoopRequest& request, ElementLoop::Function plain) {
+  const ElementLoop vectors = vector_loop_for(name, request);
+  return vectors.defined() ? vectors : ElementLoop(plain).with(functor::make<Functor>(request.attrs));
 }
-
-/// Runs a vector function on float32 elements.
-void run_vectors(KernelContext& c, simd::Unary function, float alpha = 0, float beta = 0);
-void run_vectors(KernelContext& c, simd::Binary function, float alpha = 0);
-void run_vectors(KernelContext& c, simd::Comparison function);
-
-/// Raises the first float32 input to a power that has a quicker way than pow. Returns false for other powers.
-bool run_simple_power(KernelContext& c, float exponent);
 
 }  // namespace weft

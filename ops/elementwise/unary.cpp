@@ -1,4 +1,5 @@
-#include "ops/elementwise/run_functor.h"
+#include "ops/elementwise/declare.h"
+#include "ops/elementwise/functors.h"
 
 namespace weft {
 namespace {
@@ -16,16 +17,16 @@ struct UnaryOp {
 
 }  // namespace
 
-#define WEFT_UNARY_OP(name, Functor, TYPES, ...)                                              \
-  void declare_op_##name(OpBuilder& op) {                                                     \
-    using Op = UnaryOp<functor::Functor>;                                                     \
-    using T = WEFT_PROBE(TYPES);                                                              \
-    constexpr TypeRule kResult = result_rule<T, std::invoke_result_t<functor::Functor, T>>(); \
-    declare_elementwise(op, 1, WEFT_TYPE_SET(TYPES), kResult, [](KernelContext& c) {          \
-      Loop loop = nullptr;                                                                    \
-      BUILD_SINGLE_SELECTOR(c.dtype(), loop = Op::loop, , TYPES);                             \
-      run_functor<functor::Functor>(c, loop);                                                 \
-    }).__VA_ARGS__;                                                                           \
+#define WEFT_UNARY_OP(name, Functor, TYPES, ...)                                               \
+  void declare_op_##name(OpBuilder& op) {                                                      \
+    using Op = UnaryOp<functor::Functor>;                                                      \
+    using T = WEFT_PROBE(TYPES);                                                               \
+    constexpr TypeRule kResult = result_rule<T, std::invoke_result_t<functor::Functor, T>>();  \
+    declare_elementwise(op, 1, WEFT_TYPE_SET(TYPES), kResult, [](const LoopRequest& request) { \
+      ElementLoop::Function loop = nullptr;                                                    \
+      BUILD_SINGLE_SELECTOR(request.dtype(), loop = Op::loop, , TYPES);                        \
+      return loop_for<functor::Functor>(#name, request, loop);                                 \
+    }).__VA_ARGS__;                                                                            \
   }
 #include "ops/elementwise/unary_ops.def"
 

@@ -73,27 +73,8 @@ WEFT_FUNCTOR(SignBit, bool, std::signbit(x));
 WEFT_FUNCTOR(Square, T, wrapping_mul(x, x));
 WEFT_FUNCTOR(Reciprocal, T, T(1) / x);
 WEFT_COMPLEX_FUNCTOR(Sqrt, T, std::sqrt(x), complex_sqrt(x));
-WEFT_FUNCTOR(Rsqrt, T, 1 / std::sqrt(x));
 WEFT_COMPLEX_FUNCTOR(Exp, T, std::exp(x), complex_exp(x));
 WEFT_COMPLEX_FUNCTOR(Log, T, std::log(x), complex_log(x));
-WEFT_FUNCTOR(Expm1, T, std::expm1(x));
-WEFT_FUNCTOR(Log1p, T, std::log1p(x));
-WEFT_FUNCTOR(Sin, T, std::sin(x));
-WEFT_FUNCTOR(Cos, T, std::cos(x));
-WEFT_FUNCTOR(Tan, T, std::tan(x));
-WEFT_FUNCTOR(Asin, T, std::asin(x));
-WEFT_FUNCTOR(Acos, T, std::acos(x));
-WEFT_FUNCTOR(Atan, T, std::atan(x));
-WEFT_FUNCTOR(Sinh, T, std::sinh(x));
-WEFT_FUNCTOR(Cosh, T, std::cosh(x));
-WEFT_FUNCTOR(Tanh, T, std::tanh(x));
-WEFT_FUNCTOR(Asinh, T, std::asinh(x));
-WEFT_FUNCTOR(Acosh, T, std::acosh(x));
-WEFT_FUNCTOR(Atanh, T, std::atanh(x));
-WEFT_FUNCTOR(Erf, T, std::erf(x));
-WEFT_FUNCTOR(Floor, T, std::floor(x));
-WEFT_FUNCTOR(Ceil, T, std::ceil(x));
-WEFT_FUNCTOR(Round, T, std::rint(x));
 WEFT_FUNCTOR(Not, T, !x);
 WEFT_FUNCTOR(BitNot, T, ~x);
 WEFT_FUNCTOR(IsNan, bool, is_nan(x));
@@ -105,12 +86,10 @@ WEFT_COMPLEX_FUNCTOR(Conj, T, x, conj(x));
 WEFT_COMPLEX_FUNCTOR(Angle, RealOf<T>, std::atan2(T(0), x), std::atan2(x.im, x.re));
 
 WEFT_FUNCTOR(Relu, T, is_negative(x) ? 0 : x);
-WEFT_FUNCTOR(Sigmoid, T, sigmoid(x));
-WEFT_FUNCTOR(Silu, T, (x * sigmoid(x)));
-WEFT_FUNCTOR(Softplus, T, softplus(x));
-WEFT_FUNCTOR(Softsign, T, x / (1 + std::abs(x)));
-WEFT_FUNCTOR(Mish, T, (x * std::tanh(softplus(x))));
-WEFT_FUNCTOR(HardSwish, T, (x * unit_clip(x / 6 + T(0.5))));
+
+#define WEFT_REAL_OP(name, Functor, expression, text) WEFT_FUNCTOR(Functor, T, expression);
+#include "ops/elementwise/real_ops.def"
+#undef WEFT_REAL_OP
 
 #undef WEFT_FUNCTOR
 #undef WEFT_COMPLEX_FUNCTOR

@@ -1,13 +1,14 @@
 #include <cstring>
 
-#include "ops/elementwise/declare.h"
+#include "ops/core/op.h"
+#include "ops/simd/elementwise.h"
 
 namespace weft {
 namespace {
 
 // Bytes are moved as they are: a complex64 is less aligned than the integer of its size.
 template <class T>
-void choose(const Run& run) {
+void choose(const Run& run, const void* /*parameters*/) {
   const RunInput<bool> condition = run.input<bool>(0);
   const RunInput<T> a = run.input<T>(1);
   const RunInput<T> b = run.input<T>(2);
@@ -17,16 +18,15 @@ void choose(const Run& run) {
   }
 }
 
-template <>
-void choose<uint32_t>(const Run& run) {
-  simd::select(source<bool>(run, 0), source<float>(run, 1), source<float>(run, 2), run.output<float>(),
-               run.count);
+template <class T>
+ElementLoop plain_choice() {
+  return ElementLoop(choose<T>);
 }
 
-void where(KernelContext& c) {
-  for_each_run(c.output(), c.inputs(), c.workers(), [dtype = storage_dtype(c.dtype(1))](const Run& run) {
-    BUILD_SINGLE_SELECTOR(dtype, choose, (run), WEFT_STORAGE_TYPES);
-  });
+ElementLoop choosing_loop(const LoopRequest& request) {
+  // It only moves bits, so the loop on floats serves every type of their size.
+  if (element_size(request.output) == sizeof(float)) return simd::vector_loop("where");
+  BUILD_SINGLE_SELECTOR(storage_dtype(request.output), return plain_choice, (), WEFT_STORAGE_TYPES);
 }
 
 }  // namespace
@@ -38,10 +38,7 @@ WEFT_DECLARE_OP(where) {
       .input("a", kT)
       .input("b", kT)
       .output("y", kT)
-      .shape(broadcast_shape)
-      .strided()
-      .in_place()
-      .cpu(where);
+      .pointwise(choosing_loop);
 }
 
 }  // namespace weft

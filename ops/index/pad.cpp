@@ -155,6 +155,7 @@ WEFT_DECLARE_OP(pad) {
       .optional_attr("axes", AttrType::kInts)
       .choice_attr("mode", {"constant", "reflect", "symmetric", "edge", "wrap"})
       .shape(padded)
+      .along({"axes"})
       .cpu([](KernelContext& c) { Padder(c).run(c); });
 }
 

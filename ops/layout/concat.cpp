@@ -30,7 +30,7 @@ void concat(KernelContext& c) {
   int64_t start = 0;
   for (const Tensor& x : c.inputs()) {
     const Tensor place = y.view(x.shape(), y.strides(), start * y.stride(axis));
-    // State that grows is given an output with gaps, in which its first part may already lie.
+    // A part may have been written here, and so may state that grows.
     if (place.bytes() != x.bytes()) copy_elements(x, place, c.workers());
     start += x.dim(axis);
   }
@@ -45,7 +45,8 @@ WEFT_DECLARE_OP(concat) {
       .output("y", kT)
       .attr("axis", 0)
       .shape(joined_shape)
-      .strided()
+      .along({"axis"})
+      .joins()
       .cpu(concat);
 }
 

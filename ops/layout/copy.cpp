@@ -9,8 +9,10 @@ WEFT_DECLARE_OP(copy) {
       .input("x", kT)
       .output("y", kT)
       .shape(same_shape)
-      .strided()
-      .cpu([](KernelContext& c) { copy_elements(c.input(), c.output(), c.workers()); });
+      .joins()
+      .cpu([](KernelContext& c) {
+        if (c.input().bytes() != c.output().bytes()) copy_elements(c.input(), c.output(), c.workers());
+      });
 }
 
 }  // namespace weft

@@ -21,11 +21,15 @@ void flatten(KernelContext& c) {
   }
 }
 
+void copy_unless_there(KernelContext& c, const Tensor& x, const Tensor& place) {
+  if (x.bytes() != place.bytes()) copy(queue_of(c), x, place);
+}
+
 void concat(KernelContext& c) {
   const int axis = c.axis();
   int64_t start = 0;
   for (const Tensor& x : c.inputs()) {
-    copy(queue_of(c), x, narrowed(c.output(), axis, start, x.dim(axis)));
+    copy_unless_there(c, x, narrowed(c.output(), axis, start, x.dim(axis)));
     start += x.dim(axis);
   }
 }
@@ -49,7 +53,7 @@ void copy_bytes(KernelContext& c) {
 WEFT_CUDA_KERNELS(flatten) {
   table.add("flatten", flatten, kMovableTypes);
   table.add("concat", concat, kMovableTypes);
-  table.add("copy", [](KernelContext& c) { copy(queue_of(c), c.input(), c.output()); }, kEveryType);
+  table.add("copy", [](KernelContext& c) { copy_unless_there(c, c.input(), c.output()); }, kEveryType);
   table.add("cast", cast);
   table.add("bitcast", copy_bytes, kMovableTypes);
   table.add("asReal", copy_bytes);

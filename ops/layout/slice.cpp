@@ -88,6 +88,7 @@ WEFT_DECLARE_OP(slice) {
       .optional_attr("axes", AttrType::kInts)
       .optional_attr("steps", AttrType::kInts)
       .shape(sliced)
+      .along({.attribute = "axes", .counted_by = "starts"})
       .view(slice_view);
 }
 

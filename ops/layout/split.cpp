@@ -57,6 +57,7 @@ WEFT_DECLARE_OP(split) {
       .attr("axis", 0)
       .optional_attr("sizes", AttrType::kInts)
       .shape(split_shapes)
+      .along({"axis"})
       .view(part_view);
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "ops/core/op.h"
 
 namespace weft {
@@ -22,6 +24,13 @@ Dims transposed(ShapeContext& c) {
   return permute(c.shape_of_rank(0, order.size()), c.attrs());
 }
 
+AxisFlow transposed_axis(const ShapeContext& c, int axis) {
+  auto is_followed = PerAxis<bool>::filled(c.rank(), false);
+  is_followed[axis] = true;
+  is_followed = permute(is_followed, c.attrs());
+  return {static_cast<int>(std::ranges::find(is_followed, true) - is_followed.begin()), true};
+}
+
 }  // namespace
 
 WEFT_DECLARE_OP(transpose) {
@@ -31,6 +40,7 @@ WEFT_DECLARE_OP(transpose) {
       .output("y", kT)
       .optional_attr("perm", AttrType::kInts)
       .shape(transposed)
+      .axis_flow(transposed_axis)
       .view([](const ViewRequest& request) -> std::optional<View> {
         return View{permute(request.input_strides, request.attrs)};
       });

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "ops/core/op.h"
 #include "ops/nn/attention_kernel.h"
 
@@ -46,14 +44,6 @@ Dims attention_shape(ShapeContext& c) {
   return scores;
 }
 
-/// Swaps the heads and the queries.
-template <class T>
-PerAxis<T> interleaved(PerAxis<T> axes) {
-  require(axes.size() >= 3, "there are no heads to interleave");
-  std::swap(axes[axes.size() - 3], axes[axes.size() - 2]);
-  return axes;
-}
-
 double attention_flops(const ShapeContext& c) {
   const Dims& y = c.output().shape();
   const auto size = [](Dim dim) { return static_cast<double>(dim.value()); };
@@ -61,8 +51,21 @@ double attention_flops(const ShapeContext& c) {
          (size(c.shape(0).back()) + size(y.back()));
 }
 
-OpBuilder& attention_signature(OpBuilder& op) {
-  return op.input("q", kT)
+/// So the heads can be written already joined.
+bool takes_strided_heads(const StridedOutput& call) {
+  return call.inputs[2].size() > 0 && call.output.stride(-1) == 1;
+}
+
+}  // namespace
+
+WEFT_DECLARE_OP(attention) {
+  op.doc(
+        "softmax(scale * q * transpose(k) + mask) * v on [..., heads, length, size] tensors. Batch axes "
+        "broadcast, and consecutive heads of q may share one of k and v. `scale` defaults to 1 / "
+        "sqrt(size). A bool mask is true where a key is seen. If `causal`, query i sees the keys up to i + "
+        "`past`. `zeroRows` says which queries get zero weights in place of NaNs: those that see no key "
+        "(\"masked\"), all (\"nan\"), or \"none\".")
+      .input("q", kT)
       .input("k", kT)
       .input("v", kT)
       .optional_input("mask", kU)
@@ -75,32 +78,10 @@ OpBuilder& attention_signature(OpBuilder& op) {
       .choice_attr("zeroRows", {"masked", "nan", "none"})
       .strided()
       .widens_halves()
-      .flops(attention_flops);
-}
-
-}  // namespace
-
-WEFT_DECLARE_OP(attention) {
-  attention_signature(op)
-      .doc(
-          "softmax(scale * q * transpose(k) + mask) * v on [..., heads, length, size] tensors. Batch axes "
-          "broadcast, and consecutive heads of q may share one of k and v. `scale` defaults to 1 / "
-          "sqrt(size). A bool mask is true where a key is seen. If `causal`, query i sees the keys up to i + "
-          "`past`. `zeroRows` says which queries get zero weights in place of NaNs: those that see no key "
-          "(\"masked\"), all (\"nan\"), or \"none\".")
+      .flops(attention_flops)
       .shape(attention_shape)
-      .cpu([](KernelContext& c) { compute_attention(c, c.output()); });
-}
-
-WEFT_DECLARE_OP(interleavedAttention) {
-  attention_signature(op)
-      .doc("An attention that writes [..., length, heads, size], so that joining the heads copies nothing.")
-      .internal()
-      .shape([](ShapeContext& c) { return interleaved(attention_shape(c)); })
-      .cpu([](KernelContext& c) {
-        const Tensor& y = c.output();
-        compute_attention(c, y.view(interleaved(y.shape()), interleaved(y.strides())));
-      });
+      .writes_strided(takes_strided_heads)
+      .cpu<AttentionSettings, compute_attention>();
 }
 
 }  // namespace weft

@@ -108,7 +108,8 @@ Tensor with_length(const Tensor& x, int64_t length) {
   return x.broadcast_to(shape);
 }
 
-void attend(KernelContext& c, const Tensor& y) {
+void attend(KernelContext& c) {
+  const Tensor& y = c.output();
   const Tensor& v = c.input(2);
   if (v.dim(-2) == 0) return clear(queue_of(c), c.output());
   Shape shape = y.shape();
@@ -123,19 +124,8 @@ void attend(KernelContext& c, const Tensor& y) {
   multiply_heads(c, weights, {v}, y, 1);
 }
 
-void attend_interleaved(KernelContext& c) {
-  const int rank = c.output().rank();
-  Shape order;
-  for (int axis = 0; axis < rank; ++axis) order.push_back(axis);
-  std::swap(order[rank - 3], order[rank - 2]);
-  attend(c, c.output().permuted(order));
-}
-
 }  // namespace
 
-WEFT_CUDA_KERNELS(attention) {
-  table.add("attention", [](KernelContext& c) { attend(c, c.output()); });
-  table.add("interleavedAttention", attend_interleaved);
-}
+WEFT_CUDA_KERNELS(attention) { table.add("attention", attend); }
 
 }  // namespace weft::cuda

@@ -33,7 +33,7 @@ struct Workspace {
 };
 
 /// Some consecutive queries of one head.
-struct Block {
+struct QueryBlock {
   int64_t head;
   int64_t first_row;
   int64_t rows;
@@ -44,23 +44,22 @@ bool has_unit_stride(const Tensor& matrices) { return matrices.stride(-1) == 1 |
 
 class Attention {
  public:
-  Attention(KernelContext& c, const Tensor& y)
+  Attention(KernelContext& c, const AttentionSettings& settings)
       : q_(c.input(0)),
         k_(c.input(1)),
         v_(c.input(2)),
         mask_(c.has_input(kAttentionMask) ? &c.input(kAttentionMask) : nullptr),
-        y_(y),
-        heads_(y.shape().slice(0, y.rank() - 2)),
-        queries_(y.dim(-2)),
+        y_(c.output()),
+        heads_(y_.shape().slice(0, y_.rank() - 2)),
+        queries_(y_.dim(-2)),
         keys_(v_.dim(-2)),
         key_size_(q_.dim(-1)),
         value_size_(v_.dim(-1)),
         score_stride_(round_up(keys_, kFloatsPerLine)),
-        scale_(static_cast<float>(c.attrs().has("scale") ? c.attrs().get_float("scale")
-                                                         : 1 / std::sqrt(std::max<int64_t>(key_size_, 1)))),
-        past_(c.attrs().get_bool("causal") ? std::clamp(c.attrs().get_int("past"), -queries_, keys_) : keys_),
-        zero_nan_rows_(c.attrs().get_string("zeroRows") == "nan"),
-        zero_masked_rows_(c.attrs().get_string("zeroRows") != "none"),
+        scale_(static_cast<float>(settings.scale)),
+        past_(std::clamp(settings.past, -queries_, keys_)),
+        zero_nan_rows_(settings.zero_nan_rows),
+        zero_masked_rows_(settings.zero_masked_rows),
         packs_(queries_ >= kFewestRowsToPack || key_size_ < 2 || value_size_ < 2 || keys_ < 2 ||
                k_.dim(-2) != keys_ || !has_unit_stride(k_) || !has_unit_stride(v_)) {}
 
@@ -85,7 +84,7 @@ class Attention {
  private:
   int64_t visible_keys(int64_t query) const { return std::clamp<int64_t>(query + past_ + 1, 0, keys_); }
 
-  void attend(const Block& block, Workspace& space) const {
+  void attend(const QueryBlock& block, Workspace& space) const {
     const int64_t y_stride = y_.stride(-2);
     float* y = y_.data<float>() + batch_offset(y_, 2, heads_, block.head) + block.first_row * y_stride;
     if (block.keys == 0) {
@@ -109,7 +108,7 @@ class Attention {
   }
 
   /// scores = scale·q·kᵀ + mask.
-  void score(const Block& block, Workspace& space) const {
+  void score(const QueryBlock& block, Workspace& space) const {
     MatrixView q = matrix_at(q_, heads_, block.head).from(block.first_row, 0);
     // A factor goes where it cannot make an overflow: a small one before the product, a large one after it.
     const bool shrinks = std::abs(scale_) < 1;
@@ -141,7 +140,7 @@ class Attention {
   }
 
   /// The block's mask as floats in contiguous rows: where it lies if it is such, else in place of the scores.
-  MatrixView additive_mask(const Block& block, float* scores) const {
+  MatrixView additive_mask(const QueryBlock& block, float* scores) const {
     const int64_t row_stride = broadcast_stride(*mask_, -2);
     const int64_t column_stride = broadcast_stride(*mask_, -1);
     const int64_t start = batch_offset(*mask_, 2, heads_, block.head) + block.first_row * row_stride;
@@ -160,7 +159,7 @@ class Attention {
     return {scores, score_stride_};
   }
 
-  void hide_later_keys(const Block& block, float* scores) const {
+  void hide_later_keys(const QueryBlock& block, float* scores) const {
     for (int64_t row = 0; row < block.rows; ++row, scores += score_stride_) {
       const int64_t visible = visible_keys(block.first_row + row);
       if (visible == block.keys) return;
@@ -169,7 +168,7 @@ class Attention {
   }
 
   /// y = weights·v.
-  void mix_values(const Block& block, Workspace& space, float* y) const {
+  void mix_values(const QueryBlock& block, Workspace& space, float* y) const {
     const MatrixView v = matrix_at(v_, heads_, block.head);
     if (!packs_) {
       for (int64_t row = 0; row < block.rows; ++row)
@@ -210,6 +209,13 @@ class Attention {
 
 }  // namespace
 
-void compute_attention(KernelContext& c, const Tensor& y) { Attention(c, y).run(c); }
+AttentionSettings::AttentionSettings(const KernelContext& c)
+    : scale(c.attrs().has("scale") ? c.attrs().get_float("scale")
+                                   : 1 / std::sqrt(std::max<int64_t>(c.input(0).dim(-1), 1))),
+      past(c.attrs().get_bool("causal") ? c.attrs().get_int("past") : INT64_MAX),
+      zero_nan_rows(c.attrs().get_string("zeroRows") == "nan"),
+      zero_masked_rows(c.attrs().get_string("zeroRows") != "none") {}
+
+void compute_attention(KernelContext& c, const AttentionSettings& settings) { Attention(c, settings).run(c); }
 
 }  // namespace weft

@@ -5,6 +5,7 @@
 #include "ops/core/op.h"
 #include "ops/nn/batch.h"
 #include "ops/nn/shapes.h"
+#include "ops/pointwise/epilogue.h"
 #include "ops/simd/normalize.h"
 
 namespace weft {
@@ -41,14 +42,14 @@ Tensor spread_over_row(KernelContext& c, const Tensor& parameter, int row_rank, 
   return spread;
 }
 
-struct Settings {
+struct RowSettings {
   bool centre;
   double epsilon;
   bool per_column;
 };
 
 template <class T>
-void normalize_row(Settings how, const T* scale, const T* bias, const T* x, T* y, int64_t n) {
+void normalize_row(RowSettings how, const T* scale, const T* bias, const T* x, T* y, int64_t n) {
   if constexpr (std::is_same_v<T, float>) {
     if (simd::normalize_row({how.centre, how.epsilon, scale, bias, how.per_column}, x, y, n)) return;
   }
@@ -69,11 +70,18 @@ void normalize_row(Settings how, const T* scale, const T* bias, const T* x, T* y
   });
 }
 
+struct NormSettings {
+  explicit NormSettings(const KernelContext& c) : axis(c.axis()), epsilon(c.attrs().get_float("epsilon")) {}
+
+  int axis;
+  double epsilon;
+};
+
 template <class T>
-void normalize(KernelContext& c, bool centre) {
+void normalize(KernelContext& c, bool centre, const NormSettings& settings, const simd::Finish& finish) {
   const Tensor& x = c.input();
-  const int row_rank = x.rank() - c.axis();
-  const Shape batch = x.shape().slice(0, c.axis());
+  const int row_rank = x.rank() - settings.axis;
+  const Shape batch = x.shape().slice(0, settings.axis);
   const int64_t n = elements_per_row(x, row_rank);
   Tensor scale = c.has_input(kNormScale) ? c.input(kNormScale) : Tensor();
   Tensor bias = c.has_input(kNormBias) ? c.input(kNormBias) : Tensor();
@@ -86,15 +94,22 @@ void normalize(KernelContext& c, bool centre) {
     return parameter.defined() ? parameter.data<T>() + batch_offset(parameter, row_rank, batch, row)
                                : nullptr;
   };
-  const Settings how{centre, c.attrs().get_float("epsilon"), per_column};
+  const RowSettings how{centre, settings.epsilon, per_column};
   T* y = c.output().data<T>();
   c.parallel_ranges(x.size() / n, kElementsPerTask / n, [&](int64_t begin, int64_t end, int) {
     for (int64_t row = begin; row < end; ++row)
       normalize_row(how, for_row(scale, row), for_row(bias, row), x.data<T>() + row * n, y + row * n, n);
+    if constexpr (std::is_same_v<T, float>) finish.apply(y + begin * n, end - begin, n, n);
   });
 }
 
-BUILD_SINGLE_TEMPLATE(template void normalize, (KernelContext&, bool), WEFT_REAL_TYPES);
+BUILD_SINGLE_TEMPLATE(template void normalize,
+                      (KernelContext&, bool, const NormSettings&, const simd::Finish&), WEFT_REAL_TYPES);
+
+template <bool kCentre>
+void norm(KernelContext& c, const NormSettings& settings, const simd::Epilogue& epilogue) {
+  BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, kCentre, settings, epilogue.finish), WEFT_REAL_TYPES);
+}
 
 OpBuilder& over_last_axes(OpBuilder& op) {
   return op.input("x", kT)
@@ -105,6 +120,7 @@ OpBuilder& over_last_axes(OpBuilder& op) {
       .attr("epsilon", 1e-5)
       .widens_halves()
       .in_place(0)
+      .epilogue()
       .shape(norm_shape);
 }
 
@@ -116,7 +132,7 @@ WEFT_DECLARE_OP(layerNorm) {
       .doc(
           "(x - mean) / sqrt(variance + epsilon) * scale + bias, with the mean and the variance taken over "
           "the axes from `axis` to the last. `scale` and `bias` broadcast to x.")
-      .cpu([](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, true), WEFT_REAL_TYPES); });
+      .cpu<WithEpilogue<NormSettings, norm<true>>>();
 }
 
 WEFT_DECLARE_OP(rmsNorm) {
@@ -124,8 +140,7 @@ WEFT_DECLARE_OP(rmsNorm) {
       .doc(
           "x / sqrt(mean(x * x) + epsilon) * scale, with the mean taken over the axes from `axis` to the "
           "last. `scale` broadcasts to x.")
-      .cpu(
-          [](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, false), WEFT_REAL_TYPES); });
+      .cpu<WithEpilogue<NormSettings, norm<false>>>();
 }
 
 }  // namespace weft

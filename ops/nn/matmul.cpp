@@ -5,6 +5,7 @@
 #include "ops/core/op.h"
 #include "ops/nn/batch.h"
 #include "ops/nn/shapes.h"
+#include "ops/pointwise/epilogue.h"
 
 namespace weft {
 namespace {
@@ -40,13 +41,13 @@ void multiply_integers(KernelContext& c, const Tensor& a, const Tensor& b, const
 BUILD_SINGLE_TEMPLATE(template void multiply_integers,
                       (KernelContext&, const Tensor&, const Tensor&, const Tensor&), WEFT_UNSIGNED_TYPES);
 
-void matmul(KernelContext& c) {
+void matmul(KernelContext& c, const NoSettings& /*settings*/, const simd::Epilogue& epilogue) {
   const MatrixProduct product = product_of_matmul(c);
   if (kIntegerTypes.contains(c.dtype())) {
     BUILD_SINGLE_SELECTOR(storage_dtype(c.dtype()), multiply_integers,
                           (c, product.a.tensor, product.b.tensor, product.y), WEFT_UNSIGNED_TYPES);
   } else {
-    multiply_matrices(c, product);
+    multiply_matrices(c, product, epilogue.finish);
   }
 }
 
@@ -64,7 +65,8 @@ WEFT_DECLARE_OP(matmul) {
       .widens_halves()
       .shape(matmul_shape)
       .flops(matmul_flops)
-      .cpu(matmul);
+      .epilogue()
+      .cpu<WithEpilogue<NoSettings, matmul>>();
 }
 
 }  // namespace weft

@@ -70,6 +70,7 @@ OpBuilder& along_an_axis(OpBuilder& op) {
       .output("y", kT)
       .types(kT, kFloatTypes)
       .attr("axis", -1)
+      .along({"axis"})
       .widens_halves()
       .in_place()
       .shape([](ShapeContext& c) {

@@ -1,23 +1,31 @@
 #include <array>
 
 #include "ops/elementwise/converter.h"
-#include "ops/elementwise/declare.h"
 #include "ops/quant/granularity.h"
+#include "ops/simd/elementwise.h"
 
 namespace weft {
 namespace {
 
-void dequantize(KernelContext& c) {
+struct DequantizingLoops {
+  explicit DequantizingLoops(const KernelContext& c)
+      : decode(c.dtype(), DType::kFloat32), narrow(DType::kFloat32, c.output().dtype()) {}
+
+  Converter decode;
+  ElementLoop subtract = simd::vector_loop("sub");
+  ElementLoop multiply = simd::vector_loop("mul");
+  Converter narrow;
+};
+
+void dequantize(KernelContext& c, const DequantizingLoops& loops) {
   const bool to_floats = c.output().dtype() == DType::kFloat32;
-  const Converter decode(c.dtype(), DType::kFloat32);
-  const Converter narrow(DType::kFloat32, c.output().dtype());
   for_each_scaled_run(c, [&](const Run& run) {
     std::array<float, kLongestScaledRun> buffer;
     float* y = to_floats ? run.output<float>() : buffer.data();
-    decode(run.data[1], run.steps[1], y, run.count);
-    if (c.has_input(2)) simd::apply(simd::Binary::kSub, {y}, source<float>(run, 2), y, run.count);
-    simd::apply(simd::Binary::kMul, {y}, source<float>(run, 1), y, run.count);
-    if (!to_floats) narrow(y, 1, run.data[0], run.count);
+    loops.decode(run.data[1], run.steps[1], y, run.count);
+    if (c.has_input(2)) loops.subtract(run.count, y, RunInput<float>{y}, run.input<float>(2));
+    loops.multiply(run.count, y, RunInput<float>{y}, run.input<float>(1));
+    if (!to_floats) loops.narrow(y, 1, run.data[0], run.count);
   });
 }
 
@@ -32,7 +40,7 @@ WEFT_DECLARE_OP(dequantize) {
       .optional_input("zeroPoint", kT)
       .output("y", kU)
       .shape(quantized_shape)
-      .cpu(dequantize);
+      .cpu<DequantizingLoops, dequantize>();
 }
 
 }  // namespace weft

@@ -67,6 +67,7 @@ OpBuilder& granularity_attrs(OpBuilder& op, std::string_view doc) {
           " The scale and the zero point have one element, or one for each position along `axis`; or, with a "
           "`blockSize`, the shape of x but one element for each block along that axis."))
       .attr("axis", 1)
+      .along({"axis"})
       .attr("blockSize", 0);
 }
 

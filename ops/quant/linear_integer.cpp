@@ -1,13 +1,12 @@
 #include <algorithm>
 
-#include "ops/conv/activation_attr.h"
-#include "ops/core/copy.h"
+#include "ops/pointwise/epilogue.h"
 #include "ops/quant/integer_product.h"
 
 namespace weft {
 namespace {
 
-enum LinearInput : uint8_t { kX, kWeights, kInputZeroPoint, kScales, kBias, kResidual };
+enum LinearInput : uint8_t { kX, kWeights, kInputZeroPoint, kScales, kBias };
 
 simd::IntegerPacking weights_packing(const Attributes& attrs) {
   return packing_of(attrs, attrs.get_int("rows"), attrs.get_int("columns"));
@@ -23,32 +22,32 @@ Dims linear_shape(ShapeContext& c) {
   if (c.has_input(kScales) && differs(product(c.shape(kScales)), 1))
     unify(c.shape(kScales), {packing.columns}, "the shape of the scales");
   if (c.has_input(kBias)) unify(c.shape(kBias), {packing.columns}, "the shape of the bias");
-  activation_of(c.attrs());
   Dims y = c.shape(kX);
   require(!y.empty() && !differs(y.back(), packing.rows), "x has the shape ", y, " but the weights have ",
           packing.rows, " rows");
   y.back() = packing.columns;
-  return c.has_input(kResidual) ? broadcast(y, c.shape(kResidual)) : y;
+  return y;
 }
 
-/// The input itself if it has as many elements as `shape`, else broadcast to that in scratch.
-Tensor spread(KernelContext& c, int index, const Shape& shape) {
-  if (!c.has_input(index)) return {};
-  if (c.input(index).size() == element_count(shape)) return c.input(index);
-  Tensor repeated = c.scratch_tensor(c.dtype(index), shape);
-  copy_elements(c.input(index).size() == 1 ? c.input(index).view({}, {}).broadcast_to(shape)
-                                           : c.input(index).broadcast_to(shape),
-                repeated);
+/// One for each column.
+const float* scales_of(KernelContext& c, int64_t columns) {
+  if (!c.has_input(kScales) || c.input(kScales).size() == columns) return c.optional_data<float>(kScales);
+  auto* repeated = c.scratch<float>(columns);
+  std::fill_n(repeated, columns, *c.input(kScales).data<float>());
   return repeated;
 }
 
-void linear_integer(KernelContext& c) {
-  const simd::IntegerPacking packing = weights_packing(c.attrs());
+struct IntegerSettings {
+  explicit IntegerSettings(const KernelContext& c) : packing(weights_packing(c.attrs())) {}
+
+  simd::IntegerPacking packing;
+};
+
+void linear_integer(KernelContext& c, const IntegerSettings& settings, const simd::Epilogue& epilogue) {
+  const simd::IntegerPacking& packing = settings.packing;
   check_packed(packing, c.input(kWeights).bytes());
   const Tensor& y = c.output();
-  Shape x_shape = y.shape();  // With symbolic sizes, only a run tells whether the residual broadcasts x.
-  x_shape.back() = packing.rows;
-  const simd::ByteMatrix rows = unsigned_rows(c, spread(c, kX, x_shape));
+  const simd::ByteMatrix rows = unsigned_rows(c, c.input(kX));
   multiply_in_blocks(
       c,
       {.a = rows.data,
@@ -58,10 +57,10 @@ void linear_integer(KernelContext& c) {
        .columns = packing.columns,
        .y = y.bytes(),
        .y_stride = packing.columns,
-       .rescaling = {.scales = spread(c, kScales, {packing.columns}).data<float>(),
+       .rescaling = {.scales = scales_of(c, packing.columns),
                      .bias = c.optional_data<float>(kBias),
-                     .residual = spread(c, kResidual, y.shape()).data<float>(),
-                     .activation = activation_of(c.attrs())}},
+                     .residual = epilogue.residual,
+                     .finish = epilogue.finish}},
       packing, c.input(kWeights).bytes());
 }
 
@@ -70,7 +69,7 @@ void linear_integer(KernelContext& c) {
 WEFT_DECLARE_OP(linearInteger) {
   op.doc(
         "matmulInteger with packed weights of `rows` by `columns`. With scales it gives the floats "
-        "activation(scales * product + bias + residual).")
+        "scales * product + bias.")
       .internal()
       .types(kT, kByteTypes)
       .input("x", kT)
@@ -78,18 +77,17 @@ WEFT_DECLARE_OP(linearInteger) {
       .optional_input("zeroPoint", kT)
       .optional_input("scales", DType::kFloat32)
       .optional_input("bias", DType::kFloat32)
-      .optional_input("residual", DType::kFloat32)
       .output("y", kAnyValue)
       .required_attr("rows", AttrType::kInt)
       .required_attr("columns", AttrType::kInt)
       .required_attr("spills", AttrType::kInt)
-      .optional_attr("activation", AttrType::kFloats)
       .shape(linear_shape)
       .flops([](const ShapeContext& c) {
         return 2 * static_cast<double>(c.attrs().get_int("rows")) *
                static_cast<double>(product(c.output().shape()).value());
       })
-      .cpu(linear_integer);
+      .epilogue(always_adds_residual)
+      .cpu<WithEpilogue<IntegerSettings, linear_integer>>();
 }
 
 }  // namespace weft

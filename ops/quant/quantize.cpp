@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "ops/elementwise/converter.h"
-#include "ops/elementwise/declare.h"
 #include "ops/quant/granularity.h"
+#include "ops/simd/elementwise.h"
 
 namespace weft {
 namespace {
@@ -37,17 +37,17 @@ std::optional<IntegerRange> integer_range(DType dtype) {
 
 class Quantizer {
  public:
-  Quantizer(DType from, DType to, bool saturate)
-      : from_(from),
-        to_(to),
-        range_(integer_range(to)),
-        widen_(from, DType::kFloat32),
-        narrow_(DType::kFloat32, from),
-        encode_(DType::kFloat32, to, {.saturate = saturate}) {}
+  explicit Quantizer(const KernelContext& c)
+      : from_(c.dtype()),
+        to_(c.output().dtype()),
+        range_(integer_range(to_)),
+        widen_(from_, DType::kFloat32),
+        narrow_(DType::kFloat32, from_),
+        encode_(DType::kFloat32, to_, {.saturate = c.attrs().get_bool("saturate")}) {}
 
   void operator()(const Run& run) const {
-    const simd::Source<float> scale = source<float>(run, 1);
-    const simd::Source<float> zero_point = source<float>(run, 2);
+    const RunInput<float> scale = run.input<float>(1);
+    const RunInput<float> zero_point = run.input<float>(2);
     const bool to_bytes = to_ == DType::kInt8 || to_ == DType::kUInt8;
     if (from_ == DType::kFloat32 && to_bytes && scale.step == 0 && zero_point.step == 0) {
       simd::quantize(run.input<float>().data, *scale.data, *zero_point.data, to_ == DType::kInt8,
@@ -56,9 +56,9 @@ class Quantizer {
     }
     std::array<float, kLongestScaledRun> levels;
     divide(run, levels.data());
-    if (range_) simd::apply(simd::Unary::kRound, {levels.data()}, levels.data(), run.count);
+    if (range_) round_(run.count, levels.data(), RunInput<float>{levels.data()});
     if (zero_point.step != 0 || *zero_point.data != 0) {  // Adding zero would lose the sign of -0.
-      simd::apply(simd::Binary::kAdd, {levels.data()}, zero_point, levels.data(), run.count);
+      add_(run.count, levels.data(), RunInput<float>{levels.data()}, zero_point);
     }
     if (range_) {
       for (float& level : std::span(levels.data(), run.count))
@@ -71,7 +71,7 @@ class Quantizer {
   /// x / scale, in the precision of x.
   void divide(const Run& run, float* quotients) const {
     widen_(run.data[1], run.steps[1], quotients, run.count);
-    simd::apply(simd::Binary::kDiv, {quotients}, source<float>(run, 1), quotients, run.count);
+    divide_(run.count, quotients, RunInput<float>{quotients}, run.input<float>(1));
     if (from_ == DType::kFloat32) return;
     std::array<uint16_t, kLongestScaledRun> halves;
     narrow_(quotients, 1, halves.data(), run.count);
@@ -84,7 +84,12 @@ class Quantizer {
   Converter widen_;
   Converter narrow_;
   Converter encode_;
+  ElementLoop divide_ = simd::vector_loop("div");
+  ElementLoop round_ = simd::vector_loop("round");
+  ElementLoop add_ = simd::vector_loop("add");
 };
+
+void quantize_elements(KernelContext& c, const Quantizer& quantizer) { for_each_scaled_run(c, quantizer); }
 
 }  // namespace
 
@@ -102,9 +107,7 @@ WEFT_DECLARE_OP(quantize) {
       .optional_attr("dtype", AttrType::kDType)
       .attr("saturate", true)
       .shape(quantize_shape)
-      .cpu([](KernelContext& c) {
-        for_each_scaled_run(c, Quantizer(c.dtype(), c.output().dtype(), c.attrs().get_bool("saturate")));
-      });
+      .cpu<Quantizer, quantize_elements>();
 }
 
 }  // namespace weft

@@ -2,35 +2,33 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
-#include "ops/core/error.h"
-#include "ops/simd/elementwise.h"
+#include "ops/core/copy.h"
+#include "ops/core/registry.h"
 
-namespace weft {
+namespace weft::recurrent {
 namespace {
-
-using Kind = GateActivation::Kind;
 
 struct Definition {
   std::string_view name;
   int parameters;
-  GateActivation defaults;
+  double alpha = 0;
+  double beta = 0;
 };
 
-constexpr std::array<Definition, 11> kDefinitions = {{
-    {"sigmoid", 0, {Kind::kSigmoid}},
-    {"tanh", 0, {Kind::kTanh}},
-    {"relu", 0, {Kind::kRelu}},
-    {"affine", 2, {Kind::kAffine, 1, 0}},
-    {"leakyRelu", 1, {Kind::kLeakyRelu, 0.01}},
-    {"thresholdedRelu", 1, {Kind::kThresholdedRelu, 1}},
-    {"scaledTanh", 2, {Kind::kScaledTanh, 1, 1}},
-    {"hardSigmoid", 2, {Kind::kHardSigmoid, 0.2, 0.5}},
-    {"elu", 1, {Kind::kElu, 1}},
-    {"softsign", 0, {Kind::kSoftsign}},
-    {"softplus", 0, {Kind::kSoftplus}},
-}};
+constexpr auto kDefinitions = std::to_array<Definition>({
+    {"sigmoid", 0},
+    {"tanh", 0},
+    {"relu", 0},
+    {"affine", 2, 1, 0},
+    {"leakyRelu", 1, 0.01},
+    {"thresholdedRelu", 1, 1},
+    {"scaledTanh", 2, 1, 1},
+    {"hardSigmoid", 2, 0.2, 0.5},
+    {"elu", 1, 1},
+    {"softsign", 0},
+    {"softplus", 0},
+});
 
 const Definition& find_definition(std::string_view name) {
   std::array<std::string_view, kDefinitions.size()> names;
@@ -41,21 +39,11 @@ const Definition& find_definition(std::string_view name) {
   fail("unknown activation ", quote(name), "; expected one of ", quote_all(names));
 }
 
-double value_at(const GateActivation& f, double x) {
-  switch (f.kind) {
-    case Kind::kSigmoid: return 1 / (1 + std::exp(-x));
-    case Kind::kTanh: return std::tanh(x);
-    case Kind::kRelu: return std::max(x, 0.0);
-    case Kind::kAffine: return f.alpha * x + f.beta;
-    case Kind::kLeakyRelu: return x < 0 ? f.alpha * x : x;
-    case Kind::kThresholdedRelu: return x <= f.alpha ? 0 : x;
-    case Kind::kScaledTanh: return f.alpha * std::tanh(f.beta * x);
-    case Kind::kHardSigmoid: return std::clamp(f.alpha * x + f.beta, 0.0, 1.0);
-    case Kind::kElu: return x < 0 ? f.alpha * std::expm1(x) : x;
-    case Kind::kSoftsign: return x / (1 + std::abs(x));
-    case Kind::kSoftplus: return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
-  }
-  return x;
+const Definition& take_definition(std::string_view& names) {
+  const size_t comma = names.find(',');
+  const Definition& definition = find_definition(names.substr(0, comma));
+  names.remove_prefix(comma + 1);
+  return definition;
 }
 
 void take_next(std::span<const double>& values, double& parameter) {
@@ -64,45 +52,57 @@ void take_next(std::span<const double>& values, double& parameter) {
   values = values.subspan(1);
 }
 
+PointwiseProgram program_of(const Definition& f, DType dtype) {
+  std::vector<Tensor> literals;
+  std::vector<PointwiseProgram::Step> steps;
+  const auto last = [&] { return static_cast<int>(literals.size() + steps.size()); };
+  const auto add = [&](std::string_view op, std::vector<int> operands, Attributes attrs = {}) {
+    steps.push_back({&get_op(op), std::move(operands), std::move(attrs)});
+    return last();
+  };
+  if (f.name == "affine") {
+    add("addScalar", {add("scal", {0}, {{"alpha", f.alpha}})}, {{"alpha", f.beta}});
+  } else if (f.name == "scaledTanh") {
+    add("scal", {add("tanh", {add("scal", {0}, {{"alpha", f.beta}})})}, {{"alpha", f.alpha}});
+  } else if (f.name == "thresholdedRelu") {
+    literals = {from_floats(dtype, {}, {f.alpha}), from_floats(dtype, {}, {0})};
+    add("where", {add("lessEqual", {0, 1}), 2, 0});
+  } else {
+    Attributes attrs;
+    if (f.parameters > 0) attrs.set("alpha", f.alpha);
+    if (f.parameters > 1) attrs.set("beta", f.beta);
+    add(f.name, {0}, attrs);
+  }
+  std::vector outputs{last()};
+  return {{dtype}, std::move(literals), std::move(steps), std::move(outputs)};
+}
+
 }  // namespace
 
-void GateActivation::apply(float* x, int64_t count) const {
-  const auto vectorized = [&](simd::Unary function) {
-    simd::apply(function, {x}, x, count, static_cast<float>(alpha), static_cast<float>(beta));
-  };
-  switch (kind) {
-    case Kind::kSigmoid: vectorized(simd::Unary::kSigmoid); break;
-    case Kind::kTanh: vectorized(simd::Unary::kTanh); break;
-    case Kind::kRelu: vectorized(simd::Unary::kRelu); break;
-    case Kind::kLeakyRelu: vectorized(simd::Unary::kLeakyRelu); break;
-    case Kind::kHardSigmoid: vectorized(simd::Unary::kHardSigmoid); break;
-    case Kind::kElu: vectorized(simd::Unary::kElu); break;
-    case Kind::kSoftsign: vectorized(simd::Unary::kSoftsign); break;
-    case Kind::kSoftplus: vectorized(simd::Unary::kSoftplus); break;
-    default:
-      for (float& element : std::span(x, count)) element = static_cast<float>(value_at(*this, element));
-  }
-}
-
-void GateActivation::apply(double* x, int64_t count) const {
-  for (double& element : std::span(x, count)) element = value_at(*this, element);
-}
-
-void read_activations(const Attributes& attrs, std::span<GateActivation> result) {
+void check_activations(const Attributes& attrs, int count) {
+  if (!attrs.has("activations")) return;
   std::string_view names = attrs.get_string("activations");
-  const int64_t count = std::count(names.begin(), names.end(), ',') + 1;
-  require(count == std::ssize(result), "'activations' has ", count, " names; expected ", result.size());
-  std::span<const double> alphas =
-      attrs.has("alphas") ? attrs.get_floats("alphas") : std::span<const double>();
-  std::span<const double> betas = attrs.has("betas") ? attrs.get_floats("betas") : std::span<const double>();
-  for (GateActivation& activation : result) {
-    const size_t comma = names.find(',');
-    const Definition& definition = find_definition(names.substr(0, comma));
-    names.remove_prefix(comma + 1);
-    activation = definition.defaults;
-    if (definition.parameters > 0) take_next(alphas, activation.alpha);
-    if (definition.parameters > 1) take_next(betas, activation.beta);
-  }
+  const int64_t given = std::ranges::count(names, ',') + 1;
+  require(given == count, "'activations' has ", given, " names; expected ", count);
+  while (count-- > 0) take_definition(names);
 }
 
-}  // namespace weft
+Activations make_activations(const Attributes& attrs, int each, int directions, DType dtype) {
+  const auto list = [&](std::string_view name) {
+    return attrs.has(name) ? attrs.get_floats(name) : std::span<const double>();
+  };
+  std::span<const double> alphas = list("alphas");
+  std::span<const double> betas = list("betas");
+  std::string_view names = attrs.has("activations") ? attrs.get_string("activations") : "";
+  Activations made;
+  for (int index = 0; index < each * directions; ++index) {
+    const bool opens_gates = each > 1 && index % each == 0;
+    Definition f = names.empty() ? find_definition(opens_gates ? "sigmoid" : "tanh") : take_definition(names);
+    if (f.parameters > 0) take_next(alphas, f.alpha);
+    if (f.parameters > 1) take_next(betas, f.beta);
+    made.tapes.emplace_back(made.programs.emplace_back(program_of(f, dtype)));
+  }
+  return made;
+}
+
+}  // namespace weft::recurrent

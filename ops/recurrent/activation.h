@@ -1,39 +1,23 @@
+// The functions that a recurrent cell applies to its gates, as pointwise programs.
 #pragma once
 
-#include <cstdint>
-#include <span>
+#include <deque>
+#include <vector>
 
-#include "ops/core/attribute.h"
+#include "ops/pointwise/tape.h"
 
-namespace weft {
+namespace weft::recurrent {
 
-/// One of the functions that a recurrent cell applies to its gates.
-struct GateActivation {
-  enum class Kind : uint8_t {
-    kSigmoid,
-    kTanh,
-    kRelu,
-    kAffine,
-    kLeakyRelu,
-    kThresholdedRelu,
-    kScaledTanh,
-    kHardSigmoid,
-    kElu,
-    kSoftsign,
-    kSoftplus,
-  };
-
-  /// In place.
-  void apply(float* x, int64_t count) const;
-  void apply(double* x, int64_t count) const;
-
-  Kind kind = Kind::kTanh;
-  double alpha = 0;
-  double beta = 0;
+struct Activations {
+  std::deque<PointwiseProgram> programs;
+  std::vector<Tape> tapes;  ///< One for each.
 };
 
-/// Reads the attribute `activations`: a name for each of `result`, with commas between. Those that have
-/// parameters take them in turn from `alphas` and `betas`, and use ONNX's defaults once these run out.
-void read_activations(const Attributes& attrs, std::span<GateActivation> result);
+/// Checks the attribute `activations`, if it is given: `count` names, with commas between.
+void check_activations(const Attributes& attrs, int count);
 
-}  // namespace weft
+/// `each` programs for every direction. Those that have parameters take them in turn from `alphas` and
+/// `betas`, and use ONNX's defaults once these run out.
+Activations make_activations(const Attributes& attrs, int each, int directions, DType dtype);
+
+}  // namespace weft::recurrent

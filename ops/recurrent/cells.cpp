@@ -53,7 +53,7 @@ class Slice {
       const T* output = gate(row, kOutput);
       T* squashed = gate(row, kLstmCandidate);
       std::copy_n(cell, n_, squashed);
-      step_.activations[2].apply(squashed, n_);
+      step_.activations[2].run_in_place(squashed, 1, n_, n_);
       assign(at(step_.next, row), n_, [=](int64_t i) { return output[i] * squashed[i]; });
     }
   }
@@ -132,7 +132,7 @@ class Slice {
 
   void activate(int which, T* x) const {
     clip(x, step_.layer->clip);
-    step_.activations[which].apply(x, n_);
+    step_.activations[which].run_in_place(x, 1, n_, n_);
   }
 
   void open_gate(int64_t row, LstmGate index, const T* cell) const {

@@ -12,7 +12,7 @@ namespace weft::recurrent {
 template <class T>
 struct Step {
   const Layer* layer;
-  const GateActivation* activations;
+  const Tape* activations;
   int64_t rows;
   int64_t hidden;
   int64_t width;

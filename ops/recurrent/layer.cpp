@@ -18,14 +18,6 @@ bool is_set(const Attributes& attrs, std::string_view name) {
   return attrs.has(name) && attrs.get_bool(name);
 }
 
-void read_layer_activations(const Attributes& attrs, Layer& layer) {
-  const size_t count = layer.cell == Cell::kLstm ? 3 : layer.cell == Cell::kGru ? 2 : 1;
-  std::array<GateActivation, 6> listed;
-  if (count > 1) listed[0].kind = listed[count].kind = GateActivation::Kind::kSigmoid;
-  if (attrs.has("activations")) read_activations(attrs, std::span(listed).first(count * layer.directions));
-  for (size_t i = 0; i < 2 * count; ++i) layer.activations[i / count][i % count] = listed[i];
-}
-
 void check_input(const ShapeContext& c, Input input, const Dims& expected) {
   if (!c.has_input(input)) return;
   unify(c.shape_of_rank(input, expected.size()), expected,
@@ -76,7 +68,7 @@ OpBuilder& declare_layer(OpBuilder& op) {
       .shape(layer_shapes)
       .flops(layer_flops)
       .widens_halves()
-      .cpu(run_layer);
+      .cpu<LayerSettings, run_layer>();
 }
 
 OpBuilder& declare_lstm_layer(OpBuilder& op) {
@@ -101,8 +93,13 @@ Layer::Layer(const OpDef& op, const Attributes& attrs)
   const std::string_view name = packed ? attrs.get_string("cell") : op.name;
   cell = name == "lstm" ? Cell::kLstm : name == "gru" ? Cell::kGru : Cell::kRnn;
   gates = cell == Cell::kLstm ? 4 : cell == Cell::kGru ? 3 : 1;
-  read_layer_activations(attrs, *this);
+  activation_count = cell == Cell::kLstm ? 3 : cell == Cell::kGru ? 2 : 1;
+  check_activations(attrs, activation_count * directions);
 }
+
+LayerSettings::LayerSettings(const KernelContext& c)
+    : layer(c.op(), c.attrs()),
+      activations(make_activations(c.attrs(), layer.activation_count, layer.directions, c.dtype())) {}
 
 int64_t packed_gate_rows(int64_t hidden) {
   return checked_mul(ceil_div(hidden, simd::panel_width()), simd::panel_width());

@@ -1,7 +1,6 @@
 // What lstm, gru and rnn have in common.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "ops/core/op_def.h"
@@ -43,7 +42,14 @@ struct Layer {
   bool couples_forget_gate;
   bool linear_before_reset;
   /// For each direction: of the gates, of the candidate, and of an LSTM's output. An RNN has the first alone.
-  std::array<std::array<GateActivation, 3>, 2> activations;
+  int activation_count;
+};
+
+struct LayerSettings {
+  explicit LayerSettings(const KernelContext& c);
+
+  Layer layer;
+  Activations activations;
 };
 
 /// The rows that one gate takes in packed weights.
@@ -55,6 +61,6 @@ void pack_gates(const Tensor& weights, int gates, const Tensor& packed, Workers&
 Shape packed_gates_shape(const Shape& weights, int gates);
 
 /// The CPU kernel of every recurrent op.
-void run_layer(KernelContext& c);
+void run_layer(KernelContext& c, const LayerSettings& settings);
 
 }  // namespace weft::recurrent

@@ -36,9 +36,10 @@ struct Lane {
 template <class T>
 class Sequence {
  public:
-  explicit Sequence(KernelContext& c)
+  Sequence(KernelContext& c, const LayerSettings& settings)
       : c_(c),
-        layer_(c.op(), c.attrs()),
+        layer_(settings.layer),
+        activations_(settings.activations),
         steps_(c.input(kX).dim(0)),
         batch_(c.input(kX).dim(1)),
         hidden_(c.input(kRecurrentWeights).dim(2)),
@@ -181,7 +182,7 @@ class Sequence {
     const int64_t state = (lane.direction * batch_ + lane.first_row) * width_;
     const T* peepholes = c_.optional_data<T>(kPeepholes);
     return {.layer = &layer_,
-            .activations = layer_.activations[lane.direction].data(),
+            .activations = &activations_.tapes[lane.direction * layer_.activation_count],
             .rows = lane.rows,
             .hidden = hidden_,
             .width = width_,
@@ -236,7 +237,8 @@ class Sequence {
   }
 
   KernelContext& c_;
-  Layer layer_;
+  const Layer& layer_;
+  const Activations& activations_;
   int64_t steps_;
   int64_t batch_;
   int64_t hidden_;
@@ -252,12 +254,14 @@ class Sequence {
 };
 
 template <class T>
-void run_sequence(KernelContext& c) {
-  Sequence<T>(c).run();
+void run_sequence(KernelContext& c, const LayerSettings& settings) {
+  Sequence<T>(c, settings).run();
 }
 
 }  // namespace
 
-void run_layer(KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), run_sequence, (c), WEFT_REAL_TYPES); }
+void run_layer(KernelContext& c, const LayerSettings& settings) {
+  BUILD_SINGLE_SELECTOR(c.dtype(), run_sequence, (c, settings), WEFT_REAL_TYPES);
+}
 
 }  // namespace weft::recurrent

@@ -1,9 +1,11 @@
 #include "ops/reduce/folding.h"
+#include <tuple>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 
+#include "ops/pointwise/walks.h"
 #include "ops/reduce/reduction_layout.h"
 
 namespace weft {
@@ -14,15 +16,46 @@ constexpr int64_t kMostColumns = 512;
 /// With fewer groups of outputs than this, each is folded in parts, so that threads have work to share.
 constexpr int64_t kEnoughTasks = 16;
 
+/// What a prologue computes at a time.
+constexpr int64_t kPrologueBytes = 16 * 1024;
+
+/// Operand 0 is the input and operand 1 the output, as in ReductionLayout. The inputs of a prologue follow;
+/// the first operand then only sets the order, as the largest of them would.
+template <int kOperands>
+struct Layouts {
+  Layouts(const KernelContext& c, const ReductionSettings& settings) {
+    Shape kept_shape = settings.shape;
+    Shape reduced_shape = settings.shape;
+    for (int axis = 0; axis < kept_shape.size(); ++axis)
+      (settings.reduced[axis] ? kept_shape : reduced_shape)[axis] = 1;
+    const auto strides_of = [&](const Tensor& x) {
+      return broadcast_strides(x.shape(), x.strides(), settings.shape);
+    };
+    std::array<Strides, kOperands> strides{
+        strides_of(*std::ranges::max_element(c.inputs(), {}, &Tensor::size)),
+        broadcast_strides(kept_shape, dense_strides(kept_shape), kept_shape)};
+    size_t count = 2;
+    for (int input = 0; settings.prologue != nullptr && input < c.input_count(); ++input)
+      strides[count++] = strides_of(c.input(input));
+    kept = simplify_layout<kOperands>(kept_shape, std::span(strides).first(count));
+    reduced = simplify_layout<kOperands>(reduced_shape, std::span(strides).first(count));
+  }
+
+  StridedLayoutOf<kOperands> kept;
+  StridedLayoutOf<kOperands> reduced;
+};
+
 /// Works on groups of outputs that are neighbours along the tightest kept axis, the columns. The rows are the
 /// tightest reduced axis.
+template <int kOperands>
 class Walk {
  public:
-  Walk(KernelContext& c, const Folding& folding)
+  Walk(KernelContext& c, const ReductionSettings& settings, const Folding& folding)
       : c_(c),
         folding_(folding),
-        element_bytes_(element_size(c.dtype())),
-        layout_(reduction_layout(c.input(), reduced_axes(c.attrs(), c.input().rank()))),
+        prologue_(settings.prologue.get()),
+        element_bytes_(element_size(c.output().dtype())),
+        layout_(c, settings),
         count_(layout_.reduced.size()),
         columns_(layout_.kept.extract(layout_.kept.rank - 1)),
         rows_(layout_.reduced.extract(layout_.reduced.rank - 1)),
@@ -42,15 +75,18 @@ class Walk {
   }
 
  private:
+  using Offsets = PerOperandOf<kOperands>;
+
   struct Group {
-    PerOperand offsets;
+    Offsets offsets;
     int64_t width;
   };
 
+  bool rows_are_tighter() const { return rows_.size > 1 && rows_.strides[0] < columns_.strides[0]; }
+
   int64_t group_width() const {
-    const bool rows_are_tighter = rows_.size > 1 && rows_.strides[0] < columns_.strides[0];
     const int64_t wanted =
-        rows_are_tighter ? std::clamp<int64_t>(kTaskElements / count_, 1, kMostColumns) : kMostColumns;
+        rows_are_tighter() ? std::clamp<int64_t>(kTaskElements / count_, 1, kMostColumns) : kMostColumns;
     return std::min(wanted, columns_.size);
   }
 
@@ -58,7 +94,7 @@ class Walk {
     const int64_t across = ceil_div(columns_.size, width_);
     const int64_t column = index % across * width_;
     Group group{layout_.kept.locate(index / across), std::min(width_, columns_.size - column)};
-    for (int k = 0; k < 2; ++k) group.offsets[k] += column * columns_.strides[k];
+    for (int k = 0; k < kOperands; ++k) group.offsets[k] += column * columns_.strides[k];
     return group;
   }
 
@@ -68,11 +104,46 @@ class Walk {
     while (first < last) {
       const int64_t row = first % rows_.size;
       const int64_t rows = std::min(rows_.size - row, last - first);
-      const int64_t offset =
-          group.offsets[0] + layout_.reduced.locate(first / rows_.size)[0] + row * rows_.strides[0];
-      const Block block{c_.input().bytes() + offset * element_bytes_, rows_.strides[0], columns_.strides[0]};
-      folding_.fold(states, block, rows, group.width);
+      Offsets at = layout_.reduced.locate(first / rows_.size);
+      for (int k = 0; k < kOperands; ++k) at[k] += group.offsets[k] + row * rows_.strides[k];
+      if constexpr (kOperands == kMaxOperands) {
+        folding_.fold(states,
+                      {c_.input().bytes() + at[0] * element_bytes_, rows_.strides[0], columns_.strides[0]},
+                      rows, group.width);
+      } else {
+        compute_and_fold(at, rows, group.width, static_cast<std::byte*>(states));
+      }
       first += rows;
+    }
+  }
+
+  /// Runs the prologue on a piece of the matrix at a time, along whichever direction is tighter.
+  void compute_and_fold(const Offsets& at, int64_t rows, int64_t columns, std::byte* states) const {
+    alignas(64) std::array<std::byte, kPrologueBytes> x;
+    const bool by_columns = rows_are_tighter() || columns == 1;
+    const auto& [along, length, across, lines] =
+        by_columns ? std::tie(rows_, rows, columns_, columns) : std::tie(columns_, columns, rows_, rows);
+    const int64_t piece = std::min(length, kPrologueBytes / element_bytes_);
+    const int64_t band = kPrologueBytes / element_bytes_ / piece;
+    std::array<Block, PointwiseProgram::kMostPorts> ports;  // NOLINT(*-member-init): filled below
+    for (int64_t line = 0; line < lines; line += band) {
+      for (int64_t start = 0; start < length; start += piece) {
+        const int64_t height = std::min(band, lines - line);
+        const int64_t width = std::min(piece, length - start);
+        ports[0] = {x.data(), width, 1};
+        for (int input = 0, k = 2; input < c_.input_count(); ++input, ++k) {
+          const int64_t offset = at[k] + line * across.strides[k] + start * along.strides[k];
+          ports[1 + input] = {c_.input(input).bytes() + offset * element_size(c_.dtype(input)),
+                              across.strides[k], along.strides[k]};
+        }
+        prologue_->run(std::span(ports).first(1 + c_.input_count()), height, width,
+                       {.prefetch = outgrows_cache(c_.input(), c_.input_count())});
+        if (by_columns) {
+          folding_.fold(states + line * folding_.state_bytes, {x.data(), 1, width}, width, height);
+        } else {
+          folding_.fold(states + start * folding_.state_bytes, {x.data(), width, 1}, height, width);
+        }
+      }
     }
   }
 
@@ -112,17 +183,32 @@ class Walk {
 
   KernelContext& c_;
   const Folding& folding_;
+  const Tape* prologue_;
   int64_t element_bytes_;
-  ReductionLayout layout_;  // Without the columns and the rows.
-  int64_t count_;           // The elements behind each output.
-  StridedAxis columns_;
-  StridedAxis rows_;
+  Layouts<kOperands> layout_;  // Without the columns and the rows.
+  int64_t count_;              // The elements behind each output.
+  StridedAxisOf<kOperands> columns_;
+  StridedAxisOf<kOperands> rows_;
   int64_t width_;
   int64_t groups_;
 };
 
 }  // namespace
 
-void fold_axes(KernelContext& c, const Folding& folding) { Walk(c, folding).run(); }
+ReductionSettings::ReductionSettings(const KernelContext& c) {
+  Dims dims;
+  for (const Tensor& input : c.inputs()) dims = broadcast(dims, to_dims(input.shape()));
+  if (const PointwiseProgram* program = c.attrs().find_program(kPrologue)) {
+    prologue = std::make_unique<Tape>(*program);
+    for (const Tensor& literal : program->literals()) dims = broadcast(dims, to_dims(literal.shape()));
+  }
+  shape = to_shape(dims);
+  reduced = reduced_axes(c.attrs(), shape.size());
+}
+
+void fold_axes(KernelContext& c, const ReductionSettings& settings, const Folding& folding) {
+  if (settings.prologue == nullptr) return Walk<kMaxOperands>(c, settings, folding).run();
+  Walk<kMaxProgramOperands>(c, settings, folding).run();
+}
 
 }  // namespace weft

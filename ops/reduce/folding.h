@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "ops/core/block_copy.h"
 #include "ops/core/kernel_context.h"
+#include "ops/pointwise/tape.h"
 
 namespace weft {
 
@@ -20,7 +22,16 @@ struct Folding {
   void (*finish)(const void* states, void* y, int64_t y_stride, int64_t columns, int64_t count);
 };
 
-/// Reduces the input over the attribute `axes`. The order depends on its shape and strides alone.
-void fold_axes(KernelContext& c, const Folding& folding);
+/// A reduction's attributes, read once.
+struct ReductionSettings {
+  explicit ReductionSettings(const KernelContext& c);
+
+  std::unique_ptr<const Tape> prologue;  ///< Or null.
+  Shape shape;                           ///< Of what is reduced.
+  PerAxis<bool> reduced;
+};
+
+/// The order of folding depends on the shapes and strides of the inputs alone.
+void fold_axes(KernelContext& c, const ReductionSettings& settings, const Folding& folding);
 
 }  // namespace weft

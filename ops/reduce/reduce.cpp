@@ -65,7 +65,7 @@ void fold(void* erased, const Block& block, int64_t rows, int64_t columns) {
 template <template <class> class ReducerOf>
 struct Reduction {
   template <class T>
-  static void run(KernelContext& c) {
+  static void run(KernelContext& c, const ReductionSettings& settings) {
     using Reducer = ReducerOf<T>;
     using State = typename Reducer::State;
     static_assert(sizeof(State) <= Folding::kLargestState);
@@ -88,13 +88,12 @@ struct Reduction {
                 static_cast<T*>(y)[i * stride] = Reducer::finish(static_cast<const State*>(states)[i], count);
               }
             }};
-    fold_axes(c, kFolding);
+    fold_axes(c, settings, kFolding);
   }
 };
 
-void declare_reduction(OpBuilder& op, std::string_view result, TypeSet types,
-                       void (*kernel)(KernelContext&)) {
-  op.doc(str(result, " over `axes`, by default all of them. With `keepDims` they stay, at size 1."))
+OpBuilder& declare_reduction(OpBuilder& op, std::string_view result, TypeSet types) {
+  return op.doc(str(result, " over `axes`, by default all of them. With `keepDims` they stay, at size 1."))
       .types(kT, with_halves(types))
       .input("x", kT)
       .output("y", kT)
@@ -102,18 +101,20 @@ void declare_reduction(OpBuilder& op, std::string_view result, TypeSet types,
       .attr("keepDims", false)
       .shape(reduced_shape)
       .flops([](const ShapeContext& c) { return static_cast<double>(product(c.shape()).value()); })
+      .along({.attribute = "axes", .kept_by = "keepDims"})
+      .prologue()
       .strided()
-      .widens_halves()
-      .cpu(kernel);
+      .widens_halves();
 }
 
 }  // namespace
 
-#define WEFT_REDUCE_OP(name, Reducer, TYPES, result)                                  \
-  void declare_op_##name(OpBuilder& op) {                                             \
-    declare_reduction(op, result, WEFT_TYPE_SET(TYPES), [](KernelContext& c) {        \
-      BUILD_SINGLE_SELECTOR(c.dtype(), Reduction<reducer::Reducer>::run, (c), TYPES); \
-    });                                                                               \
+#define WEFT_REDUCE_OP(name, Reducer, TYPES, result)                                                   \
+  static void run_##name(KernelContext& c, const ReductionSettings& settings) {                        \
+    BUILD_SINGLE_SELECTOR(c.output().dtype(), Reduction<reducer::Reducer>::run, (c, settings), TYPES); \
+  }                                                                                                    \
+  void declare_op_##name(OpBuilder& op) {                                                              \
+    declare_reduction(op, result, WEFT_TYPE_SET(TYPES)).cpu<ReductionSettings, run_##name>();          \
   }
 #include "ops/reduce/reduce_ops.def"
 

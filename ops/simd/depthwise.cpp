@@ -131,7 +131,7 @@ template <class Row>
 HWY_NOINLINE void convolve_run(const Depthwise& problem, const Run run) {
   const Depthwise p = problem;  // A copy cannot be changed by the stores below, so it stays in registers.
   const Row row(p, run);
-  const Clip clip(p.activation);
+  const Clip clip(p.finish);
   const int64_t row_step = p.vertical.dilation * p.horizontal.input * p.input_pixel_stride;
   const int64_t weight_step = p.horizontal.kernel * kLanes;
   const float* weights = run.weights;
@@ -172,8 +172,7 @@ void convolve_rows(const Depthwise& p) {
       (inside ? convolve_run<InsideRow> : convolve_run<EdgeRow>)(p, run);
       meter.add(run_work);
     }
-    if (p.activation.is_costly())
-      activate(p.activation, output, across.output, p.channels, p.output_pixel_stride);
+    p.finish.run_program(output, across.output, p.channels, p.output_pixel_stride);
   }
   meter.report();
 }

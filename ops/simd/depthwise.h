@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ops/simd/activation.h"
+#include "ops/simd/finish.h"
 #include "ops/simd/window_axis.h"
 
 namespace weft::simd {
@@ -26,7 +26,7 @@ struct Depthwise {
   /// moved back to overlap the one before.
   const float* weights = nullptr;
   const float* bias = nullptr;  ///< Or null.
-  Activation activation{};
+  Finish finish{};
 
   float* output = nullptr;  ///< Starts at row `first_row`.
   int64_t first_row = 0;

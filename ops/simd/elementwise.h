@@ -1,64 +1,24 @@
-// Elementwise loops on floats. An element's result does not depend on its place in the array, and the output
-// may be the very memory of an input.
+// The vector loops of pointwise ops. An element's result does not depend on its place in the array.
 #pragma once
 
-#include <cstdint>
+#include <string_view>
+
+#include "ops/core/element_loop.h"
 
 namespace weft::simd {
 
-/// An input array. With a step of 0 it is one element, repeated.
-template <class T>
-struct Source {
-  const T* data;
-  int64_t step = 1;
+/// The parameters of a vector loop: the op's attributes of these names.
+struct Coefficients {
+  float alpha = 0;
+  float beta = 0;
 };
 
-/// Functions of x and of up to two parameters, alpha and beta.
-enum class Unary : std::uint8_t {
-  kNeg,
-  kAbs,
-  kSign,
-  kSquare,
-  kCube,
-  kSqrt,
-  kRsqrt,
-  kReciprocal,
-  kFloor,
-  kCeil,
-  kRound,
-  kExp,
-  kExpm1,
-  kLog,
-  kLog1p,
-  kSin,
-  kCos,
-  kTanh,
-  kErf,
-  kRelu,
-  kSigmoid,
-  kSilu,
-  kSoftplus,
-  kSoftsign,
-  kMish,
-  kHardSwish,
-  kGelu,
-  kGeluTanh,
-  kLeakyRelu,
-  kElu,
-  kHardSigmoid,
-  kScale,  ///< alpha·x
-  kShift,  ///< x + alpha
-  kClip,   ///< To the range from alpha to beta, which are not NaNs.
-};
+/// The loop of the op `name` on elements of `dtype`, which is not defined if there is none. Other names are
+/// those of an op's special cases: see the table.
+ElementLoop vector_loop(std::string_view name, DType dtype = DType::kFloat32, Coefficients coefficients = {});
 
-enum class Binary : std::uint8_t { kAdd, kSub, kMul, kDiv, kMin, kMax, kPrelu, kAxpy };
-enum class Comparison : std::uint8_t { kEqual, kNotEqual, kLess, kLessEqual, kGreater, kGreaterEqual };
-
-void apply(Unary function, Source<float> x, float* y, int64_t n, float alpha = 0, float beta = 0);
-void apply(Binary function, Source<float> a, Source<float> b, float* y, int64_t n, float alpha = 0);
-void apply(Comparison function, Source<float> a, Source<float> b, bool* y, int64_t n);
-
-/// y = condition ? a : b. Only moves bits, so it serves every 4-byte type.
-void select(Source<bool> condition, Source<float> a, Source<float> b, float* y, int64_t n);
+/// The loop on floats of the op `outer`, whose input `side` is the result of `inner`; if there is one. It
+/// takes the inputs of `inner` and then any other of `outer`, and rounds as the two ops would.
+ElementLoop paired_loop(std::string_view inner, std::string_view outer, size_t side);
 
 }  // namespace weft::simd

@@ -19,7 +19,7 @@ namespace {
 // A tile's rows of a stay in the first-level cache while a block of b streams past from the second. That
 // cache also has to hold the next block, which is fetched meanwhile.
 constexpr int64_t kBlockDepth = 1024;
-// Costly activations run after this many rows, which are then still near.
+// A pointwise program runs after this many rows, which are then still near.
 constexpr int64_t kSweepRows = 8 * kTileRows;
 // The most rows between two checkpoints.
 constexpr int64_t kTallestStack = 128 * kTileRows;
@@ -175,10 +175,10 @@ struct Tile {
       update([&](Vector sum, int64_t i, int64_t j)
                  HWY_ATTR { return hn::MulAdd(beta, load(residual + i * stride + j), sum); });
     }
-    if (epilogue.activation.kind == Activation::Kind::kClip) {
-      const Clip clip(epilogue.activation);
+    if (epilogue.finish.clips()) {
+      const Clip clip(epilogue.finish);
       update([&](Vector sum, int64_t, int64_t) HWY_ATTR { return clip.raised(sum); });
-      if (epilogue.activation.beta != kInfinity)
+      if (epilogue.finish.high != kInfinity)
         update([&](Vector sum, int64_t, int64_t) HWY_ATTR { return clip.lowered(sum); });
     }
     const int64_t stride = grid.c_stride;
@@ -286,7 +286,7 @@ HWY_INLINE void for_each_stack(int64_t m, int64_t tallest_tile, int64_t tallest_
 
 void multiply_block(const Block& block, int64_t m, int64_t n, float* c, int64_t c_stride,
                     const Epilogue& epilogue) {
-  const bool costly = epilogue.activation.is_costly();
+  const bool has_program = epilogue.finish.program != nullptr;
   // Where panels are two vectors wide, a last single vector is too few sums. It joins the panel before.
   const bool ends_in_three = kPanelVectors == 2 && n % kPanelWidth == kLanes && n > kLanes && m > kTileRows;
   const int64_t columns = ends_in_three ? n - 3 * kLanes : n;
@@ -295,11 +295,11 @@ void multiply_block(const Block& block, int64_t m, int64_t n, float* c, int64_t 
         row, column, tiles_down, 1, c + row * c_stride + column, c_stride, epilogue.from(row, column)};
   };
   const auto finish = [&](const Grid& grid, int64_t rows, int64_t width) {
-    if (costly) activate(epilogue.activation, grid.c, grid.tiles_down * rows, width, c_stride);
+    epilogue.finish.run_program(grid.c, grid.tiles_down * rows, width, c_stride);
     checkpoint(std::max(grid.tiles_down * rows, kTileRows) * width * block.depth() / kMultiplyAddsPerWork);
   };
   if (columns > 0) {
-    const int64_t stack = costly || columns % kPanelWidth != 0 ? kSweepRows : kTallestStack;
+    const int64_t stack = has_program || columns % kPanelWidth != 0 ? kSweepRows : kTallestStack;
     for_each_stack(m, kTileRows, stack, [&](int64_t row, int64_t rows, int64_t tiles_down) HWY_ATTR {
       const Grid grid = grid_at(row, 0, tiles_down);
       sweep(block, grid, rows, columns);
@@ -326,7 +326,7 @@ void fill_with_epilogue(const Product& p) {
                                 (row.residual != nullptr ? row.beta * row.residual[j] : 0);
     }
   }
-  activate(p.epilogue.activation, p.c, p.m, p.n, p.c_stride);
+  p.epilogue.finish.apply(p.c, p.m, p.n, p.c_stride);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "ops/simd/activation.h"
+#include "ops/simd/finish.h"
 
 namespace weft::simd {
 
@@ -33,14 +33,14 @@ int64_t packed_size(int64_t k, int64_t n);
 /// j, if a multiple of the width, starts at `packed + j * k`. Products run best on 64-byte aligned panels.
 void pack_panels(MatrixView b, int64_t k, int64_t n, float* packed);
 
-/// Turns a product p into activation(alpha·p + bias + beta·residual).
+/// Turns a product p into finish(alpha·p + bias + beta·residual).
 struct Epilogue {
   float alpha = 1;
   const float* bias = nullptr;      ///< One value per column, or null.
   const float* residual = nullptr;  ///< A matrix with contiguous rows, or null. It may be the output itself.
   int64_t residual_stride = 0;
   float beta = 1;
-  Activation activation{};
+  Finish finish{};
 
   /// The same epilogue for the part of the output that starts at (row, column).
   [[nodiscard]] Epilogue from(int64_t row, int64_t column) const {
@@ -53,7 +53,7 @@ struct Epilogue {
   /// The epilogue for one part of a sum over k that is accumulated in the output `c`.
   [[nodiscard]] Epilogue for_partial_sum(bool first, bool last, const float* c, int64_t c_stride) const {
     Epilogue part = first ? *this : Epilogue{.alpha = alpha, .residual = c, .residual_stride = c_stride};
-    part.activation = last ? activation : Activation{};
+    part.finish = last ? finish : Finish{};
     return part;
   }
 };

@@ -180,7 +180,7 @@ void multiply_vector(const float* x, MatrixView b, int64_t k, int64_t n, float* 
       y[first + j] = value;
     }
   }
-  activate(epilogue.activation, y, 1, n, n);
+  epilogue.finish.apply(y, 1, n, n);
 }
 
 }  // namespace weft::simd::HWY_NAMESPACE::tile

@@ -265,8 +265,7 @@ void store_block(const IntegerProduct p, const int32_t* block) {
       rescale(tile::Tag(), block, p.rescaling, row * p.y_stride, j, y);
     for (; j < p.columns; ++j) rescale(hn::CappedTag<float, 1>(), block, p.rescaling, row * p.y_stride, j, y);
   }
-  if (p.rescaling.activation.kind != Activation::Kind::kNone)
-    simd::activate(p.rescaling.activation, y, p.rows, p.columns, p.y_stride);
+  p.rescaling.finish.apply(y, p.rows, p.columns, p.y_stride);
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "ops/simd/activation.h"
+#include "ops/simd/finish.h"
 
 namespace weft::simd {
 
@@ -72,12 +72,12 @@ void pack_integers(const ByteMatrix& weights, const ByteMatrix& zero_points, con
 /// Whether the tables of packed weights, which may come from a file, point only inside them.
 bool is_sound(const IntegerPacking& packing, const std::byte* packed);
 
-/// Turns an integer sum s into the float activation(scale·s + bias + residual).
+/// Turns an integer sum s into the float finish(scale·s + bias + residual).
 struct Rescaling {
   const float* scales = nullptr;    ///< One for each column. If null, the sums are stored as they are.
   const float* bias = nullptr;      ///< One for each column, or null.
   const float* residual = nullptr;  ///< Laid out like the output, or null.
-  Activation activation{};
+  Finish finish{};
 };
 
 /// A block of (a - a's zero points)·(weights - theirs). Every pointer is to the block's first element.

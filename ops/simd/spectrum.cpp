@@ -63,24 +63,6 @@ void multiply_complex(const Complex<Real>* a, const Complex<Real>* b, Complex<Re
   for (; i < count; ++i) y[i] = a[i] * b[i];
 }
 
-// The ragged end uses vectors too, so that every element is rounded alike.
-template <class Real>
-void squared_magnitude(const Complex<Real>* x, Real* y, int64_t count) {
-  using P = Pairs<Real>;
-  constexpr int64_t kLanes = 2 * P::kCount;
-  const typename P::Tag d;
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) {
-    const auto re = hn::ConcatEven(d, P::load(x + i + P::kCount), P::load(x + i));
-    const auto im = hn::ConcatOdd(d, P::load(x + i + P::kCount), P::load(x + i));
-    hn::StoreU(hn::MulAdd(re, re, hn::Mul(im, im)), d, y + i);
-  }
-  for (; i < count; ++i) {
-    const auto re = hn::Set(d, x[i].re);
-    y[i] = hn::GetLane(hn::MulAdd(re, re, hn::Set(d, x[i].im * x[i].im)));
-  }
-}
-
 // Works inwards from both ends. The last vectors may overlap in the middle.
 template <class Real>
 void unmix(const Complex<Real>* x, const Complex<Real>* twiddles, Real factor, Complex<Real>* y,
@@ -128,11 +110,6 @@ void multiply_complex(const Complex<Real>* a, const Complex<Real>* b, Complex<Re
 }
 
 template <class Real>
-void squared_magnitude(const Complex<Real>* x, Real* y, int64_t count) {
-  WEFT_SIMD_DISPATCH(squared_magnitude<Real>)(x, y, count);
-}
-
-template <class Real>
 void unmix(const Complex<Real>* x, const Complex<Real>* twiddles, Real factor, Complex<Real>* y,
            int64_t half) {
   WEFT_SIMD_DISPATCH(unmix<Real>)(x, twiddles, factor, y, half);
@@ -144,8 +121,6 @@ template void multiply_real(const float*, const float*, float*, int64_t);
 template void multiply_real(const double*, const double*, double*, int64_t);
 template void multiply_complex(const Complex64*, const Complex64*, Complex64*, int64_t);
 template void multiply_complex(const Complex128*, const Complex128*, Complex128*, int64_t);
-template void squared_magnitude(const Complex64*, float*, int64_t);
-template void squared_magnitude(const Complex128*, double*, int64_t);
 template void unmix(const Complex64*, const Complex64*, float, Complex64*, int64_t);
 template void unmix(const Complex128*, const Complex128*, double, Complex128*, int64_t);
 

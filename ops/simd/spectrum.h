@@ -16,10 +16,6 @@ void multiply_real(const Real* a, const Real* b, Real* y, int64_t count);
 template <class Real>
 void multiply_complex(const Complex<Real>* a, const Complex<Real>* b, Complex<Real>* y, int64_t count);
 
-/// y = re² + im².
-template <class Real>
-void squared_magnitude(const Complex<Real>* x, Real* y, int64_t count);
-
 /// Goes between the spectrum of 2·half reals and that of the `half` complex numbers made of their pairs. For
 /// 0 < k < half, with m = conj(x[half - k]):  y[k] = factor·((x[k] + m) + twiddles[k]·(x[k] - m)).
 template <class Real>

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "ops/simd/activation.h"
+#include "ops/simd/finish.h"
 #include "ops/simd/per_target.h"
 
 #if defined(WEFT_SIMD_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -43,12 +43,10 @@ HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
 #endif
 }
 
-/// The part of an activation that is cheap enough to apply in registers. It leaves costly ones to activate().
+/// The clip of a Finish.
 class Clip {
  public:
-  HWY_INLINE explicit Clip(const Activation& activation)
-      : low_(splat(activation.kind == Activation::Kind::kClip ? activation.alpha : -kInfinity)),
-        high_(splat(activation.kind == Activation::Kind::kClip ? activation.beta : kInfinity)) {}
+  HWY_INLINE explicit Clip(const Finish& finish) : low_(splat(finish.low)), high_(splat(finish.high)) {}
 
   HWY_INLINE Vector operator()(Vector x) const { return lowered(raised(x)); }
 

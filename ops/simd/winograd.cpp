@@ -142,7 +142,7 @@ void transform_output(const float* points, int64_t point_stride, int64_t channel
                       const WinogradWindow window, float* image) {
   constexpr int kSize = Method::kSize;
   constexpr int kSide = kSize + 2;
-  const Clip clip(epilogue.activation);
+  const Clip clip(epilogue.finish);
   const float* residual = epilogue.residual;
   for (int64_t c = 0; c < channels; c += kLanes) {
     Vector columns[kSide][kSize];
@@ -166,9 +166,9 @@ void transform_output(const float* points, int64_t point_stride, int64_t channel
       }
     }
   }
-  for (int i = 0; i < window.end_row && epilogue.activation.is_costly(); ++i) {
-    activate(epilogue.activation, image + window.origin + i * window.row_stride, window.end_column, channels,
-             window.pixel_stride);
+  for (int i = 0; i < window.end_row && epilogue.finish.program != nullptr; ++i) {
+    epilogue.finish.run_program(image + window.origin + i * window.row_stride, window.end_column, channels,
+                                window.pixel_stride);
   }
 }
 
@@ -224,8 +224,8 @@ void convolve_directly(const WinogradTile& tile, const Epilogue& epilogue, float
     }
   }
   for (int i = 0; i < to.end_row; ++i)
-    simd::activate(epilogue.activation, image + to.origin + i * to.row_stride, to.end_column, tile.outputs,
-                   to.pixel_stride);
+    epilogue.finish.apply(image + to.origin + i * to.row_stride, to.end_column, tile.outputs,
+                          to.pixel_stride);
 }
 
 }  // namespace

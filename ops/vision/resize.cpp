@@ -160,6 +160,7 @@ WEFT_DECLARE_OP(resize) {
       .optional_attr("roi", AttrType::kFloats)
       .attr("extrapolation", 0.0)
       .shape(resized_shape)
+      .along({"axes"})
       .widens_halves()
       .cpu<Resize>();
 }

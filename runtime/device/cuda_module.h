@@ -26,7 +26,7 @@ struct GpuInfo {
 /// C++ types cross this boundary, so both sides must come from the same release of Weft.
 struct CudaModule {
   /// Raise it with any change to this table, or to the classes that it leads to.
-  static constexpr uint32_t kVersion = 2;
+  static constexpr uint32_t kVersion = 3;
   static constexpr uint64_t kLayout = sizeof(Tensor) ^ sizeof(Node) << 12U ^ sizeof(Value) << 24U ^
                                       sizeof(OpDef) << 36U ^ sizeof(Attribute) << 48U;
 

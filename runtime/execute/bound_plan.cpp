@@ -32,7 +32,8 @@ BoundPlan::BoundPlan(const Program& program, const Stage& stage, const StageOper
   for (int i = 0; i < static_cast<int>(plan_.locations.size()); ++i) {
     const BufferId buffer = plan_.locations[i].buffer;
     if (buffer != kNoBuffer)
-      (plan_.buffers[buffer].kind == PlanBuffer::Kind::kArena ? in_arena_ : outside_arena_).push_back(i);
+      (plan_.buffers[plan_.home_of(buffer)].kind == PlanBuffer::Kind::kArena ? in_arena_ : outside_arena_)
+          .push_back(i);
   }
   workspace.make_streams(plan_.uses_gpu ? 1 : plan_.stream_count);
   if (plan_.uses_gpu) submitter_ = std::make_unique<GpuSubmitter>(plan_, calls_, workspace);
@@ -66,13 +67,13 @@ void BoundPlan::bind(const StageOperands& operands) {
     arenas_ = arenas;
     for (const int i : in_arena_) {
       const Location location = plan_.locations[i];
-      const PlanBuffer& buffer = plan_.buffers[location.buffer];
+      const PlanBuffer& buffer = plan_.buffers[plan_.home_of(location.buffer)];
       plan_.tensors[i].rebind(arenas[buffer.memory] + buffer.offset + location.offset);
     }
   }
   for (const int i : outside_arena_) {
     const Location location = plan_.locations[i];
-    const PlanBuffer& buffer = plan_.buffers[location.buffer];
+    const PlanBuffer& buffer = plan_.buffers[plan_.home_of(location.buffer)];
     const Tensor* base =
         (buffer.kind == PlanBuffer::Kind::kInput ? operands.inputs : operands.outputs)[buffer.index];
     plan_.tensors[i].rebind(base->bytes() + location.offset);

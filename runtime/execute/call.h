@@ -24,11 +24,11 @@ class Call final : public Launch {
   std::span<const Tensor> outputs() const { return outputs_; }
 
   void run(Stream& stream) override {
-    with_context([&] { return describe(); },
-                 [&] {
-                   KernelContext c(*step_.op, *step_.attrs, inputs_, outputs_, stream, *state_);
-                   kernel_->run(c, instance_);
-                 });
+    with_node_context([&] { return describe(); },
+                      [&] {
+                        KernelContext c(*step_.op, *step_.attrs, inputs_, outputs_, stream, *state_);
+                        kernel_->run(c, instance_);
+                      });
   }
 
   std::string describe() const override { return describe_call(graph_.nodes[step_.node], inputs_); }

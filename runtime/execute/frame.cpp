@@ -166,16 +166,16 @@ void Frame::run_eagerly(NodeId id) {
 
   const NodeRun run{graph_, node, *node.op, inputs, outputs, 0, "cpu", 0};
   if (workspace_.observer != nullptr) workspace_.observer->before(run);
-  with_context([&] { return describe_call(node, inputs); },
-               [&] {
-                 const Attributes attrs =
-                     with_fed_values(node, [&](ValueId value) -> const Tensor& { return value_of(value); });
-                 if (node.subgraphs.empty()) {
-                   evaluate(*node.op, attrs, inputs, outputs, *eager_services_, state_of(id));
-                 } else {
-                   run_with_subgraphs(*node.op, attrs, inputs, outputs, *eager_services_, state_of(id));
-                 }
-               });
+  with_node_context([&] { return describe_call(node, inputs); },
+                    [&] {
+                      const Attributes attrs = with_fed_values(
+                          node, [&](ValueId value) -> const Tensor& { return value_of(value); });
+                      if (node.subgraphs.empty()) {
+                        evaluate(*node.op, attrs, inputs, outputs, *eager_services_, state_of(id));
+                      } else {
+                        run_with_subgraphs(*node.op, attrs, inputs, outputs, *eager_services_, state_of(id));
+                      }
+                    });
   if (workspace_.observer != nullptr) workspace_.observer->after(run);
 
   for (size_t i = 0; i < outputs.size(); ++i) {

@@ -34,7 +34,7 @@ std::vector<int> find_witnesses(const Plan& plan) {
     if (step.memory == Memory::kHost) continue;
     for (int i = step.first_tensor; i < step.first_tensor + step.input_count + step.output_count; ++i) {
       if (plan.locations[i].buffer == kNoBuffer) continue;
-      const PlanBuffer& buffer = plan.buffers[plan.locations[i].buffer];
+      const PlanBuffer& buffer = plan.buffers[plan.home_of(plan.locations[i].buffer)];
       if (seen.emplace(buffer.kind, buffer.memory, buffer.index).second) witnesses.push_back(i);
     }
   }

@@ -128,7 +128,7 @@ bool can_overwrite(const Plan& plan, int step_index, int index) {
   const Step& step = plan.steps[step_index];
   const int input = step.first_tensor + index;
   const BufferId id = plan.locations[input].buffer;
-  if (id == kNoBuffer || plan.buffers[id].kind != PlanBuffer::Kind::kArena ||
+  if (id == kNoBuffer || plan.buffers[id].kind != PlanBuffer::Kind::kArena || plan.buffers[id].has_parts ||
       plan.buffers[id].last_step != step_index)
     return false;
   const Tensor& output = plan.tensors[step.first_tensor + step.input_count];
@@ -176,14 +176,21 @@ void share_buffers_in_place(Plan& plan, const TakeOver& take_over) {
 // Calls `place` on each arena buffer as its life begins, and `release` on those whose life ended before.
 template <class Place, class Release>
 void replay_lifetimes(Plan& plan, const Place& place, const Release& release) {
+  for (const PlanBuffer& part : plan.buffers) {
+    if (part.kind != PlanBuffer::Kind::kPart) continue;
+    PlanBuffer& whole = plan.buffers[part.whole];
+    whole.first_step = std::min(whole.first_step, part.first_step);
+    whole.last_step = std::max(whole.last_step, part.last_step);
+  }
   std::vector<PlanBuffer*> by_birth;
   for (PlanBuffer& buffer : plan.buffers) {
     if (buffer.kind == PlanBuffer::Kind::kArena && buffer.bytes > 0) by_birth.push_back(&buffer);
   }
-  if (plan.uses_gpu) {  // Else buffers were made in this order.
-    std::stable_sort(by_birth.begin(), by_birth.end(),
-                     [](const PlanBuffer* a, const PlanBuffer* b) { return a->first_step < b->first_step; });
-  }
+  const auto is_older = [](const PlanBuffer* a, const PlanBuffer* b) {
+    return a->first_step < b->first_step;
+  };
+  if (!std::ranges::is_sorted(by_birth, is_older))
+    std::stable_sort(by_birth.begin(), by_birth.end(), is_older);
   std::vector<PlanBuffer*> by_death = by_birth;
   std::stable_sort(by_death.begin(), by_death.end(),
                    [](const PlanBuffer* a, const PlanBuffer* b) { return a->last_step < b->last_step; });
@@ -201,10 +208,20 @@ std::vector<Clock> uses_of_buffers(const Plan& plan) {
     const Step& step = plan.steps[s];
     for (int i = 0; i < step.input_count + step.output_count; ++i) {
       const BufferId id = plan.locations[step.first_tensor + i].buffer;
-      if (id != kNoBuffer) uses[id].add(step.stream, s);
+      if (id != kNoBuffer) uses[plan.home_of(id)].add(step.stream, s);
     }
   }
   return uses;
+}
+
+// By buffer: what is done before anything is written to it, or to any of its parts.
+std::vector<Clock> births_of_buffers(const Plan& plan, const Ordering& ordering) {
+  std::vector<Clock> births;
+  births.reserve(plan.buffers.size());
+  for (const PlanBuffer& buffer : plan.buffers)
+    births.push_back(buffer.bytes > 0 ? ordering.done[buffer.first_step] : Clock());
+  for (BufferId id = 0; id < std::ssize(births); ++id) births[plan.home_of(id)].intersect(births[id]);
+  return births;
 }
 
 }  // namespace
@@ -225,11 +242,13 @@ void lay_out_arenas(Plan& plan, const Ordering& ordering) {
     if (last_use) uses[input].add(uses[output]);
     return last_use;
   });
+  const std::vector<Clock> births = births_of_buffers(plan, ordering);
   PerMemory<ClockedFreeList> arenas;
   replay_lifetimes(
       plan,
       [&](PlanBuffer& buffer) {
-        buffer.offset = arenas[buffer.memory].take(aligned_size(buffer), ordering.done[buffer.first_step]);
+        buffer.offset =
+            arenas[buffer.memory].take(aligned_size(buffer), births[&buffer - plan.buffers.data()]);
       },
       [&](const PlanBuffer& buffer) {
         arenas[buffer.memory].give_back(buffer.offset, aligned_size(buffer),

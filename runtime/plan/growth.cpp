@@ -6,19 +6,25 @@
 #include "ops/core/checked.h"
 
 namespace weft {
+namespace {
+
+bool joins_along_an_axis(const Node& node) { return node.op->joins && node.attrs.has("axis"); }
+
+}  // namespace
 
 bool extends(const Graph& graph, ValueId output, ValueId input) {
   const NodeId producer = graph.values[output].producer;
   if (producer == kNoNode) return false;
   const Node& node = graph.nodes[producer];
-  return node.is("concat") && node.on_cpu() && node.input(0) == input;
+  return joins_along_an_axis(node) && node.on_cpu() && node.input(0) == input;
 }
 
 int growth_axis(const Graph& graph, ValueId output, ValueId input) {
   const Value& next = graph.values[output];
   if (next.producer == kNoNode || !next.type.ranked) return -1;
   const Node& node = graph.nodes[next.producer];
-  if (!node.is("concat") || node.attrs.at("axis").fed() || std::ranges::count(node.inputs, input) == 0)
+  if (!joins_along_an_axis(node) || node.attrs.at("axis").fed() ||
+      std::ranges::count(node.inputs, input) == 0)
     return -1;
   return normalize_axis(node.attrs.get_int("axis"), next.type.rank());
 }

@@ -17,6 +17,12 @@ class Clock {
     for (int stream = 0; stream < kMostStreams; ++stream) add(stream, other.ends_[stream] - 1);
   }
 
+  /// Keeps only the steps that `other` has too.
+  void intersect(const Clock& other) {
+    for (int stream = 0; stream < kMostStreams; ++stream)
+      ends_[stream] = std::min(ends_[stream], other.ends_[stream]);
+  }
+
   bool covers(int stream, int step) const { return step < ends_[stream]; }
   bool covers(const Clock& other) const {
     for (int stream = 0; stream < kMostStreams; ++stream) {

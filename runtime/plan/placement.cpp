@@ -3,33 +3,13 @@
 #include <algorithm>
 
 #include "graph/passes/pipeline.h"
+#include "graph/shape_arithmetic.h"
 #include "runtime/plan/program.h"
 
 namespace weft {
 namespace {
 
-constexpr int64_t kMostShapeElements = 64;
-
 std::string key_of(const Node& node) { return str(node.name, '\n', node.op->name); }
-
-// By node: whether it computes a few numbers from shapes and constants, as the planner can once and for all.
-std::vector<bool> find_shape_arithmetic(const Graph& graph) {
-  std::vector<bool> found;
-  const auto known = [&](ValueId id) {
-    const Value& value = graph.values[id];
-    return value.constant.defined() || (value.producer != kNoNode && found[value.producer]);
-  };
-  const auto small = [&](ValueId id) {
-    const ValueType& type = graph.values[id].type;
-    return type.static_shape() && product(type.dims).value() <= kMostShapeElements;
-  };
-  for (const Node& node : graph.nodes) {
-    bool derived = !node.op->stateful && std::all_of(node.outputs.begin(), node.outputs.end(), small);
-    for_each_operand(node, [&](ValueId operand) { derived = derived && known(operand); });
-    found.push_back(node.op->reads_only_shape || derived);
-  }
-  return found;
-}
 
 // A view runs no kernel. It stays on the GPU with its input, and goes there if only the GPU reads it, so that
 // an input is uploaded once, whatever views of it are taken.
@@ -106,7 +86,7 @@ std::string Placement::reason(const Node& node) const {
   auto found = kept_on_cpu_.find(key_of(node));
   if (found == kept_on_cpu_.end()) found = kept_on_cpu_.find(node.name);
   if (found != kept_on_cpu_.end()) return found->second;
-  return node.is("copy") ? "it copies a value that is there" : "the model's device";
+  return node.op->joins ? "it copies a value that is there" : "the model's device";
 }
 
 std::string gpu_wanted_by(const Graph& graph) {

@@ -12,14 +12,13 @@
 #include "runtime/plan/arena.h"
 #include "runtime/plan/forks.h"
 #include "runtime/plan/growth.h"
+#include "runtime/plan/joins.h"
+#include "runtime/plan/sizes.h"
 #include "runtime/plan/streams.h"
 #include "runtime/plan/verify.h"
 
 namespace weft {
 namespace {
-
-// What follows from shapes and constants is computed once for each plan, if no operand or result is larger.
-constexpr int64_t kMostPrecomputedElements = 1024;
 
 struct Operand {
   /// Its layout; and, unless it is in a buffer, its elements.
@@ -31,14 +30,22 @@ struct Operand {
   bool known() const { return location.buffer == kNoBuffer; }
 };
 
-// Turns nodes into steps: infers each node's shapes, resolves views into aliases, and adds copies where a
+// Turns nodes into steps: evaluates each node's shapes, resolves views into aliases, and adds copies where a
 // kernel needs an operand dense, or in the other memory.
 class StepMaker {
  public:
-  StepMaker(const Program& program, Plan& plan, std::span<const ValueId> growing, Workers& workers)
-      : program_(program), graph_(*program.graph), plan_(plan), growing_(growing), services_(&workers) {}
+  StepMaker(const Program& program, const Stage& stage, Plan& plan, std::span<const ValueId> growing,
+            Workers& workers)
+      : program_(program),
+        graph_(*program.graph),
+        plan_(plan),
+        growing_(growing),
+        services_(&workers),
+        first_node_(stage.first),
+        flops_(stage.end - stage.first) {}
 
   void add_input(int index, const StageInput& input, const Tensor& tensor, Memory memory) {
+    sizes_.learn(graph_.values[input.value].type, tensor.shape());
     if (input.keyed) {
       operands_[input.value] = {clone(tensor), {}};
       return;
@@ -53,7 +60,7 @@ class StepMaker {
     checkpoint(kCheckpointWork / 256);
     node_id_ = id;
     const Node& node = graph_.nodes[id];
-    with_context([&] { return describe_with_shapes(node); }, [&] { lower(node); });
+    with_node_context([&] { return describe_with_shapes(node); }, [&] { lower(node); });
   }
 
   // An output takes over the buffer that it fills. Anything else, such as a slice or an input, is copied.
@@ -192,8 +199,10 @@ class StepMaker {
     return *plan_.resolved_attrs.emplace_back(std::make_unique<Attributes>(with_fed_values(node, tensor_of)));
   }
 
-  // Leaves the outputs' types in output_types_, and returns the operations that the node takes.
-  double infer(const Node& node, const Attributes& attrs) {
+  const ValueType& type_of(ValueId value) const { return graph_.values[value].type; }
+
+  // These two leave the outputs' shapes in output_shapes_, and the node's operations in flops_.
+  void infer_shapes(const Node& node, const Attributes& attrs) {
     input_types_.resize(node.inputs.size());
     present_types_.assign(node.inputs.size(), nullptr);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -203,36 +212,49 @@ class StepMaker {
     output_types_.resize(node.outputs.size());
     ShapeContext c(*node.op, attrs, present_types_, output_types_);
     infer_outputs(c);
+    output_shapes_.clear();
     for (const ValueType& type : output_types_) {
       require(type.static_shape(), ErrorCode::kInternal, "the shape function left an output as ", type);
+      sizes_.learn(type_of(node.outputs[output_shapes_.size()]), to_shape(type.dims));
+      output_shapes_.push_back(to_shape(type.dims));
     }
-    return count_flops(c);
+    flops_[node_id_ - first_node_] = count_flops(c);
   }
 
-  bool worth_precomputing(const Node& node) {
-    if (program_.feeds_plan[node_id_] || node.op->reads_only_shape) return true;
-    const auto small = [](const ValueType& type) {
-      return product(type.dims).value() <= kMostPrecomputedElements;
-    };
-    const auto small_and_known = [&](ValueId value) {
-      return operand(value).known() && operand(value).tensor.size() <= kMostPrecomputedElements;
-    };
-    return !node.op->stateful && std::all_of(node.inputs.begin(), node.inputs.end(), small_and_known) &&
-           std::all_of(output_types_.begin(), output_types_.end(), small);
+  // Returns false if the node has to be inferred.
+  bool evaluate_shapes(const Node& node) {
+    const NodeId checker = program_.checkers[node_id_];
+    if (checker == node_id_) return false;
+    output_shapes_.clear();
+    for (const ValueId output : node.outputs) {
+      const std::optional<Shape> shape = sizes_.shape_of(type_of(output));
+      if (!shape) return false;
+      output_shapes_.push_back(*shape);
+    }
+    flops_[node_id_ - first_node_] =
+        checker == kCheckedAtLoad ? count_flops(graph_, node) : flops_[checker - first_node_];
+    return true;
   }
 
-  void precompute(const Node& node, const Attributes& attrs) {
+  void precompute(const Node& node) {
+    if (Tensor elements = sizes_.elements_of(type_of(node.output())); elements.defined()) {
+      operands_[node.output()] = {std::move(elements), {}};
+      return;
+    }
     std::vector<Tensor> inputs;
     inputs.reserve(node.inputs.size());
     for (const ValueId input : node.inputs) inputs.push_back(operand(input).tensor);
     std::vector<Tensor> outputs(node.outputs.size());
     NodeState state;
-    evaluate(*node.op, attrs, inputs, outputs, services_, state);
-    for (size_t i = 0; i < outputs.size(); ++i) operands_[node.outputs[i]] = {densified(outputs[i]), {}};
+    evaluate(*node.op, attributes_of(node), inputs, outputs, services_, state);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      sizes_.learn(type_of(node.outputs[i]), outputs[i].shape());
+      operands_[node.outputs[i]] = {densified(outputs[i]), {}};
+    }
   }
 
   Operand alias(const Node& node, const Attributes& attrs, int index) {
-    const Shape shape = to_shape(output_types_[index].dims);
+    const Shape& shape = output_shapes_[index];
     const Operand* source = &operand(node.input(0));
     if (element_count(shape) == 0) return {Tensor::allocate(source->tensor.dtype(), shape), {}};
     if (!node.on_cpu() && !source->known()) source = &operand_in(Memory::kDevice, node.input(0));
@@ -252,33 +274,34 @@ class StepMaker {
     return {source->tensor.view(shape, view->strides), {source->location.buffer, offset}, source->memory};
   }
 
-  void launch(const Node& node, const Attributes& attrs, double flops) {
+  void launch(const Node& node, const Attributes& attrs) {
     const Memory memory = node.on_cpu() ? Memory::kHost : Memory::kDevice;
     step_operands_.clear();
     for (const ValueId input : node.inputs)
-      step_operands_.push_back(node.op->strided ? &operand_in(memory, input) : &dense_in(memory, input));
+      step_operands_.push_back(node.op->reads_strided(step_operands_.size()) ? &operand_in(memory, input)
+                                                                             : &dense_in(memory, input));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       const ValueId output = node.outputs[i];
-      const DType dtype = output_types_[i].dtype;
-      const Shape shape = to_shape(output_types_[i].dims);
+      const DType dtype = type_of(output).dtype;
+      const Shape& shape = output_shapes_[i];
       const bool grows = std::find(growing_.begin(), growing_.end(), output) != growing_.end();
       step_operands_.push_back(
           &(operands_[output] = grows ? allocate_with_room(output, dtype, shape, attrs.get_int("axis"))
                                       : allocate(dtype, shape, memory)));
     }
-    add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()), flops);
+    add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()),
+             flops_[node_id_ - first_node_]);
   }
 
   void lower(const Node& node) {
+    if (program_.precomputed[node_id_]) return precompute(node);
     const Attributes& attrs = attributes_of(node);
-    const double flops = infer(node, attrs);
-    if (worth_precomputing(node)) {
-      precompute(node, attrs);
-    } else if (node.op->view != nullptr) {
+    if (!evaluate_shapes(node)) infer_shapes(node, attrs);
+    if (node.op->view != nullptr) {
       for (size_t i = 0; i < node.outputs.size(); ++i)
         operands_[node.outputs[i]] = alias(node, attrs, static_cast<int>(i));
     } else {
-      launch(node, attrs, flops);
+      launch(node, attrs);
     }
   }
 
@@ -289,7 +312,10 @@ class StepMaker {
   std::unordered_map<ValueId, Shape> rooms_;
   const OpDef& copy_ = get_op("copy");
   HostServices services_;
+  NodeId first_node_;
   NodeId node_id_ = kNoNode;
+  Sizes sizes_;
+  std::vector<double> flops_;  // By node of the stage.
   std::unordered_map<ValueId, Operand> operands_;
   std::unordered_map<ValueId, Operand> moved_;  // To the memory that they were not made in.
   PerMemory<std::unordered_map<ValueId, Operand>> dense_copies_;
@@ -297,6 +323,7 @@ class StepMaker {
   std::vector<ValueType> input_types_;
   std::vector<const ValueType*> present_types_;
   std::vector<ValueType> output_types_;
+  std::vector<Shape> output_shapes_;
   std::vector<const Operand*> step_operands_;
 };
 
@@ -315,13 +342,14 @@ Plan make_plan(const Program& program, const Stage& stage, std::span<const Tenso
                std::span<const Memory> memories, std::span<const ValueId> growing, Workers& workers) {
   const auto memory_of = [&](size_t i) { return memories.empty() ? Memory::kHost : memories[i]; };
   Plan plan;
-  StepMaker maker(program, plan, growing, workers);
+  StepMaker maker(program, stage, plan, growing, workers);
   for (size_t i = 0; i < inputs.size(); ++i)
     maker.add_input(static_cast<int>(i), stage.inputs[i], *inputs[i], memory_of(i));
   for (NodeId id = stage.first; id < stage.end; ++id) maker.add_node(id);
   for (size_t i = 0; i < stage.outputs.size(); ++i)
     maker.add_output(static_cast<int>(i), stage.outputs[i], memory_of(inputs.size() + i));
 
+  write_parts_in_place(plan);
   if (plan.uses_gpu) {
     assign_gpu_streams(plan);
   } else if (program.cpu_threads > 1) {

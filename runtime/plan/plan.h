@@ -21,6 +21,7 @@ struct PlanBuffer {
     kInput,   ///< Of the stage.
     kOutput,  ///< Of the stage.
     kUnused,  ///< Merged into another.
+    kPart,    ///< It lies within `whole`, from whose start its locations count. See joins.h.
   };
 
   Kind kind = Kind::kArena;
@@ -31,6 +32,8 @@ struct PlanBuffer {
   int64_t offset = 0;  ///< In the arena of its memory.
   int first_step = 0;  ///< The one that writes it.
   int last_step = 0;
+  BufferId whole = kNoBuffer;  ///< Of a part. It is no part itself.
+  bool has_parts = false;
 };
 
 /// Where a tensor's first element lies.
@@ -94,6 +97,11 @@ struct Plan {
   int64_t device_arena_bytes = 0;
   int stream_count = 1;
   bool uses_gpu = false;
+
+  /// The buffer that has memory for this one.
+  BufferId home_of(BufferId id) const {
+    return buffers[id].kind == PlanBuffer::Kind::kPart ? buffers[id].whole : id;
+  }
 
   std::span<Tensor> inputs_of(const Step& step) {
     return {tensors.data() + step.first_tensor, static_cast<size_t>(step.input_count)};

@@ -2,24 +2,28 @@
 
 #include <algorithm>
 
+#include "graph/shape_arithmetic.h"
+#include "runtime/plan/sizes.h"
+
 namespace weft {
 namespace {
-
-// A plan is keyed on nothing larger, unless an attribute is fed from it directly.
-constexpr int64_t kMostKeyedElements = 64;
 
 class Cutter {
  public:
   explicit Cutter(Program& program)
       : program_(program),
         graph_(*program.graph),
+        shape_arithmetic_(find_shape_arithmetic(graph_)),
         derivable_(graph_.nodes.size()),
         keyed_in_(graph_.values.size(), -1) {}
 
   void cut() {
-    program_.feeds_plan.resize(graph_.nodes.size());
+    program_.precomputed.resize(graph_.nodes.size());
     for (NodeId id = 0; id < static_cast<NodeId>(graph_.nodes.size()); ++id) add(id, graph_.nodes[id]);
     if (!program_.stages.empty()) list_inputs();
+    program_.checkers.resize(graph_.nodes.size());
+    for (const Stage& cut : program_.stages)
+      find_checkers(graph_, cut.first, cut.end, program_.precomputed, program_.checkers);
   }
 
  private:
@@ -27,12 +31,11 @@ class Cutter {
   int stage_index() const { return static_cast<int>(program_.stages.size()) - 1; }
   bool made_here(ValueId value) { return graph_.values[value].producer >= stage().first; }
 
-  // Whether the planner could compute the value from shapes, constants and small inputs of the stage.
+  // Whether the planner could compute the value from shapes, constants and short inputs of the stage.
   bool derivable(ValueId id) {
     const Value& value = graph_.values[id];
     if (made_here(id)) return derivable_[value.producer];
-    return value.constant.defined() ||
-           (value.type.static_shape() && product(value.type.dims).value() <= kMostKeyedElements);
+    return value.constant.defined() || is_short(value.type);
   }
 
   void add(NodeId id, const Node& node) {
@@ -53,6 +56,14 @@ class Cutter {
     const auto available = [&](ValueId value) { return value == kNoValue || derivable(value); };
     derivable_[id] = node.op->reads_only_shape ||
                      (!node.op->stateful && std::all_of(node.inputs.begin(), node.inputs.end(), available));
+    // What an earlier stage computed is not at hand while planning.
+    bool at_hand = shape_arithmetic_[id];
+    for_each_operand(node, [&](ValueId operand) {
+      const Value& value = graph_.values[operand];
+      at_hand = at_hand &&
+                (value.constant.defined() || (made_here(operand) && program_.precomputed[value.producer]));
+    });
+    program_.precomputed[id] = at_hand || node.op->reads_only_shape;
   }
 
   void need_while_planning(std::vector<ValueId> pending) {
@@ -64,8 +75,8 @@ class Cutter {
         continue;
       }
       const NodeId producer = graph_.values[value].producer;
-      if (program_.feeds_plan[producer]) continue;
-      program_.feeds_plan[producer] = true;
+      if (program_.precomputed[producer]) continue;
+      program_.precomputed[producer] = true;
       const Node& node = graph_.nodes[producer];
       if (!node.op->reads_only_shape)
         for_each_operand(node, [&](ValueId operand) { pending.push_back(operand); });
@@ -86,8 +97,9 @@ class Cutter {
 
   Program& program_;
   const Graph& graph_;
-  std::vector<bool> derivable_;  // By node.
-  std::vector<int> keyed_in_;    // By value: the last stage whose plans are keyed on it.
+  std::vector<bool> shape_arithmetic_;  // By node, as is the next.
+  std::vector<bool> derivable_;
+  std::vector<int> keyed_in_;  // By value: the last stage whose plans are keyed on it.
 };
 
 void assign_slots(Program& program) {

@@ -47,8 +47,10 @@ struct Program {
   /// The GPU's copy of each constant that it reads.
   std::unordered_map<ValueId, Tensor> device_weights;
   int cpu_threads = 1;
-  /// By node: whether an attribute is fed from its result, so that it must be evaluated while planning.
-  std::vector<bool> feeds_plan;
+  /// By node: whether it is evaluated while planning, as shape arithmetic or because an attribute needs it.
+  std::vector<bool> precomputed;
+  /// By node: the one whose shape function checks it too. See runtime/plan/sizes.h.
+  std::vector<NodeId> checkers;
   /// For each stateful node, a number that tells it from the others and that passes do not change.
   std::unordered_map<NodeId, uint64_t> random_keys;
   std::unordered_map<NodeId, std::vector<std::shared_ptr<const Program>>> subprograms;

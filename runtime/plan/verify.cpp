@@ -1,4 +1,5 @@
 #include "runtime/plan/verify.h"
+#include <set>
 
 #include <cstdlib>
 #include <map>
@@ -6,6 +7,7 @@
 
 #include "ops/core/fork.h"
 #include "runtime/plan/extent.h"
+#include "runtime/plan/joins.h"
 #include "runtime/plan/ordering.h"
 
 namespace weft {
@@ -48,6 +50,10 @@ class Verifier {
     for (; index_ < static_cast<int>(plan_.steps.size()); ++index_) {
       if (fork != plan_.forks.end() && index_ == fork->end) ++fork;
       verify_step(plan_.steps[index_], fork != plan_.forks.end() && index_ >= fork->begin ? &*fork : nullptr);
+    }
+    for (BufferId id = 0; id < std::ssize(plan_.buffers); ++id) {
+      require(plan_.home_of(id) == id || joined_.contains(id), ErrorCode::kInternal,
+              "the plan is unsound: part ", id, " is not in its place");
     }
   }
 
@@ -94,15 +100,20 @@ class Verifier {
     for (int i = step.first_tensor; i < outputs + step.output_count; ++i) {
       if (plan_.locations[i].buffer == kNoBuffer || plan_.tensors[i].size() == 0) continue;
       verify_placement(step, i);
-      if (i < outputs) {
+      if (buffer_of(i).has_parts) {
+        verify_shared(step, i, /*writes=*/i >= outputs);
+      } else if (i < outputs) {
         verify_read(step, i);
       } else {
         verify_write(step, i);
       }
     }
+    if (step.kind == Step::Kind::kLaunch && step.op->joins) verify_join(step);
   }
 
-  const PlanBuffer& buffer_of(int tensor) const { return plan_.buffers[plan_.locations[tensor].buffer]; }
+  const PlanBuffer& buffer_of(int tensor) const {
+    return plan_.buffers[plan_.home_of(plan_.locations[tensor].buffer)];
+  }
 
   // Within the arena, or within an output of the stage.
   Extent bytes_of(int tensor) const {
@@ -165,12 +176,61 @@ class Verifier {
     history.overwrite(bytes.begin, bytes.end, written);
   }
 
+  // The parts of a buffer may interleave. So each access counts as one to all of it, and verify_join shows
+  // that they do not overlap.
+  void verify_shared(const Step& step, int tensor, bool writes) {
+    const BufferId id = plan_.locations[tensor].buffer;
+    const BufferId whole = plan_.home_of(id);
+    const int64_t begin = buffer_of(tensor).kind == PlanBuffer::Kind::kArena ? buffer_of(tensor).offset : 0;
+    const int64_t end = begin + buffer_of(tensor).bytes;
+    History& history = history_of(buffer_of(tensor));
+    const auto [earlier_uses, is_first] = before_parts_.try_emplace(whole);
+    Clock& earlier = earlier_uses->second;
+    if (is_first) {
+      history.for_each_run(begin, end, [&](const History::Run& run) {
+        earlier.add(run.write);
+        earlier.add(run.reads);
+      });
+      history.overwrite(begin, end, {.holds = whole});
+    }
+    const Clock& now = clocks_[step.stream];
+    if (writes) {
+      check(now.covers(earlier) && !earlier.covers(step.stream, index_),
+            "may overwrite bytes that are still in use");
+      part_writes_[id].add(step.stream, index_);
+    }
+    check(part_writes_.contains(id) && now.covers(part_writes_[id]), "may read before the write");
+    history.for_each_run(begin, end, [&](History::Run& run) {
+      check(run.holds == whole, "uses bytes that do not hold its operand");
+      run.reads.add(step.stream, index_);
+    });
+  }
+
+  // Every part has to lie where one join would have copied it.
+  void verify_join(const Step& join) {
+    const Location output = plan_.locations[join.first_tensor + join.input_count];
+    for_each_place(plan_, join, [&](int input, const View& place) {
+      const Tensor& part = plan_.tensors[input];
+      const Location location = plan_.locations[input];
+      bool is_there = location.buffer != kNoBuffer &&
+                      plan_.home_of(location.buffer) == plan_.home_of(output.buffer) &&
+                      location.offset == output.offset + place.offset * element_size(part.dtype()) &&
+                      part.byte_size() == plan_.buffers[location.buffer].bytes;
+      for (int axis = 0; axis < part.rank(); ++axis)
+        is_there = is_there && (part.dim(axis) == 1 || part.stride(axis) == place.strides[axis]);
+      if (is_there) joined_.insert(location.buffer);
+    });
+  }
+
   const Plan& plan_;
   int index_ = 0;
   std::array<Clock, kMostStreams> clocks_;
   std::vector<std::optional<Signal>> signals_;
   PerMemory<History> arenas_;
   std::map<int, History> outputs_;
+  std::map<BufferId, Clock> before_parts_;  // By whole: the uses of its bytes before it had them.
+  std::map<BufferId, Clock> part_writes_;
+  std::set<BufferId> joined_;
 };
 
 }  // namespace

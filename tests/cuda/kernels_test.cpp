@@ -173,12 +173,10 @@ TEST_F(Kernels, RowsOfEveryLength) {
 TEST_F(Kernels, AttentionWithMasksAndSharedHeads) {
   for (const DType dtype : {DType::kFloat16, DType::kFloat32}) {
     const auto any = [&](const Shape& shape) { return s.tensor(dtype, shape); };
-    for (const char* op : {"attention", "interleavedAttention"}) {
-      s.add(op, {any({2, 6, 5, 8}), any({2, 3, 150, 8}), any({1, 2, 150, 4}),
-                 s.tensor(DType::kBool, {5, 150}, 0, 1)});
-      s.add(op, {any({3, 1, 8}), any({1, 7, 8}), any({7, 1}), any({2, 1, 4, 7})}, {{"scale", 0.3}});
-      s.add(op, {any({2, 3, 8}), any({2, 0, 8}), any({2, 0, 4})});
-    }
+    s.add("attention", {any({2, 6, 5, 8}), any({2, 3, 150, 8}), any({1, 2, 150, 4}),
+                        s.tensor(DType::kBool, {5, 150}, 0, 1)});
+    s.add("attention", {any({3, 1, 8}), any({1, 7, 8}), any({7, 1}), any({2, 1, 4, 7})}, {{"scale", 0.3}});
+    s.add("attention", {any({2, 3, 8}), any({2, 0, 8}), any({2, 0, 4})});
     for (const char* zero_rows : {"masked", "nan", "none"})
       s.add("attention", {any({4, 8}), any({4, 8}), any({4, 3})},
             {{"causal", true}, {"past", -2}, {"zeroRows", zero_rows}});

@@ -6,6 +6,7 @@
 #include "runtime/plan/plan.h"
 #include "tests/cuda/device.h"
 #include "tests/runtime/streams/random_graphs.h"
+#include "tests/support/random_pointwise.h"
 
 namespace weft::testing {
 namespace {
@@ -140,11 +141,11 @@ TEST_F(Streams, AResidualBlockTakesOneKernelAfterEachConvolution) {
   Context context(model_of(graph));
   EXPECT_TRUE(gives_cpu_result(context, graph, random));
   EXPECT_EQ(kernels_in(context, Memory::kDevice),
-            (std::vector<std::string>{"conv", "activatedSum", "conv", "activatedSum"}));
+            (std::vector<std::string>{"conv", "pointwise", "conv", "pointwise"}));
   EXPECT_TRUE(kernels_in(context, Memory::kHost).empty());
 }
 
-TEST_F(Streams, SumsFuseOnlyWhereNothingElseNeedsThem) {
+TEST_F(Streams, AValueThatIsUsedTwiceStaysInOneKernel) {
   Random random(1);
   Graph graph;
   GraphBuilder b(graph);
@@ -155,8 +156,42 @@ TEST_F(Streams, SumsFuseOnlyWhereNothingElseNeedsThem) {
   b.output("y", b.add("tanh", {b.add("add", {three, x})}));
   Context context(model_of(graph));
   EXPECT_TRUE(gives_cpu_result(context, graph, random));
-  EXPECT_EQ(kernels_in(context, Memory::kDevice),
-            (std::vector<std::string>{"add", "gelu", "activatedSum", "activatedSum"}));
+  EXPECT_EQ(kernels_in(context, Memory::kDevice), (std::vector<std::string>{"pointwise"}));
+}
+
+TEST_F(Streams, FusedPointwiseOpsGiveWhatTheyDoOneByOne) {
+  int fused = 0;
+  for (uint64_t seed = 0; seed < 60; ++seed) {
+    Random random(seed);
+    const auto [graph, inputs] = random_pointwise_graph(
+        random,
+        {DType::kFloat32, DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kBool, DType::kInt32});
+    Context plain(model_of(graph, /*optimize=*/false));
+    Context context(model_of(graph));
+    for (Context* each : {&plain, &context}) {
+      for (size_t i = 0; i < inputs.size(); ++i) each->set_input(i, inputs[i]);
+      each->run();
+    }
+    // The CPU folds constants, and its functions round differently.
+    for (size_t i = 0; i < graph.outputs.size(); ++i)
+      EXPECT_TRUE(close(context.output(i), plain.output(i), 1e-5)) << "seed " << seed;
+    fused += std::ranges::count(kernels_in(context, Memory::kDevice), "pointwise") > 0 ? 1 : 0;
+  }
+  EXPECT_GT(fused, 30);
+}
+
+TEST_F(Streams, AttentionWritesItsHeadsJoinedAndBranchesFillAConcat) {
+  Random random(1);
+  Graph graph;
+  GraphBuilder b(graph);
+  const ValueId x = b.input("x", ValueType(DType::kFloat32, {2, 4, 5, 6}));
+  const ValueId heads = b.add("transpose", {b.add("attention", {x, x, x})}, {{"perm", Ints{0, 2, 1, 3}}});
+  const ValueId joined = b.add("reshape", {heads}, {{"shape", Ints{2, 5, 24}}});
+  const ValueId sines = b.add("sin", {b.add("softmax", {joined})});
+  b.output("y", b.add("softmax", {b.add("concat", {sines, b.add("cos", {joined})}, {{"axis", 2}})}));
+  Context context(model_of(graph));
+  EXPECT_TRUE(gives_cpu_result(context, graph, random));
+  EXPECT_EQ(std::ranges::count(context.plans()[0]->buffers, PlanBuffer::Kind::kPart, &PlanBuffer::kind), 3);
 }
 
 }  // namespace

@@ -18,6 +18,13 @@ Graph optimized(const Graph& graph);
 
 int count_ops(const Graph& graph, std::string_view op);
 
+/// The ops that compute, in order, as "linear+(relu) pointwise(mul add)": a residual is a +, and programs
+/// follow.
+std::string kernels_of(const Graph& graph);
+
+/// What the optimised graph's plan moves in steps that only join or copy.
+int64_t copied_bytes(const Graph& graph, const std::vector<Tensor>& inputs);
+
 /// Whether the optimised graph, on three threads, gives what the plain one does.
 ::testing::AssertionResult passes_keep_meaning(const Graph& graph, const std::vector<Tensor>& inputs,
                                                double tolerance = 1e-5);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/conv/packed_conv.h"
 #include "tools/cli/elements.h"
 
 namespace weft::cli {
@@ -44,19 +43,6 @@ Finding worst_in(std::span<const Tensor> values) {
   return worst;
 }
 
-// A joiningConv is handed a concatenation that is not yet complete, and answers only for its own channels.
-std::span<const Tensor> operands_of(const NodeRun& run) {
-  return run.node.is("joiningConv") ? run.inputs.first(packed_conv::kEarlier) : run.inputs;
-}
-
-std::vector<Tensor> results_of(const NodeRun& run) {
-  if (!run.node.is("joiningConv")) return {run.outputs.begin(), run.outputs.end()};
-  const Tensor& joined = run.outputs[0];
-  Shape own = joined.shape();
-  own.back() = run.node.attrs.get_ints("weightShape")[0];
-  return {joined.view(own, joined.strides(), run.node.attrs.get_int("firstChannel"))};
-}
-
 }  // namespace
 
 void FiniteCheck::check_inputs(const Model& model, const std::vector<Tensor>& inputs) {
@@ -67,12 +53,12 @@ void FiniteCheck::check_inputs(const Model& model, const std::vector<Tensor>& in
   }
 }
 
-void FiniteCheck::before(const NodeRun& run) { input_flaws_.push_back(worst_in(operands_of(run)).flaw); }
+void FiniteCheck::before(const NodeRun& run) { input_flaws_.push_back(worst_in(run.inputs).flaw); }
 
 void FiniteCheck::after(const NodeRun& run) {
   const Flaw given = input_flaws_.back();
   input_flaws_.pop_back();
-  const Finding found = worst_in(results_of(run));
+  const Finding found = worst_in(run.outputs);
   if (found.flaw == Flaw::kNone) return;
   // The nodes of a subgraph have answered for themselves.
   if (found.flaw > given && run.node.subgraphs.empty()) {

@@ -9,6 +9,7 @@
 #include "tools/cli/console.h"
 #include "tools/cli/diagram.h"
 #include "tools/cli/input_flags.h"
+#include "tools/cli/pass_listing.h"
 #include "tools/cli/plan_listing.h"
 #include "tools/cli/profiler.h"
 #include "tools/cli/summary.h"
@@ -32,6 +33,7 @@ class Inspect final : public Command {
     flags.flag("--json", json_, "Print the summary as JSON");
     flags.flag("--verify", verify_, "Check the weights of a .weft file against their checksum");
     flags.flag("--plan", plan_, "List the steps of a run, with their devices, streams and memory");
+    flags.flag("--passes", passes_, "List what each graph pass did, and how long it took");
     flags.optional_text("--dot [FILE]", dot_path_, "Draw the graph for Graphviz");
     flags.optional_text("--html [FILE]", html_path_, "Draw the graph as one self-contained page");
     flags.text("--profile TRACE", trace_path_, "Colour a drawing by time, from `weft profile --trace`");
@@ -53,8 +55,11 @@ class Inspect final : public Command {
     Graph graph = model_flags_.read(file, path_);
     const bool verified = verify_ && verify(file);
     const Census stored(graph);
+    std::vector<PassRecord> passes;
+    ModelOptions options = model_flags_.model_options();
+    if (passes_) options.pass_log = &passes;
     const std::unique_ptr<Context> context =
-        model_flags_.make_context(model_flags_.prepare(std::move(graph), model_flags_.model_options()));
+        model_flags_.make_context(model_flags_.prepare(std::move(graph), options));
     const Cost cost = estimate(*context);
     progress.reset();
 
@@ -63,7 +68,13 @@ class Inspect final : public Command {
       return kSuccess;
     }
     const Summary summary{format_name(file), packing_of(file), verified, stored, context->model(), cost};
-    json_ ? print_line(summary.json()) : summary.print(path_);
+    if (json_) {
+      JsonObject json = summary.json();
+      print_line((passes_ ? json.add("passes", passes_json(passes)) : json).column());
+      return kSuccess;
+    }
+    summary.print(path_);
+    if (passes_) print_passes(passes);
     if (!plan_) return kSuccess;
     print_plans(context->model(), cost.plans);
     if (context->model().gpu() != nullptr || model_flags_.model_options().device != "cpu")
@@ -117,6 +128,7 @@ class Inspect final : public Command {
   bool json_ = false;
   bool verify_ = false;
   bool plan_ = false;
+  bool passes_ = false;
   std::optional<std::string> dot_path_;
   std::optional<std::string> html_path_;
   std::string trace_path_;

@@ -75,8 +75,9 @@ Graph ModelFlags::read(const Bytes& file, const std::string& path) const {
 
 Graph ModelFlags::read_to_run(const std::string& path, const std::vector<std::string>& fetch) const {
   const ModelOptions options = model_options();
-  return read_with(open(path), path,
-                   {.fetch = fetch, .use_packed = options.optimize && options.device == "cpu"});
+  return read_with(
+      open(path), path,
+      {.fetch = fetch, .use_packed = options.optimize && options.fuse_pointwise && options.device == "cpu"});
 }
 
 ModelOptions ModelFlags::model_options() const {
@@ -90,6 +91,7 @@ ModelOptions ModelFlags::model_options() const {
   options.tf32 = tf32_;
   options.flush_subnormals = flush_subnormals_;
   options.optimize = optimization_ > 0;
+  options.fuse_pointwise = fuse_pointwise_;
   options.limits = limits_;
   return options;
 }

@@ -37,6 +37,8 @@ class ModelFlags {
   /// Leaves the Context what those have not taken.
   void cap_memory(Context& context) const;
 
+  /// So that an observer sees the result of each. They are the same as when they are fused.
+  void keep_pointwise_nodes() { fuse_pointwise_ = false; }
   ModelOptions model_options() const;
   const Limits& limits() const { return limits_; }
   const std::vector<std::string>& fetch() const { return fetch_; }
@@ -50,6 +52,7 @@ class ModelFlags {
   int64_t threads_ = 0;
   std::string device_ = "cpu";
   bool tf32_ = false;
+  bool fuse_pointwise_ = true;
   bool flush_subnormals_ = false;
   int64_t optimization_ = 1;
   int64_t seed_ = 0;

@@ -12,7 +12,7 @@ using NamesByReason = std::map<std::string, std::vector<std::string_view>>;
 
 std::string place_of(const Plan& plan, Location location) {
   if (location.buffer == kNoBuffer) return "constant";
-  const PlanBuffer& buffer = plan.buffers[location.buffer];
+  const PlanBuffer& buffer = plan.buffers[plan.home_of(location.buffer)];
   if (buffer.kind == PlanBuffer::Kind::kArena)
     return str(buffer.memory == Memory::kHost ? "" : "GPU ", "arena+", buffer.offset + location.offset);
   return str(buffer.kind == PlanBuffer::Kind::kInput ? "input " : "output ", buffer.index);

@@ -52,6 +52,7 @@ class Run final : public Command {
     if (!output_path_.empty() && extension != ".npz" && extension != ".npy" && extension != ".wav") {
       throw UsageError(str("-o: expected a name that ends in .npz, .npy or .wav, got ", quote(output_path_)));
     }
+    if (check_finite_) model_flags_.keep_pointwise_nodes();
     const std::unique_ptr<Context> context = model_flags_.make_context(model_flags_.load(path_));
     const Model& model = context->model();
     if (!output_path_.empty() && extension != ".npz" && model.graph().outputs.size() != 1) {

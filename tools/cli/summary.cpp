@@ -99,7 +99,7 @@ void Summary::print(const std::string& path) const {
   print_line(cost.remark);
 }
 
-std::string Summary::json() const {
+JsonObject Summary::json() const {
   const Graph& graph = model.graph();
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
@@ -126,8 +126,7 @@ std::string Summary::json() const {
       .add("device_arena_bytes", cost.planned ? str(cost.arena_bytes.device) : "null")
       .add("flops", cost.planned ? fixed(cost.flops, 0) : "null")
       .flag("fully_planned", cost.complete)
-      .add("metadata", metadata.column())
-      .column();
+      .add("metadata", metadata.column());
 }
 
 }  // namespace weft::cli

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "graph/format/json_text.h"
 #include "runtime/model.h"
 #include "runtime/plan/plan.h"
 
@@ -32,7 +33,7 @@ struct Cost {
 
 struct Summary {
   void print(const std::string& path) const;
-  std::string json() const;
+  JsonObject json() const;
 
   std::string_view format;
   std::string_view packing;

@@ -5,6 +5,7 @@
 #include "graph/import/onnx/types.h"
 #include "ops/core/checked.h"
 #include "ops/core/copy.h"
+#include "ops/core/registry.h"
 
 namespace weft::onnx {
 namespace {
@@ -14,8 +15,9 @@ constexpr int64_t kMostKnownItems = 256;
 using Items = std::vector<ValueId>;
 
 std::optional<Items> known_items(const Lowering& n) {
-  const Node* maker = n.builder().producer(n.input(), "sequenceOf");
-  if (maker == nullptr || std::ssize(maker->inputs) > kMostKnownItems) return std::nullopt;
+  const Node* maker = n.builder().producer(n.input());
+  if (maker == nullptr || maker->op != &get_op("sequenceOf") || std::ssize(maker->inputs) > kMostKnownItems)
+    return std::nullopt;
   return maker->inputs;
 }
 

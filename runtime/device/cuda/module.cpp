@@ -25,6 +25,7 @@ std::vector<std::string_view> op_names() {
 std::string refusal_of(const Graph& graph, const Node& node) {
   const auto found = kernels().find(node.op->name);
   if (found == kernels().end()) return "it has no CUDA kernel";
+  if (node.attrs.has(kEpilogue) || node.attrs.has(kPrologue)) return "it is fused for the CPU";
   for (const std::vector<ValueId>* values : {&node.inputs, &node.outputs}) {
     for (const ValueId value : *values) {
       if (value != kNoValue && !found->second.types.contains(graph.values[value].type.dtype))

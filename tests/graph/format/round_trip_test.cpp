@@ -35,6 +35,16 @@ TEST(Formats, AFileOfVersion1StillLoads) {
   expect_features(load_graph("tests/graph/format/data/version-1.weft"));
 }
 
+// It holds maxPool(relu(conv(x, 2))), packed into ops that are no more.
+TEST(Formats, AFileThatTheFirstReleasePackedFallsBackWithOneWarning) {
+  std::vector<std::string> warnings;
+  const Graph graph = load_graph("tests/graph/format/data/version-1-packed.weft",
+                                 {.use_packed = true, .warnings = &warnings});
+  ASSERT_EQ(warnings.size(), 1);
+  EXPECT_NE(warnings[0].find("packed weights are ignored"), std::string::npos);
+  EXPECT_TRUE(identical(run_graph(graph, {f32({1, 1, 2, 2}, {1, 3, -2, -1})})[0], f32({1, 1, 2, 1}, {6, 0})));
+}
+
 class RoundTrip : public ::testing::TestWithParam<const char*> {
  protected:
   Graph saved_and_loaded(const Graph& graph, const ReadOptions& options = {}) const {

@@ -54,12 +54,14 @@ class ConvolutionalPasses : public ::testing::Test {
   std::set<std::string> names_in(std::string_view op) const {
     std::set<std::string> names;
     for (const Node& node : optimized_.nodes) {
-      if (!node.is(op)) continue;
+      if (node.op->name != op) continue;
       names.insert(node.name);
       names.insert(node.fused_from.begin(), node.fused_from.end());
     }
     return names;
   }
+  std::string kernels() const { return kernels_of(optimized_); }
+  int64_t copied() const { return copied_bytes(graph_, inputs_); }
   GraphBuilder& builder() { return b_; }
 
  private:
@@ -74,10 +76,8 @@ TEST_F(ConvolutionalPasses, TurnAResidualBlockIntoThreeNodes) {
   const ValueId x = add("relu", {batch_norm(conv(input({2, 3, 29, 27}), 32, 7, 1, 2))});
   const ValueId inner = add("relu", {batch_norm(conv(x, 32, 3))});
   finish(add("relu", {add("add", {x, batch_norm(conv(inner, 32, 3))})}));
-  EXPECT_EQ(count("packedConv"), 3);
   EXPECT_EQ(count("transpose"), 2);
-  EXPECT_EQ(count("batchNorm") + count("scaleChannels") + count("relu") + count("add") + count("packFilters"),
-            0);
+  EXPECT_EQ(kernels(), "packedConv(relu) packedConv(relu) packedConv+(relu)");
 }
 
 TEST_F(ConvolutionalPasses, AddAConvolutionToItsOwnInput) {
@@ -91,18 +91,17 @@ TEST_F(ConvolutionalPasses, KeepEachNameWithTheNodeThatDoesItsWork) {
   const ValueId x = conv(input({1, 3, 8, 8}), 4, 3);
   builder().set_origin("relu");
   const ValueId active = add("relu", {x});
-  builder().set_origin("sin");
-  finish(add("sin", {active}));
+  builder().set_origin("softmax");
+  finish(add("softmax", {active}));
   EXPECT_EQ(names_in("packedConv"), (std::set<std::string>{"conv", "relu"}));
-  EXPECT_EQ(names_in("sin"), std::set<std::string>{"sin"});
+  EXPECT_EQ(names_in("softmax"), std::set<std::string>{"softmax"});
 }
 
-TEST_F(ConvolutionalPasses, LeaveABroadcastSumAndASharedValueAlone) {
+TEST_F(ConvolutionalPasses, AddABroadcastTermAndReadASharedValueInAnEpilogue) {
   const ValueId x = conv(input({2, 4, 6, 6}), 8, 3);
   const ValueId shifted = add("add", {conv(x, 8, 1), input({2, 8, 1, 1})});
   finish(add("mul", {add("relu", {x}), shifted}));
-  EXPECT_EQ(count("add"), 1);
-  EXPECT_EQ(count("relu"), 1);
+  EXPECT_EQ(kernels(), "packedConv relu packedConv(add mul)");
 }
 
 TEST_F(ConvolutionalPasses, FuseAnInvertedResidualBlock) {
@@ -121,7 +120,7 @@ TEST_F(ConvolutionalPasses, KeepOneLayoutThroughSqueezeAndExcitation) {
   const ValueId gate = add("hardSigmoid", {conv(add("relu", {conv(mean, 5, 1)}), 20, 1)});
   finish(add("reduceMean", {conv(add("mul", {gate, x}), 8, 1)}, {{"axes", Ints{2, 3}}}));
   EXPECT_EQ(count("transpose"), 1);
-  EXPECT_EQ(count("meanOfPixels"), 2);
+  EXPECT_EQ(count("reduceMean"), 2);
   EXPECT_EQ(count("sigmoid") + count("hardSigmoid") + count("mul"), 0);
 }
 
@@ -131,8 +130,7 @@ TEST_F(ConvolutionalPasses, GateEachImageInsideItsProjection) {
   builder().output("padded", conv(add("mul", {x, input({3, 37, 1, 1})}), 5, 3));
   builder().output("byPixel", conv(add("mul", {x, input({3, 1, 23, 19})}), 5, 1));
   finish(conv(add("relu", {add("add", {gated, x})}), 37, 3, 37));
-  EXPECT_EQ(count("mul"), 2);
-  EXPECT_EQ(count("add") + count("relu"), 0);
+  EXPECT_EQ(kernels(), "packedConv pointwise(mul mul) packedConv packedConv packedConv+(relu) packedConv");
 }
 
 TEST_F(ConvolutionalPasses, WriteConcatenatedChannelsToTheirPlaces) {
@@ -140,12 +138,9 @@ TEST_F(ConvolutionalPasses, WriteConcatenatedChannelsToTheirPlaces) {
   const auto active = [&](ValueId y) { return add("relu", {y}); };
   const ValueId joined =
       add("concat", {active(conv(x, 7, 1)), add("tanh", {conv(x, 32, 3)}), conv(x, 6, 5, 2)}, {{"axis", 1}});
-  const ValueId shared = conv(joined, 4, 1);
-  builder().output("shared", shared);
-  builder().output("rows", add("concat", {conv(x, 4, 1), conv(x, 4, 3)}, {{"axis", 2}}));
-  finish(add("concat", {conv(joined, 5, 1), conv(joined, 9, 3)}, {{"axis", 1}}));
-  EXPECT_EQ(count("joiningConv"), 5);
-  EXPECT_EQ(count("concat"), 1);
+  const ValueId rejoined = add("concat", {conv(joined, 5, 1), conv(joined, 9, 3)}, {{"axis", 1}});
+  finish(add("reduceMax", {rejoined}, {{"axes", Ints{2, 3}}}));
+  EXPECT_EQ(copied(), 0);
 }
 
 TEST_F(ConvolutionalPasses, KeepOneLayoutThroughOpsThatNameAxes) {
@@ -160,14 +155,32 @@ TEST_F(ConvolutionalPasses, KeepOneLayoutThroughOpsThatNameAxes) {
   y = add("maxPool", {add("softmax", {y}, {{"axis", 1}})}, {{"kernel", Ints{2, 3}}});
   finish(add("sub", {y, add("reduceMax", {y}, {{"axes", Ints{1, 3}}, {"keepDims", true}})}));
   EXPECT_EQ(count("transpose"), 2);
-  EXPECT_EQ(count("poolChannelsLast"), 1);
+  EXPECT_EQ(count("maxPool"), 1);
+}
+
+TEST_F(ConvolutionalPasses, KeepOneLayoutThroughQuantisation) {
+  const ValueId x = add("averagePool", {input({2, 3, 9, 8})}, {{"kernel", Ints{1, 1}}});
+  const ValueId scales = weights({3}, 0.1);
+  finish(conv(add("dequantize", {add("quantize", {x, scales}), scales}), 4, 3));
+  EXPECT_EQ(count("transpose"), 2);
+}
+
+TEST_F(ConvolutionalPasses, FoldAndFuseANetworkThatIsWrittenChannelsLast) {
+  const Attributes last{{"layout", "channelsLast"}};
+  const ValueId padded = add("pad", {input({2, 6, 5, 3})}, {{"pads", Ints{0, 1, 2, 0, 0, 0, 1, 0}}});
+  const ValueId x = add("mul", {add("conv", {padded, weights({6, 3, 2, 3})}, last), weights({6})});
+  const ValueId pooled =
+      add("maxPool", {add("mul", {x, weights({6, 1, 1})})}, Attributes(last).set("kernel", Ints{2, 2}));
+  finish(add("convTranspose", {pooled, weights({6, 2, 2, 2})}, last));
+  EXPECT_EQ(kernels(), "packedConv(mul) maxPool packedConv overlapAdd");
+  EXPECT_EQ(count("transpose"), 0);
 }
 
 TEST_F(ConvolutionalPasses, NormaliseConcatenatedChannelsInOnePass) {
   const ValueId x = conv(input({2, 3, 7, 7}), 11, 3);
   finish(add("relu", {batch_norm(add("concat", {x, conv(x, 16, 1)}, {{"axis", 1}}))}));
-  EXPECT_EQ(count("scaleChannels"), 1);
-  EXPECT_EQ(count("concat") + count("relu"), 0);
+  EXPECT_EQ(kernels(), "packedConv packedConv concat pointwise(mul add relu)");
+  EXPECT_EQ(copied(), 0);
 }
 
 TEST_F(ConvolutionalPasses, ShuffleChannelsInOnePass) {
@@ -231,8 +244,7 @@ TEST_F(ConvolutionalPasses, FoldArithmeticOnlyAlongTheChannels) {
   const ValueId infinity = builder().scalar(DType::kFloat32, std::numeric_limits<double>::infinity());
   builder().output("infinite", add("mul", {conv(x, 4, 1), infinity}));
   finish(add("add", {weights({1, 4, 1, 1}), add("mul", {conv(x, 4, 3), weights({4, 1, 1})})}));
-  EXPECT_EQ(count("mul"), 2);
-  EXPECT_EQ(count("add"), 0);
+  EXPECT_EQ(kernels(), "packedConv(mul) packedConv(mul) packedConv");
 }
 
 TEST_F(ConvolutionalPasses, PackWeightsThatAreComputedAtEachRun) {

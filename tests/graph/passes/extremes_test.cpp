@@ -23,7 +23,7 @@ class Extremes : public ::testing::Test {
   }
   std::string method() const {
     for (const Node& node : optimized(graph_).nodes) {
-      if (node.is("packedConv")) return std::string(node.attrs.get_string("method"));
+      if (node.op->name == "packedConv") return std::string(node.attrs.get_string("method"));
     }
     return "";
   }

@@ -51,7 +51,7 @@ TEST_F(GenericPasses, MergeDuplicatesButNotRandomNodes) {
   const auto shifted = [&](double by) { return b.add("sub", {x, b.scalar(DType::kFloat32, by)}); };
   const auto noise = [&] { return b.add("randomUniform", {}, {{"shape", 2}}); };
   b.output("y", b.add("flatten", {shifted(1), shifted(1), shifted(2), noise(), noise()}));
-  EXPECT_EQ(count_ops(optimized(graph), "sub"), 2);
+  EXPECT_NE(kernels_of(optimized(graph)).find("pointwise(sub sub)"), std::string::npos);
   EXPECT_EQ(count_ops(optimized(graph), "randomUniform"), 2);
   EXPECT_TRUE(passes_keep_meaning(graph, {iota({3, 2})}));
 }

@@ -35,7 +35,7 @@ TEST(LongSums, OfPoolsAndMeans) {
   EXPECT_TRUE(ends_in(kTenth, "averagePool", {image}, {{"kernel", Ints{kSide, kSide}}}));
   EXPECT_TRUE(ends_in(kTenth, "averagePool", {sound}, {{"kernel", Ints{kCount}}}));
   EXPECT_TRUE(ends_in(kTenth, "reduceMean", {image}, {{"axes", Ints{2, 3}}}));
-  EXPECT_TRUE(ends_in(kTenth, "meanOfPixels", {image.reshaped({1, kSide, kSide, 2})}));
+  EXPECT_TRUE(ends_in(kTenth, "reduceMean", {image.reshaped({1, kSide, kSide, 2})}, {{"axes", Ints{1, 2}}}));
   EXPECT_TRUE(ends_in(kTenth, "resize", {sound},
                       {{"sizes", Ints{1, 2, 1}}, {"mode", "linear"}, {"antialias", true}}));
   EXPECT_TRUE(ends_in(kTenth, "roiAlign", {image, f32({1, 4}, {0, 0, kSide - 1, kSide - 1}), i64({1}, {0})},

@@ -23,8 +23,7 @@ TEST(Spectra, ThePowerOfAnOnnxSpectrumIsOneOp) {
         .node("Transpose", {"cut"}, {"turned"}, {{"perm", Ints{0, 2, 1, 3}}})
         .node("ReduceSumSquare", {"turned"}, {"y"}, {{"axes", Ints{3}}, {"keepdims", keep}});
     const Graph graph = onnx.output("y").read(17);
-    EXPECT_EQ(count_ops(optimized(graph), "squaredMagnitude"), 1);
-    EXPECT_EQ(count_ops(optimized(graph), "asReal"), 0);
+    EXPECT_EQ(kernels_of(optimized(graph)), "stft pointwise(real square imag square add)");
     EXPECT_TRUE(passes_keep_meaning(graph, {x}));
   }
 }
@@ -37,7 +36,7 @@ TEST(Spectra, PairsThatAreSplitStayReal) {
   graphs[2].node("Transpose", {"pairs"}, {"z"}, {{"perm", Ints{0, 1, 3, 2}}});
   for (OnnxGraph& onnx : graphs) {
     const Graph graph = onnx.node("ReduceSumSquare", {"z"}, {"y"}, {{"axes", Ints{-1}}}).output("y").read(17);
-    EXPECT_EQ(count_ops(optimized(graph), "squaredMagnitude"), 0);
+    EXPECT_EQ(count_ops(optimized(graph), "asReal"), 1);
     EXPECT_TRUE(passes_keep_meaning(graph, {x}));
   }
 }
@@ -48,7 +47,8 @@ TEST(Spectra, TheSquareOfAMagnitudeTakesNoRoot) {
     Graph graph;
     GraphBuilder b(graph);
     b.output("y", b.add("square", {b.add("abs", {b.input("x", ValueType::of(x))})}));
-    EXPECT_EQ(count_ops(optimized(graph), "squaredMagnitude"), dtype == DType::kFloat32 ? 0 : 1);
+    EXPECT_EQ(kernels_of(optimized(graph)),
+              dtype == DType::kFloat32 ? "pointwise(abs square)" : "pointwise(real square imag square add)");
     EXPECT_TRUE(passes_keep_meaning(graph, {x}));
   }
 }

@@ -2,36 +2,16 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/import/onnx/expr.h"
-#include "tests/support/graphs.h"
+#include "tests/support/expressions.h"
 
 namespace weft::testing {
 namespace {
 
-using onnx::Expr;
-
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-class Fusion : public ::testing::Test {
+class Fusion : public Expressions {
  protected:
-  /// An input with these elements. Its named axes are symbolic.
-  Expr input(const Tensor& value, std::vector<std::string> names = {}) {
-    Dims dims = to_dims(value.shape());
-    for (size_t axis = 0; axis < names.size(); ++axis) {
-      if (!names[axis].empty()) dims[static_cast<int>(axis)] = Dim::unknown();
-    }
-    inputs_.push_back(value);
-    GraphInput described;
-    described.name = str("x", inputs_.size());
-    described.dim_names = std::move(names);
-    return {builder_, builder_.input(described, ValueType(value.dtype(), dims))};
-  }
-  Expr input(const Shape& shape, std::vector<std::string> names = {}) {
-    return input(random_.floats(shape, -3, 3), std::move(names));
-  }
   Expr tokens(int64_t features) { return input({2, 7, features}, {"batch", "length"}); }
-  Expr weights(const Shape& shape) { return {builder_, builder_.constant(random_.floats(shape))}; }
-  Expr ints(const Ints& values) { return {builder_, builder_.ints(values)}; }
   Expr dense(Expr x, int64_t columns) {
     return weights({columns}) + x.with("matmul", weights({x.shape().back().value(), columns}));
   }
@@ -40,28 +20,9 @@ class Fusion : public ::testing::Test {
     return x.reshape(shape.fed());
   }
 
-  /// The optimised graph's computing ops, in order, once its results are checked against the plain one's.
-  std::string fused(const std::vector<Expr>& outputs) {
-    Graph graph = graph_;
-    for (const Expr output : outputs) graph.outputs.push_back({str("y", graph.outputs.size()), output});
-    EXPECT_TRUE(passes_keep_meaning(graph, inputs_, 2e-5));
-    const Graph result = optimized(graph);
-    std::string ops;
-    for (const Node& node : result.nodes) {
-      const bool computes =
-          node.op->view == nullptr && result.values[node.output()].type.dtype != DType::kInt64;
-      if (computes) ops += str(ops.empty() ? "" : " ", node.op->name);
-    }
-    return ops;
-  }
   bool fuses_to(std::string_view op, const std::vector<Expr>& outputs) {
     return fused(outputs).find(op) != std::string::npos;
   }
-
-  Random random_{7};
-  Graph graph_;
-  GraphBuilder builder_{graph_};
-  std::vector<Tensor> inputs_;
 };
 
 Expr mean(Expr x, const Ints& axes) { return x.apply("reduceMean", {{"axes", axes}, {"keepDims", true}}); }
@@ -93,7 +54,7 @@ TEST_F(Fusion, FindsNorms) {
   EXPECT_EQ(fused({centred / deviation * weights({11}) + weights({11})}), "layerNorm");
   EXPECT_EQ(fused({weights({11}) * (x * (1.0 / (mean(x * x, {-1}) + 1e-6).apply("sqrt")))}), "rmsNorm");
   EXPECT_EQ(fused({x * (mean(x.apply("square"), {1, 2}) + 1e-6).apply("rsqrt")}), "rmsNorm");
-  EXPECT_EQ(fused({(centred / deviation + weights({11})) * weights({11})}), "layerNorm mul");
+  EXPECT_EQ(fused({(centred / deviation + weights({11})) * weights({11})}), "layerNorm(mul)");
 }
 
 TEST_F(Fusion, LeavesNormsOverOtherAxesAndScalesThatBroadcast) {
@@ -114,7 +75,8 @@ TEST_F(Fusion, TurnsAnEncoderLayerIntoFiveKernels) {
   const Expr by_token = heads.transpose({0, 2, 1, 3});
   const Expr joined = by_token.reshape(onnx::concat({by_token.sizes(0, 2), ints({20})}).fed());
   const Expr y = dense((dense(joined, 20) + x).apply("layerNorm"), 33).apply("gelu");
-  EXPECT_EQ(fused({y}), "linear interleavedAttention linear layerNorm linear");
+  EXPECT_EQ(fused({y}), "linear attention linear+ layerNorm linear(gelu)");
+  EXPECT_EQ(copied_bytes(graph_of({y}), inputs_), 0);
 }
 
 TEST_F(Fusion, KeepsWhatAttentionGivesForAFullyMaskedRow) {
@@ -146,8 +108,8 @@ TEST_F(Fusion, PacksGemmWithAnyCoefficients) {
     const Attributes attrs{{"alpha", 0.5}, {"beta", beta}, {"transB", "T"}};
     return Expr(builder_, builder_.add("gemm", {x, weights({21, 9}), c}, attrs));
   };
-  EXPECT_EQ(fused({(gemm(weights({1, 21}), 2) * 3.0 + 1.0).apply("relu")}), "linear");
-  EXPECT_EQ(fused({gemm(weights({5, 1}), 1).apply("tanh")}), "linear");
+  EXPECT_EQ(fused({(gemm(weights({1, 21}), 2) * 3.0 + 1.0).apply("relu")}), "linear(relu)");
+  EXPECT_EQ(fused({gemm(weights({5, 1}), 1).apply("tanh")}), "linear(add tanh)");
   EXPECT_EQ(fused({gemm(input(f32({}, {kInfinity})), 0)}), "linear");
   EXPECT_EQ(fused({gemm(input({5, 21}), 2)}), "gemm");
 }
@@ -155,13 +117,13 @@ TEST_F(Fusion, PacksGemmWithAnyCoefficients) {
 TEST_F(Fusion, ReachesPastTheReshapesAroundAGemm) {
   const Expr x = tokens(6);
   const Expr flat{builder_, builder_.add("gemm", {x.reshape(Ints{-1, 6}), weights({6, 6}), weights({6})})};
-  EXPECT_EQ(fused({flat.reshape(x.sizes().fed()) + x}), "linear");
+  EXPECT_EQ(fused({flat.reshape(x.sizes().fed()) + x}), "linear+");
 }
 
 TEST_F(Fusion, ReachesPastAReshapeWithoutTheAddendThatAGemmIgnores) {
   const Expr flat{builder_,
                   builder_.add("gemm", {input({6, 5}), weights({5, 4}), input({6, 4})}, {{"beta", 0.0}})};
-  EXPECT_EQ(fused({flat.reshape(Ints{2, 3, 4}).apply("relu")}), "linear");
+  EXPECT_EQ(fused({flat.reshape(Ints{2, 3, 4}).apply("relu")}), "linear(relu)");
 }
 
 TEST_F(Fusion, LeavesAReshapeThatMayCopyTheColumnsOfAProduct) {
@@ -173,10 +135,11 @@ TEST_F(Fusion, LeavesAReshapeThatMayCopyTheColumnsOfAProduct) {
 }
 
 TEST_F(Fusion, AddsAResidualThatBroadcastsEitherWay) {
-  EXPECT_EQ(fused({dense(tokens(6), 10) + input({7, 1})}), "linear");
-  EXPECT_EQ(fused({dense(input({1, 6}, {"rows"}), 10) + tokens(10)}), "linear");
-  EXPECT_EQ(fused({dense(input({6}), 10) + weights({1, 1, 10})}), "linear");
-  EXPECT_EQ(fused({dense(tokens(6), 10) + dense(tokens(3), 10)}), "linear linear");
+  EXPECT_EQ(fused({dense(tokens(6), 10) + input({7, 1})}), "linear(add)");
+  EXPECT_EQ(fused({dense(input({1, 1, 6}, {"a", "b"}), 10) + tokens(10)}), "linear+");
+  EXPECT_EQ(fused({dense(tokens(6), 10) + input({1, 1, 10}, {"c", "d"})}), "linear+");
+  EXPECT_EQ(fused({dense(input({6}), 10) + weights({1, 1, 10})}), "linear+");
+  EXPECT_EQ(fused({dense(tokens(6), 10) + dense(tokens(3), 10)}), "linear linear+");
 }
 
 TEST_F(Fusion, KeepsAProductThatIsAlsoAnOutput) {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "ops/conv/activation_attr.h"
 #include "ops/conv/packed_conv.h"
 #include "ops/simd/dispatch.h"
+#include "tests/support/programs.h"
 #include "tests/support/tensors.h"
 
 namespace weft::testing {
@@ -88,9 +88,7 @@ Tensor packed(const Tensor& w, int64_t groups, std::string_view method) {
 }
 
 Attributes packed_attrs(Attributes attrs, const Tensor& w, std::string_view method) {
-  return attrs.set("weightShape", w.shape())
-      .set("method", method)
-      .set("activation", activation_attr(simd::Activation::relu()));
+  return attrs.set("weightShape", w.shape()).set("method", method).set("epilogue", program("relu"));
 }
 
 void check_method(Random& random, Case c, int64_t inputs, int64_t outputs, int64_t groups,
@@ -108,10 +106,10 @@ void check_method(Random& random, Case c, int64_t inputs, int64_t outputs, int64
   const Tensor expected = relu_of_sum(channels_last(sums), residual);
   const Tensor filters = packed(w, groups, method);
   const Attributes attrs = packed_attrs(c.attrs, w, method);
-  const Tensor y = tuned("packedConv", {clone(channels_last(x)), filters, bias, residual}, attrs);
+  const Tensor y = tuned("packedConv", {clone(channels_last(x)), filters, bias, {}, residual}, attrs);
   EXPECT_TRUE(close(y, expected));
   EXPECT_TRUE(identical(
-      evaluate("packedConv", {scrambled(channels_last(x), random), filters, bias, residual}, attrs), y));
+      evaluate("packedConv", {scrambled(channels_last(x), random), filters, bias, {}, residual}, attrs), y));
 }
 
 TEST(PackedConv, Direct) {
@@ -169,18 +167,18 @@ TEST(PackedConv, Winograd) {
 void check_block(Random& random, Case c, int64_t channels, bool expands, bool projects) {
   c.attrs.set("groups", channels);
   SCOPED_TRACE(str(expands, projects, ", ", c.text()));
-  const Attribute relu = activation_attr(simd::Activation::relu());
+  const Attribute relu = program("relu");
   const Tensor x = random.floats(c.images(random.integer(1, 2), expands ? random.integer(1, 9) : channels));
   const Tensor w = random.floats(c.weights(channels, 1));
   Attributes attrs = packed_attrs(c.attrs, w, "depthwise");
   std::vector<Tensor> inputs{channels_last(x), packed(w, channels, "depthwise")};
-  inputs.resize(packed_conv::kProjectionBias + 1);
+  inputs.resize(packed_conv::kBlockInputs + 1);
   Tensor expected = x;
   if (expands) {
     const Tensor expansion = random.floats({channels, x.dim(1), 1, 1});
     const Tensor bias = inputs[packed_conv::kExpansionBias] = random.floats({channels});
     inputs[packed_conv::kExpansion] = packed(expansion, 1, "direct");
-    attrs.set("expansionShape", expansion.shape()).set("expansionActivation", relu);
+    attrs.set("expansionShape", expansion.shape()).set("expansionEpilogue", relu);
     expected = relu_of_sum(plain("conv", {x, expansion, bias}, {}), {});
   }
   expected = relu_of_sum(plain("conv", {expected, w}, c.attrs), {});
@@ -188,10 +186,10 @@ void check_block(Random& random, Case c, int64_t channels, bool expands, bool pr
     const Tensor projection = random.floats({random.integer(1, 26), channels, 1, 1});
     const Tensor bias = inputs[packed_conv::kProjectionBias] = random.floats({projection.dim(0)});
     inputs[packed_conv::kProjection] = packed(projection, 1, "direct");
-    attrs.set("projectionShape", projection.shape()).set("projectionActivation", relu);
+    attrs.set("projectionShape", projection.shape()).set("depthwiseEpilogue", relu);
     expected = plain("conv", {expected, projection, bias}, {});
     const Tensor residual = random.floats(expected.shape());
-    inputs[packed_conv::kResidual] = channels_last(residual);
+    inputs[packed_conv::kBlockInputs] = channels_last(residual);
     expected = relu_of_sum(expected, residual);
   }
   EXPECT_TRUE(close(tuned("depthwiseBlock", inputs, attrs), channels_last(expected)));
@@ -227,18 +225,37 @@ TEST(PoolChannelsLast, MatchesThePlainPools) {
     const Tensor x = random.floats(c.images(2, random.integer(1, 140)));
     x.data<float>()[random.integer(0, x.size() - 1)] = std::numeric_limits<float>::quiet_NaN();
     const Tensor last = i % 4 == 0 ? channels_last(x) : clone(channels_last(x));
-    EXPECT_TRUE(
-        close(tuned("poolChannelsLast", {last}, c.attrs), channels_last(plain("maxPool", {x}, c.attrs)), 0));
-    c.attrs.set("divisor", std::array{"inside", "padded", "kernel"}[random.integer(0, 2)]);
-    const Tensor expected = channels_last(plain("averagePool", {x}, c.attrs));
-    EXPECT_TRUE(close(tuned("poolChannelsLast", {last}, c.attrs.set("reduction", "mean")), expected));
+    for (const std::string_view op : {"maxPool", "averagePool"}) {
+      if (op == "averagePool")
+        c.attrs.set("divisor", std::array{"inside", "padded", "kernel"}[random.integer(0, 2)]);
+      EXPECT_TRUE(close(tuned(op, {last}, Attributes(c.attrs).set("layout", "channelsLast")),
+                        channels_last(plain(op, {x}, c.attrs)), op == "maxPool" ? 0 : 1e-5));
+    }
   }
 }
 
-TEST(MeanOfPixels, MatchesAPoolOverTheWholeImage) {
-  const Tensor x = Random(7).floats({2, 21, 31, 19});
-  EXPECT_TRUE(close(tuned("meanOfPixels", {channels_last(x)}, {}),
-                    channels_last(plain("averagePool", {x}, {{"kernel", Ints{31, 19}}}))));
+TEST(Layout, OnlyMovesTheChannelsInEveryDtype) {
+  Random random(7);
+  for (const DType dtype : {DType::kFloat16, DType::kFloat32, DType::kFloat64, DType::kInt8}) {
+    for (const std::string_view op : {"conv", "convTranspose", "maxPool", "averagePool"}) {
+      if (dtype == DType::kInt8 && op != "maxPool") continue;
+      Case c = random_case(random, static_cast<int>(random.integer(1, 3)));
+      c.attrs.erase("pads");
+      for (int64_t& size : c.spatial) size += 5;
+      std::vector<Tensor> inputs{random.tensor(dtype, c.images(2, 3), -9, 9),
+                                 random.tensor(dtype, c.weights(3, 3))};
+      if (op.ends_with("Pool")) {
+        inputs.pop_back();
+        c.attrs.set("kernel", c.kernel);
+      }
+      const int count = op == "maxPool" ? 2 : 1;
+      const std::vector<Tensor> first = evaluate_all(op, inputs, c.attrs, count);
+      inputs[0] = channels_last(inputs[0]);
+      const std::vector<Tensor> last = evaluate_all(op, inputs, c.attrs.set("layout", "channelsLast"), count);
+      for (int i = 0; i < count; ++i)
+        EXPECT_TRUE(close(last[i], channels_last(first[i]), dtype == DType::kFloat16 ? 1e-3 : 1e-6)) << op;
+    }
+  }
 }
 
 TEST(InterleaveChannels, TakesAChannelFromEachPartInTurn) {

@@ -14,11 +14,8 @@
 namespace weft {
 namespace {
 
-using simd::Unary;
-
 struct Function {
   const char* name;
-  Unary kernel;
   double (*reference)(double);
   double ulps;
   /// Whether the unit is the last place of x, and not of the result.
@@ -33,25 +30,25 @@ double gelu_tanh(double x) {
 }
 
 constexpr Function kFunctions[] = {
-    {"exp", Unary::kExp, std::exp, 1.1},
-    {"expm1", Unary::kExpm1, std::expm1, 2},
-    {"log", Unary::kLog, std::log, 1.1},
-    {"log1p", Unary::kLog1p, std::log1p, 1.5},
-    {"sin", Unary::kSin, std::sin, 2.5},
-    {"cos", Unary::kCos, std::cos, 2.5},
-    {"tanh", Unary::kTanh, std::tanh, 3},
-    {"erf", Unary::kErf, std::erf, 1.5},
-    {"sigmoid", Unary::kSigmoid, sigmoid, 2.5},
-    {"softplus", Unary::kSoftplus, softplus, 2.5},
-    {"rsqrt", Unary::kRsqrt, [](double x) { return 1 / std::sqrt(x); }, 1.5},
-    {"sqrt", Unary::kSqrt, std::sqrt, 0.5},
-    {"floor", Unary::kFloor, std::floor, 0},
-    {"ceil", Unary::kCeil, std::ceil, 0},
-    {"round", Unary::kRound, std::nearbyint, 0},
-    {"silu", Unary::kSilu, [](double x) { return x * sigmoid(x); }, 2.5, true},
-    {"mish", Unary::kMish, [](double x) { return x * std::tanh(softplus(x)); }, 3.5, true},
-    {"gelu", Unary::kGelu, gelu, 3.5, true},
-    {"gelu_tanh", Unary::kGeluTanh, gelu_tanh, 2.5, true},
+    {"exp", std::exp, 1.1},
+    {"expm1", std::expm1, 2},
+    {"log", std::log, 1.1},
+    {"log1p", std::log1p, 1.5},
+    {"sin", std::sin, 2.5},
+    {"cos", std::cos, 2.5},
+    {"tanh", std::tanh, 3},
+    {"erf", std::erf, 1.5},
+    {"sigmoid", sigmoid, 2.5},
+    {"softplus", softplus, 2.5},
+    {"rsqrt", [](double x) { return 1 / std::sqrt(x); }, 1.5},
+    {"sqrt", std::sqrt, 0.5},
+    {"floor", std::floor, 0},
+    {"ceil", std::ceil, 0},
+    {"round", std::nearbyint, 0},
+    {"silu", [](double x) { return x * sigmoid(x); }, 2.5, true},
+    {"mish", [](double x) { return x * std::tanh(softplus(x)); }, 3.5, true},
+    {"gelu", gelu, 3.5, true},
+    {"geluTanh", gelu_tanh, 2.5, true},
 };
 
 // Floats of every magnitude, then every edge with both signs.
@@ -88,7 +85,7 @@ TEST(VectorMath, StaysWithinItsStatedError) {
   const std::vector<float> x = arguments();
   std::vector<float> y(x.size());
   for (const Function& function : kFunctions) {
-    simd::apply(function.kernel, {x.data()}, y.data(), std::ssize(x));
+    simd::vector_loop(function.name)(std::ssize(x), y.data(), RunInput<float>{x.data()});
     double worst = 0;
     size_t place = 0;
     for (size_t i = 0; i < x.size(); ++i) {

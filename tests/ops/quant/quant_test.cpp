@@ -158,7 +158,7 @@ TEST(MatmulInteger, FusesWhatFollowsDynamicQuantisation) {
     Graph graph;
     GraphBuilder b(graph);
     const ValueId x = b.input("x", {DType::kFloat32, {Dim::named("rows"), 43}});
-    const ValueId residual = b.input("residual", {DType::kFloat32, {2, Dim::named("others"), 70}});
+    const ValueId residual = b.input("residual", {DType::kFloat32, {Dim::named("others"), 70}});
     const std::vector<ValueId> q = b.add_multi("dynamicQuantize", {x}, {}, 3);
     const ValueId sums =
         b.add("matmulInteger", {q[0], b.constant(random.tensor(kInt8, {43, 70}, -50, 50)), q[2]});
@@ -167,10 +167,12 @@ TEST(MatmulInteger, FusesWhatFollowsDynamicQuantisation) {
     const ValueId biased = b.add("add", {b.constant(random.floats({70})), product});
     b.output("y", b.add("gelu", {b.add("add", {biased, residual})}));
     if (fetch_sums) b.output("sums", sums);
-    EXPECT_EQ(count_ops(optimized(graph), "linearInteger"), 1);
-    EXPECT_EQ(count_ops(optimized(graph), "gelu"), fetch_sums ? 1 : 0);
-    EXPECT_TRUE(passes_keep_meaning(graph, {random.floats({67, 43}), random.floats({2, 67, 70})}));
-    EXPECT_TRUE(passes_keep_meaning(graph, {random.floats({5, 43}), random.floats({2, 1, 70})}));
+    EXPECT_TRUE(kernels_of(optimized(graph))
+                    .ends_with(fetch_sums ? "pointwise(cast mul add add gelu)" : "linearInteger+(gelu)"))
+        << kernels_of(optimized(graph));
+    EXPECT_TRUE(passes_keep_meaning(graph, {random.floats({67, 43}), random.floats({67, 70})}));
+    EXPECT_TRUE(passes_keep_meaning(graph, {random.floats({1, 43}), random.floats({3, 70})}));
+    EXPECT_TRUE(passes_keep_meaning(graph, {random.floats({5, 43}), random.floats({1, 70})}));
   }
 }
 

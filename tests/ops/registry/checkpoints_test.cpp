@@ -27,8 +27,8 @@ Samples long_calls() {
   s.add("conv", {part(doubles, {1, 1, 256, 256}), part(doubles, {1, 1, 7, 7})});
   s.add("convTranspose", {image, part(line, {1, 1, 3, 3})});
   for (const char* pool : {"maxPool", "averagePool"}) s.add(pool, {image}, {{"kernel", Ints{3, 3}}});
-  s.add("poolChannelsLast", {part(line, {1, 64, 64, 512})},
-        {{"kernel", Ints{64, 63}}, {"reduction", "mean"}});
+  s.add("averagePool", {part(line, {1, 64, 64, 512})},
+        {{"kernel", Ints{64, 63}}, {"layout", "channelsLast"}});
   s.add("lrn", {part(line, {1, 1, kLong})}, {{"size", 1}});
   for (const Tensor& x : {line, doubles}) {
     for (const char* op : {"softmax", "layerNorm", "cumSum", "argMax", "unique"}) s.add(op, {x});

@@ -1,6 +1,6 @@
-#include "ops/conv/activation_attr.h"
 #include "ops/core/evaluate.h"
 #include "tests/ops/registry/samples.h"
+#include "tests/support/programs.h"
 
 namespace weft::testing {
 namespace {
@@ -8,33 +8,25 @@ namespace {
 void add_internal_samples(Samples& s) {
   const Tensor x = s.floats({2, 9, 11, 16});
   const Tensor each = s.floats({16});
-  const Attribute relu = activation_attr(simd::Activation::relu());
+  const Attribute relu = program("relu");
   for (const std::string_view method : {"direct", "winograd2", "winograd4", "depthwise"}) {
     const bool depthwise = method == "depthwise";
     const Tensor w = s.floats({16, depthwise ? 1 : 16, 3, 3});
     Attributes attrs{{"method", method}, {"groups", depthwise ? 16 : 1}};
     s.add("packFilters", {w}, attrs);
     const Tensor packed = evaluate("packFilters", {w}, attrs);
-    attrs.set("weightShape", w.shape()).set("pads", Ints{1, 1, 1, 1}).set("activation", relu);
-    s.add("packedConv", {x, packed, each, depthwise ? Tensor() : s.floats(x.shape())}, attrs);
-    if (!depthwise) {
-      Shape joined = x.shape();
-      joined.back() += 5;
-      s.add("joiningConv", {x, packed, each, s.floats(joined)},
-            attrs.set("firstChannel", 3).set("channels", joined.back()));
-      continue;
-    }
+    attrs.set("weightShape", w.shape()).set("pads", Ints{1, 1, 1, 1}).set("epilogue", relu);
+    s.add("packedConv", {x, packed, each, {}, depthwise ? Tensor() : s.floats(x.shape())}, attrs);
+    if (!depthwise) continue;
     const Shape pointwise{16, 16, 1, 1};
     const Tensor mixing = evaluate("packFilters", {s.floats(pointwise)});
-    s.add("depthwiseBlock", {x, packed, each, s.floats(x.shape()), mixing, each, mixing, each},
-          attrs.set("expansionShape", pointwise).set("projectionShape", pointwise));
+    s.add("depthwiseBlock", {x, packed, each, mixing, each, mixing, each, s.floats(x.shape())},
+          attrs.set("expansionShape", pointwise)
+              .set("projectionShape", pointwise)
+              .set("depthwiseEpilogue", program("silu")));
   }
   s.add("overlapAdd", {x, s.floats({4})},
-        {{"kernel", Ints{2, 2}}, {"strides", Ints{1, 3}}, {"activation", relu}});
-  s.add("scaleChannels", {each, each, x}, {{"activation", relu}});
-  s.add("scaleChannels", {each, each, s.floats({2, 7, 5}), s.floats({2, 7, 11})});
-  s.add("poolChannelsLast", {x}, {{"kernel", Ints{3, 2}}, {"pads", Ints{1, 0, 1, 1}}});
-  s.add("meanOfPixels", {x});
+        {{"kernel", Ints{2, 2}}, {"strides", Ints{1, 3}}, {"epilogue", relu}});
   s.add("interleaveChannels", {x, s.floats(x.shape())});
 }
 
@@ -58,6 +50,12 @@ WEFT_SAMPLES(conv) {
     s.add("maxPool", {x}, with("kernel", Ints{2, 2}).set("ceilMode", true), 2);
     s.add("averagePool", {x}, with("kernel", Ints{3, 2}));
     s.add("averagePool", {x}, with("kernel", Ints{2, 2}).set("ceilMode", true).set("divisor", "padded"));
+    const Attributes last = with("layout", "channelsLast");
+    s.add("conv", {x, values({4, 11, 3, 2}), values({4})}, last);
+    s.add("convTranspose", {x, values({11, 2, 3, 2}), values({2})}, last);
+    for (const int outputs : {1, 2})
+      s.add("maxPool", {x}, Attributes(last).set("kernel", Ints{3, 2}), outputs);
+    s.add("averagePool", {x}, Attributes(last).set("kernel", Ints{3, 2}));
     s.add("batchNorm", {x, values({6}), values({6}), values({6}), s.tensor(dtype, {6}, 0.5, 2)});
     s.add("lrn", {x}, {{"size", 3}, {"alpha", 0.5}});
     s.add("col2im", {values({2, 12, 15})}, {{"imageShape", Ints{4, 7}}, {"kernel", Ints{2, 3}}});

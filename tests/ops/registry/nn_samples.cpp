@@ -1,6 +1,6 @@
-#include "ops/conv/activation_attr.h"
 #include "ops/simd/gemm.h"
 #include "tests/ops/registry/samples.h"
+#include "tests/support/programs.h"
 
 namespace weft::testing {
 
@@ -15,24 +15,18 @@ WEFT_SAMPLES(nn) {
   s.add("layerNorm", {s.floats({2, 3, 37}), s.floats({37}), s.floats({37})});
   s.add("layerNorm", {s.floats({2, 3, 4, 5}), s.floats({3, 1, 1}), s.floats({3, 1, 1})}, {{"axis", 2}});
   s.add("rmsNorm", {s.floats({2, 3, 7}), s.floats({7})}, {{"axis", 1}});
-  for (const char* op : {"attention", "interleavedAttention"}) {
-    s.add(op, {s.floats({2, 4, 9, 6}), s.floats({2, 2, 13, 6}), s.floats({2, 2, 13, 5}),
-               s.floats({2, 1, 1, 13})});
-    s.add(op, {s.floats({3, 2, 8}), s.floats({3, 11, 8}), s.floats({3, 11, 8})},
-          {{"causal", true}, {"past", 9}});
-  }
-  for (int kind = 0; kind <= static_cast<int>(simd::Activation::Kind::kGeluTanh); ++kind) {
-    const Attribute activation = activation_attr({static_cast<simd::Activation::Kind>(kind), 0.25, 0.5});
-    s.add("activatedSum", {s.floats({2, 3, 20}), s.floats({3, 1}), kind % 2 == 0 ? s.floats({20}) : Tensor()},
-          {{"activation", activation}});
-  }
+  s.add("attention",
+        {s.floats({2, 4, 9, 6}), s.floats({2, 2, 13, 6}), s.floats({2, 2, 13, 5}), s.floats({2, 1, 1, 13})});
+  s.add("attention", {s.floats({3, 2, 8}), s.floats({3, 11, 8}), s.floats({3, 11, 8})},
+        {{"causal", true}, {"past", 9}});
   s.add("linearAttention",
         {s.floats({2, 3, 4, 5}), s.floats({2, 3, 2, 5}), s.floats({2, 3, 2, 6}), s.floats({2, 2, 5, 6}),
          s.floats({2, 3, 2, 1}), s.floats({2, 3, 2})},
         {}, 2);
   s.add("linear",
-        {s.floats({2, 7, 5}), s.floats({simd::packed_size(5, 19)}), s.floats({19}), s.floats({2, 7, 19})},
-        {{"rows", 5}, {"columns", 19}});
+        {s.floats({2, 7, 5}), s.floats({simd::packed_size(5, 19)}), s.floats({19}), s.floats({2, 7, 19}),
+         s.floats({7, 1})},
+        {{"rows", 5}, {"columns", 19}, {"epilogue", program(2, {}, {{"silu", {0}}, {"mul", {2, 1}}})}});
 }
 
 }  // namespace weft::testing

@@ -1,6 +1,7 @@
 #include "ops/quant/integer_filters.h"
 #include "ops/quant/integer_product.h"
 #include "tests/ops/registry/samples.h"
+#include "tests/support/programs.h"
 
 namespace weft::testing {
 namespace {
@@ -17,7 +18,8 @@ void add_packed_product(Samples& s) {
   const Tensor x = bytes(s, DType::kUInt8, {3, 45, 43});
   s.add("linearInteger", {x, packed}, attrs);
   s.add("linearInteger",
-        {x, packed, bytes(s, DType::kUInt8, {}), s.floats({}), s.floats({70}), s.floats({45, 1})}, attrs);
+        {x, packed, bytes(s, DType::kUInt8, {}), s.floats({}), s.floats({70}), s.floats({45, 1})},
+        Attributes(attrs).set("epilogue", program("gelu")));
 }
 
 void add_packed_convolution(Samples& s) {

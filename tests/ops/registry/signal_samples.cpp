@@ -22,7 +22,6 @@ WEFT_SAMPLES(signal) {
     s.add("fftConvolve", {z, s.tensor(z.dtype(), {4})}, {{"mode", "valid"}});
     s.add("asReal", {z});
     s.add("asComplex", {s.tensor(real, {3, 5, 2})});
-    s.add("squaredMagnitude", {z});
   }
   s.add("rfft", {s.floats({91, 400})});
   s.add("frame", {s.floats({3, 17, 2})}, {{"length", 5}, {"hop", 3}, {"axis", 1}});

@@ -5,13 +5,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numbers>
 #include <vector>
 
 namespace weft::simd {
 namespace {
 
-using Kind = Activation::Kind;
 constexpr float kGuard = 777;
 
 std::vector<float> noise(int64_t count, uint32_t seed) {
@@ -24,21 +22,15 @@ std::vector<float> noise(int64_t count, uint32_t seed) {
   return values;
 }
 
-double naive_activation(const Activation& f, double x) {
-  switch (f.kind) {
-    case Kind::kNone: return x;
-    case Kind::kClip: return std::clamp<double>(x, f.alpha, f.beta);
-    case Kind::kLeakyRelu: return x < 0 ? f.alpha * x : x;
-    case Kind::kHardSigmoid: return std::clamp(f.alpha * x + f.beta, 0.0, 1.0);
-    case Kind::kHardSwish: return x * std::clamp(x / 6 + 0.5, 0.0, 1.0);
-    case Kind::kSigmoid: return 1 / (1 + std::exp(-x));
-    case Kind::kSilu: return x / (1 + std::exp(-x));
-    case Kind::kTanh: return std::tanh(x);
-    case Kind::kGelu: return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
-    case Kind::kGeluTanh:
-      return x / 2 * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-  }
-  return x;
+// A program that shows if it is run twice on an element, or on a partial sum.
+constexpr auto kSine = [](float* x, int64_t rows, int64_t columns, int64_t stride) {
+  for (int64_t i = 0; i < rows * columns; ++i)
+    x[i / columns * stride + i % columns] = std::sin(x[i / columns * stride + i % columns]);
+};
+
+double naive_finish(const Finish& finish, double x) {
+  x = std::clamp<double>(x, finish.low, finish.high);
+  return finish.program != nullptr ? std::sin(x) : x;
 }
 
 double naive_element(const float* row, MatrixView b, int64_t k, int64_t column, const Epilogue& at_element) {
@@ -47,7 +39,7 @@ double naive_element(const float* row, MatrixView b, int64_t k, int64_t column, 
   sum *= at_element.alpha;
   if (at_element.bias != nullptr) sum += *at_element.bias;
   if (at_element.residual != nullptr) sum += at_element.beta * *at_element.residual;
-  return naive_activation(at_element.activation, sum);
+  return naive_finish(at_element.finish, sum);
 }
 
 std::vector<float> packed(MatrixView b, int64_t k, int64_t n) {
@@ -56,14 +48,14 @@ std::vector<float> packed(MatrixView b, int64_t k, int64_t n) {
   return panels;
 }
 
-void check_product(int64_t m, int64_t n, int64_t k, const Activation& activation) {
+void check_product(int64_t m, int64_t n, int64_t k, const Finish& finish) {
   SCOPED_TRACE(testing::Message() << m << "x" << k << " times " << k << "x" << n);
   const auto a = noise(m * (k + 1), 1);
   const auto b = noise(k * n, 2);
   const auto bias = noise(n, 3);
   const auto residual = noise(m * n, 4);
   const MatrixView b_view = (m + n) % 2 == 0 ? MatrixView{b.data(), n, 1} : MatrixView{b.data(), 1, k};
-  const Epilogue epilogue{0.5F, bias.data(), residual.data(), n, -2, activation};
+  const Epilogue epilogue{0.5F, bias.data(), residual.data(), n, -2, finish};
   const auto panels = packed(b_view, k, n);
   std::vector<float> c(m * (n + 1), kGuard);
   multiply({m, n, k, a.data(), k + 1, panels.data(), c.data(), n + 1, epilogue});
@@ -78,32 +70,30 @@ void check_product(int64_t m, int64_t n, int64_t k, const Activation& activation
 TEST(Multiply, MatchesTheNaiveSumForEveryTileShape) {
   for (const int64_t m : {0, 1, 2, 3, 4, 5, 6, 7, 13, 55}) {
     for (const int64_t n : {1, 4, 7, 8, 12, 16, 20, 40, 17, 24, 32, 48, 64, 157}) {
-      for (const int64_t k : {0, 1, 9}) check_product(m, n, k, Activation::clip(-1, 2));
+      for (const int64_t k : {0, 1, 9}) check_product(m, n, k, {-1, 2});
     }
   }
 }
 
 TEST(Multiply, AppliesTheEpilogueOnceAcrossCacheBlocks) {
-  for (const int64_t m : {1, 2, 11}) check_product(m, 203, 2100, Activation::relu());
+  for (const int64_t m : {1, 2, 11}) check_product(m, 203, 2100, {.low = 0});
 }
 
-TEST(Multiply, AppliesEveryActivation) {
-  for (const Kind kind : {Kind::kNone, Kind::kLeakyRelu, Kind::kHardSigmoid, Kind::kHardSwish, Kind::kSigmoid,
-                          Kind::kSilu, Kind::kTanh, Kind::kGelu, Kind::kGeluTanh}) {
-    check_product(61, 21, 30, {kind, 0.2F, 0.4F});
-    check_product(7, 32, 30, {kind, 0.2F, 0.4F});
+TEST(Multiply, RunsTheProgramOnceOnEachResult) {
+  const BlockFunction sine(kSine);
+  for (const int64_t k : {0, 30, 1100}) {
+    check_product(61, 21, k, {.program = &sine});
+    check_product(7, 32, k, {-1, 2, &sine});
   }
 }
 
-TEST(Multiply, KeepsNansThroughActivations) {
+TEST(Multiply, KeepsNansThroughTheClip) {
   const std::vector<float> a{std::numeric_limits<float>::quiet_NaN()};
   const auto b = noise(19, 1);
   const auto panels = packed({b.data(), 19, 1}, 1, 19);
-  for (const Kind kind : {Kind::kClip, Kind::kLeakyRelu, Kind::kHardSigmoid, Kind::kSigmoid, Kind::kTanh}) {
-    std::vector<float> c(19);
-    multiply({1, 19, 1, a.data(), 1, panels.data(), c.data(), 19, {.activation = {kind, 0, 6}}});
-    for (const float value : c) ASSERT_TRUE(std::isnan(value));
-  }
+  std::vector<float> c(19);
+  multiply({1, 19, 1, a.data(), 1, panels.data(), c.data(), 19, {.finish = {0, 6}}});
+  for (const float value : c) ASSERT_TRUE(std::isnan(value));
 }
 
 TEST(Multiply, GivesTheSameBitsHoweverTheOutputIsSplit) {
@@ -113,7 +103,7 @@ TEST(Multiply, GivesTheSameBitsHoweverTheOutputIsSplit) {
   const auto a = noise(m * k, 1);
   const auto b = noise(k * n, 2);
   const auto panels = packed({b.data(), n, 1}, k, n);
-  const Epilogue epilogue{.alpha = 0.3F, .bias = b.data(), .activation = {Kind::kSilu}};
+  const Epilogue epilogue{.alpha = 0.3F, .bias = b.data(), .finish = {.low = -9}};
   std::vector<float> whole(m * n);
   std::vector<float> pieces(m * n);
   multiply({m, n, k, a.data(), k, panels.data(), whole.data(), n, epilogue});
@@ -132,7 +122,7 @@ TEST(MultiplyVector, MatchesTheNaiveSumInBothLayouts) {
       const auto x = noise(k, 1);
       const auto b = noise(k * n, 2);
       const auto extra = noise(n, 3);
-      const Epilogue epilogue{2, extra.data(), extra.data(), 0, 3, Activation::relu()};
+      const Epilogue epilogue{2, extra.data(), extra.data(), 0, 3, {.low = 0}};
       for (const MatrixView view : {MatrixView{b.data(), n, 1}, MatrixView{b.data(), 1, k}}) {
         std::vector<float> y(n + 1, kGuard);
         multiply_vector(x.data(), view, k, n, y.data(), epilogue);

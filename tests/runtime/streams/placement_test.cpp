@@ -38,13 +38,13 @@ std::string where(const Model& model, std::string_view name) {
 TEST_F(OnTestGpu, EachNodeHasADeviceAndAReason) {
   const ValueId x = input("x", {Dim::unknown(), 2});
   const ValueId size = named("mul", {named("sizeOf", {x}), b.scalar(DType::kInt64, 2)});
-  const ValueId y = named("sin", {named("erf", {named("exp", {x})})}, {}, "cpu");
+  const ValueId y = named("softmax", {named("erf", {named("exp", {x})})}, {}, "cpu");
   b.output("size", size);
   b.output("found", named("nonZero", {named("less", {y, x})}));
   const auto on_gpu = model();
   EXPECT_EQ(where(*on_gpu, "exp"), "cuda:0: it has a kernel there");
   EXPECT_EQ(where(*on_gpu, "erf"), "cpu: the test device has no kernel for it");
-  EXPECT_EQ(where(*on_gpu, "sin"), "cpu: it asks for the CPU");
+  EXPECT_EQ(where(*on_gpu, "softmax"), "cpu: it asks for the CPU");
   EXPECT_EQ(where(*on_gpu, "mul"), "cpu: shape arithmetic");
   EXPECT_TRUE(where(*on_gpu, "nonZero").starts_with("cpu: its shapes depend on its data"));
   EXPECT_EQ(model("cpu")->gpu(), nullptr);
@@ -102,7 +102,7 @@ TEST_F(OnTestGpu, AStaticPlanIsRecordedOnceAndReplayed) {
     context.run();
     EXPECT_TRUE(identical(context.output(0), f32({2}, {-1, -1.0 * run * run})));
   }
-  EXPECT_EQ(gpu->launches, 2 * 2);  // Run once, and recorded once.
+  EXPECT_EQ(gpu->launches, 2);  // Run once, and recorded once.
   EXPECT_EQ(gpu->replays, 5);
 }
 

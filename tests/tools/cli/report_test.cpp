@@ -165,5 +165,21 @@ TEST_F(CliReport, NamesFromAModelStayText) {
   EXPECT_EQ(out_.find("<script"), std::string::npos);
 }
 
+TEST_F(CliReport, ListsWhatEachPassDid) {
+  write_graph(
+      "swish.json", kVectorX,
+      R"({"op": "sigmoid", "inputs": ["x"], "outputs": ["s"]}, {"op": "mul", "inputs": ["x", "s"], "outputs": ["m"]},
+                 {"op": "exp", "inputs": ["m"], "outputs": ["y"], "name": "last"})");
+  EXPECT_TRUE(weft("inspect swish.json --passes", 0,
+                   {"fuse_swish", "-1 mul, -1 sigmoid, +1 silu", "-1 exp, -1 silu, +1 pointwise"}));
+  ASSERT_TRUE(weft("inspect swish.json --passes --json"));
+  const JsonValue last = printed_json().list_at("passes").back();
+  EXPECT_EQ(last.at("name").as_string(), "fuse_pointwise");
+  EXPECT_EQ(last.at("nodes_before").as_int(), 2);
+  EXPECT_EQ(last.at("changes").at("pointwise").as_int(), 1);
+  EXPECT_TRUE(
+      weft("profile swish.json --shape 9 --json", 0, {R"("name": "last")", R"("fused": ["m", "s"])"}));
+}
+
 }  // namespace
 }  // namespace weft::testing

@@ -175,6 +175,8 @@ TEST_F(CliRun, FindsTheFirstNodeThatIsNotFinite) {
   EXPECT_TRUE(weft("run log.json -i x.npy --check-finite --fetch masked", 1, {"-inf at [1]", "constant"}));
   save("nan.npy", f32({2}, {NAN, 1}));
   EXPECT_TRUE(weft("run log.json -i nan.npy --check-finite", 1, {"input 'x' has nan at [0]"}));
+  ASSERT_TRUE(weft("convert log.json log.weft --pack"));
+  EXPECT_TRUE(weft("run log.weft -i x.npy --check-finite", 1, {"node 'culprit' (log) is the first"}));
 }
 
 TEST_F(CliRun, ConvertsBothWaysAndOntoItself) {

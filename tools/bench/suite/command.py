@@ -1,4 +1,4 @@
-"""What the two commands share: their flags, and Markdown tables."""
+"""What the commands share: their flags, and Markdown tables."""
 
 import argparse
 import os

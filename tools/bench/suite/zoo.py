@@ -9,6 +9,8 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
+from suite.formulas import FORMULAS
+
 Maker = Callable[[Path], None]
 
 # The smallest member of each torchvision classification family, and its image size.
@@ -65,6 +67,7 @@ MAKERS: dict[str, Maker] = {
     **{name: exported("classifier", name, size, False) for name, size in FAMILIES.items()},
     "minilm-dynamo": exported("text_encoder", MINILM, False, True),
     **{f"{n}-dynamo": exported("classifier", n, size, True) for n, size in FAMILIES.items()},
+    **{name: formula.export for name, formula in FORMULAS.items()},
 }
 
 
