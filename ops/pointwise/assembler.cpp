@@ -21,7 +21,8 @@ class Tape::Assembler {
     }
     // Backwards, so that the last step of a chain is sure of a partner.
     for (int value = static_cast<int>(values_.size()) - 1; value >= program_.first_result(); --value) {
-      if (!values_[value].is_absorbed && !take_partner(value)) take_alone(value);
+      if (!values_[value].is_absorbed && !take_pair_before_relu(value) && !take_partner(value))
+        take_alone(value);
     }
     tape_.instructions_.reserve(program_.steps().size());
     for (int value = program_.first_result(); value < std::ssize(values_); ++value) {
@@ -74,17 +75,30 @@ class Tape::Assembler {
     values_[value].loop = step.op->element_loop(request);
   }
 
-  /// Looks for an operand that nothing else needs, and that one loop can compute on the way.
-  bool take_partner(int value) {
+  /// Whether the loop of its one reader could compute it on the way, in float32.
+  bool is_absorbable(int value) const {
+    return value >= program_.first_result() && values_[value].reads == 1 && values_[value].place < 0 &&
+           program_.dtype(value) == DType::kFloat32;
+  }
+
+  bool take_pair_before_relu(int value) {
+    const int operand = step_of(value).operands[0];
+    if (step_of(value).op->name != "relu" || !is_absorbable(operand) || !take_partner(operand, true))
+      return false;
+    values_[value].loop = values_[operand].loop;
+    values_[value].operands = values_[operand].operands;
+    values_[operand].is_absorbed = true;
+    return true;
+  }
+
+  bool take_partner(int value, bool then_relu = false) {
     const PointwiseProgram::Step& outer = step_of(value);
     for (size_t side = 0; side < outer.operands.size(); ++side) {
       const int operand = outer.operands[side];
-      if (operand < program_.first_result() || values_[operand].reads > 1 || values_[operand].place >= 0 ||
-          program_.dtype(operand) != DType::kFloat32)
-        continue;
+      if (!is_absorbable(operand)) continue;
       const PointwiseProgram::Step& inner = step_of(operand);
-      const ElementLoop loop =
-          simd::paired_loop(inner.op->name, outer.op->name, outer.op->commutative ? 0 : side);
+      const ElementLoop loop = simd::paired_loop(inner.op->name, program_.dtype(inner.operands[0]),
+                                                 outer.op->name, outer.op->commutative ? 0 : side, then_relu);
       if (!loop.defined()) continue;
       auto* next = std::ranges::copy(inner.operands, values_[value].operands.begin()).out;
       if (outer.operands.size() > 1) *next = outer.operands[1 - side];

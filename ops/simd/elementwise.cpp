@@ -1,5 +1,7 @@
 #include "ops/simd/elementwise.h"
 
+#include <cmath>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/elementwise.cpp"
 #include "ops/simd/map-inl.h"
@@ -122,19 +124,20 @@ ElementLoop::Function find_float_loop(std::string_view name) {
   return nullptr;
 }
 
-// In these, the name is that of the outer op, and x is the result of the inner.
-#define WEFT_PAIRS_WITH(x)                           \
-  if (side == 0) {                                   \
-    WEFT_TERNARY("add", (x) + c)                     \
-    WEFT_TERNARY("sub", (x) - c)                     \
-    WEFT_TERNARY("mul", (x) * c)                     \
-    WEFT_BINARY("square", (x) * (x))                 \
-    WEFT_BINARY("relu", math::at_least(x, splat(0))) \
-  } else {                                           \
-    WEFT_TERNARY("sub", c - (x))                     \
+// In these, the name is that of the outer op, and x is the result of the inner. alpha is the floor of a sum.
+#define WEFT_PAIRS_WITH(x)                              \
+  if (side == 0) {                                      \
+    WEFT_TERNARY("add", math::at_least((x) + c, alpha)) \
+    WEFT_TERNARY("sub", (x) - c)                        \
+    WEFT_TERNARY("mul", (x) * c)                        \
+    WEFT_BINARY("square", (x) * (x))                    \
+    WEFT_BINARY("relu", math::at_least(x, splat(0)))    \
+  } else {                                              \
+    WEFT_TERNARY("sub", c - (x))                        \
   }
 
-ElementLoop::Function find_paired_loop(std::string_view inner, std::string_view name, size_t side) {
+ElementLoop::Function find_paired_loop(std::string_view inner, DType dtype, std::string_view name,
+                                       size_t side) {
   if (inner == "add") {
     WEFT_PAIRS_WITH(a + b)
   } else if (inner == "sub") {
@@ -146,7 +149,11 @@ ElementLoop::Function find_paired_loop(std::string_view inner, std::string_view 
       WEFT_TERNARY("div", (a * b / c))
     }
   } else if (inner == "square") {
-    WEFT_BINARY("add", rounded(a * a) + b)
+    WEFT_BINARY("add", math::at_least(rounded(a * a) + b, alpha))
+  } else if (inner == "real" && dtype == DType::kComplex64) {
+    WEFT_LOOP("square", kShort, (ComplexVector z), (z.re * z.re), float, Complex64)
+  } else if (inner == "imag" && dtype == DType::kComplex64) {
+    WEFT_LOOP("square", kShort, (ComplexVector z), (z.im * z.im), float, Complex64)
   }
   return nullptr;
 }
@@ -172,9 +179,12 @@ ElementLoop vector_loop(std::string_view name, DType dtype, Coefficients coeffic
   return ElementLoop(function, ElementLoop::Rows::kAll).with(coefficients);
 }
 
-ElementLoop paired_loop(std::string_view inner, std::string_view outer, size_t side) {
-  return ElementLoop(WEFT_SIMD_DISPATCH(map::find_paired_loop)(inner, outer, side), ElementLoop::Rows::kAll)
-      .with(Coefficients{});
+ElementLoop paired_loop(std::string_view inner, DType dtype, std::string_view outer, size_t side,
+                        bool then_relu) {
+  if (then_relu && outer != "add") return {};
+  return ElementLoop(WEFT_SIMD_DISPATCH(map::find_paired_loop)(inner, dtype, outer, side),
+                     ElementLoop::Rows::kAll)
+      .with(Coefficients{then_relu ? 0 : -INFINITY});
 }
 
 }  // namespace weft::simd

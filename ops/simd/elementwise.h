@@ -17,8 +17,10 @@ struct Coefficients {
 /// those of an op's special cases: see the table.
 ElementLoop vector_loop(std::string_view name, DType dtype = DType::kFloat32, Coefficients coefficients = {});
 
-/// The loop on floats of the op `outer`, whose input `side` is the result of `inner`; if there is one. It
-/// takes the inputs of `inner` and then any other of `outer`, and rounds as the two ops would.
-ElementLoop paired_loop(std::string_view inner, std::string_view outer, size_t side);
+/// The loop on floats of the op `outer`, whose input `side` is the result of `inner` on `dtype`; if there is
+/// one. It takes the inputs of `inner` and then any other of `outer`, and rounds as the two ops would. A pair
+/// that ends in a sum can also do a relu after it.
+ElementLoop paired_loop(std::string_view inner, DType dtype, std::string_view outer, size_t side,
+                        bool then_relu);
 
 }  // namespace weft::simd

@@ -149,6 +149,18 @@ TEST_F(Pointwise, TakesEveryFunctionOfOneValueIntoAnEpilogue) {
   }
 }
 
+TEST_F(Pointwise, GivesTheSameWhereStepsShareALoop) {
+  const Expr x = input(f32({4}, {-2, 0.5, NAN, 3}));
+  const Expr z = x.with("complex", x + 1.0);
+  EXPECT_EQ(fused({(x * 2.0 + 1.0).apply("relu")}), "pointwise(mul add relu)");
+  EXPECT_EQ(fused({(x * 2.0 - 1.0).apply("relu")}), "pointwise(mul sub relu)");
+  EXPECT_EQ(fused({x * 2.0 + 1.0}), "pointwise(mul add)");
+  for (const Expr whole : {x, z}) {
+    for (const char* part : {"real", "imag"})
+      EXPECT_TRUE(fused({whole.apply(part).apply("square")}).ends_with(str(part, " square)")));
+  }
+}
+
 TEST_F(Pointwise, SpellsSquaresAndFloorsAsOpsOfOneInput) {
   const Expr x = input(f32({4}, {-2, 0.5, NAN, 3}));
   EXPECT_EQ(fused({x * x}), "square");
