@@ -15,7 +15,7 @@ bool can_be_viewed(const Tensor& x) {
 }
 
 /// Calls `check(sample, op, first output)` on the samples whose ops pass `chosen`, and returns how many did.
-int for_samples_of(FunctionRef<bool(const OpDef&)> chosen,
+int for_samples_of(bool (*chosen)(const OpDef&),
                    FunctionRef<void(const Sample&, const OpDef&, const Tensor&)> check) {
   int count = 0;
   for (Sample sample : all_samples().calls()) {
@@ -62,7 +62,8 @@ bool has_blocks(const Sample& sample) {
 
 TEST(EveryOp, ThatIsCommutativeGivesTheSameEitherWayRound) {
   const int count = for_samples_of(
-      std::mem_fn(&OpDef::commutative), [](const Sample& sample, const OpDef&, const Tensor& y) {
+      [](const OpDef& op) { return op.commutative; },
+      [](const Sample& sample, const OpDef&, const Tensor& y) {
         EXPECT_TRUE(close(first_output(sample, {sample.inputs[1], sample.inputs[0]}, sample.attrs), y, 0));
       });
   EXPECT_GT(count, 50);

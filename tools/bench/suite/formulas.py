@@ -100,7 +100,8 @@ class Formula:
 
     def export(self, path: Path) -> None:
         exports = importlib.import_module("suite.exports")
-        inputs = {name: (torch().from_numpy(x), {}) for name, x in self.workload().inputs.items()}
+        fixed_axes: dict[int, str] = {}
+        inputs = {name: (torch().from_numpy(x), fixed_axes) for name, x in self.workload().inputs.items()}
         exports.export(exports.Call(torch().nn.Identity(), self.function), path, inputs, {"result": {}})
 
 
