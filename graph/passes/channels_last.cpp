@@ -3,14 +3,18 @@
 #include "graph/passes/channels_last.h"
 
 #include <algorithm>
+#include <map>
 
 #include "graph/passes/channel_affine.h"
 #include "graph/passes/convolutional.h"
+#include "graph/passes/weights.h"
 #include "graph/pattern.h"
+#include "ops/blas/packed_gemm.h"
 #include "ops/conv/filters.h"
 #include "ops/conv/layout.h"
 #include "ops/core/copy.h"
 #include "ops/core/fork.h"
+#include "ops/quant/per_tensor.h"
 #include "ops/simd/floats.h"
 
 namespace weft {
@@ -41,26 +45,75 @@ bool suits_winograd(const Tensor* weights) {
          simd::peak_magnitude(weights->data<float>(), weights->size()) < kLargestWinogradValue;
 }
 
-/// Winograd's filters are up to four times as large. `spare_floats` is what they may still add in all.
-ValueId convert_conv(Rewriter& r, const Node& node, int64_t& spare_floats) {
-  const Shape weights = to_shape(r.shape(node.input(1)));
-  if (element_count(weights) == 0) return kNoValue;
-  Dims spatial = r.shape(node.output());
-  spatial.erase(channel_axis(layout_of(node.attrs), spatial.size()));
-  spatial.erase(0);
-  Filters filters(weights, node.attrs.get_int("groups"));
-  const int64_t direct_floats = filters.packed_floats();
-  filters.method = choose_method(filters, node.attrs, spatial);
-  if (filters.winograd() && !suits_winograd(r.constant_of(node.input(1))))
-    filters.method = ConvMethod::kDirect;
-  const int64_t growth = std::max<int64_t>(0, filters.packed_floats() - direct_floats);
-  const bool affordable = growth <= spare_floats;
-  if (affordable) spare_floats -= growth;
-  const ConvMethod method = affordable ? filters.method : ConvMethod::kDirect;
-  return in_channels_last(r, node, [&](ValueId x, Attributes attrs) {
-    return add_packed_conv(r, x, node.input(1), node.input(2), std::move(attrs), method);
-  });
-}
+class ConvConverter {
+ public:
+  /// Beyond its limit, constant folding would leave the packing to every run.
+  explicit ConvConverter(const PassOptions& options)
+      : workers_(*options.workers), spare_floats_(options.budget.bytes / int64_t{sizeof(float)} / 4 * 3) {}
+
+  ValueId operator()(Rewriter& r, const Node& node) {
+    const Shape shape = to_shape(r.shape(node.input(1)));
+    if (element_count(shape) == 0) return kNoValue;
+    Dims spatial = r.shape(node.output());
+    spatial.erase(channel_axis(layout_of(node.attrs), spatial.size()));
+    spatial.erase(0);
+    Filters filters(shape, node.attrs.get_int("groups"));
+    const int64_t direct_floats = filters.packed_floats();
+    filters.method = choose_method(filters, node.attrs, spatial);
+
+    const std::optional<Weights> weights = Weights::find(r, node.input(1));
+    const bool is_compressed = weights && weights->is_compressed() && weights->is_whole();
+    if (is_compressed && stays_narrow(*weights, filters)) return with_narrow_weights(r, node, *weights);
+    const ValueId floats =
+        is_compressed && filters.winograd()
+            ? shared(r, widened_[node.input(1)], [&] { return weights->widened(&workers_); })
+            : node.input(1);
+    const int64_t growth = std::max<int64_t>(0, filters.packed_floats() - direct_floats);
+    const bool suits =
+        growth <= spare_floats_ && (!filters.winograd() || suits_winograd(r.constant_of(floats)));
+    if (suits) spare_floats_ -= growth;
+    return in_channels_last(r, node, [&](ValueId x, Attributes attrs) {
+      return add_packed_conv(r, x, floats, node.input(2), std::move(attrs),
+                             suits ? filters.method : ConvMethod::kDirect);
+    });
+  }
+
+ private:
+  /// Convolutions that share their weights share what is made of them too.
+  static ValueId shared(Rewriter& r, std::optional<ValueId>& made, FunctionRef<Tensor()> make) {
+    if (!made || r.constant_of(*made) == nullptr) made = r.constant(make());
+    return *made;
+  }
+
+  static bool stays_narrow(const Weights& weights, const Filters& filters) {
+    return filters.method == ConvMethod::kDirect && filters.groups == 1 &&
+           weights.elements.size() >= kFewestNarrowFilterWeights &&
+           element_bits(weights.elements.dtype()) >= 8 && simd::format_for(weights.elements.dtype()) &&
+           weights.is_scaled_along(0);
+  }
+
+  ValueId with_narrow_weights(Rewriter& r, const Node& node, const Weights& weights) {
+    const Shape& shape = weights.shape;
+    Weights matrix = weights;
+    matrix.shape = {shape[0], weights.elements.size() / shape[0]};
+    matrix.order = {0, 1};
+    matrix.elements = densified(weights.elements.permuted(layout_order(shape.size(), kChannelsLast)))
+                          .reshaped(matrix.shape);
+    const WeightPacker packer(matrix, 1, 0);
+    const ValueId packed = shared(r, packed_[node.input(1)], [&] { return packer.packed(workers_); });
+    weights.elements.release_pages();
+    return in_channels_last(r, node, [&](ValueId x, Attributes attrs) {
+      return r.add("packedConv", {x, packed, node.input(2)},
+                   attrs.set("weightShape", shape).set("format", to_attribute(packer.layout())));
+    });
+  }
+
+  Workers& workers_;
+  int64_t
+      spare_floats_;  // What Winograd's filters, which are up to four times as large, may still add in all.
+  std::map<ValueId, std::optional<ValueId>> widened_;
+  std::map<ValueId, std::optional<ValueId>> packed_;
+};
 
 /// A 1×1 convolution gives each pixel its patch, and the patches are then added up.
 ValueId convert_conv_transpose(Rewriter& r, const Node& node) {
@@ -159,20 +212,20 @@ ValueId to_channels_first(Rewriter& r, ValueId images) {
 void use_channels_last(Graph& graph, const PassOptions& options) {
   using namespace pattern;
   if (std::ranges::none_of(graph.nodes,
-                           [](const Node& node) { return node.op->find_attr("layout") != nullptr; }))
+                           [](const Node& node) { return node.op->find_attr("strides") != nullptr; }))
     return;
-  // Beyond its limit, constant folding would leave the packing to every run.
-  int64_t spare_floats = options.budget.bytes / int64_t{sizeof(float)} / 4 * 3;
+  ConvConverter convert_conv(options);
   const auto rule = [](const Pattern& pattern, auto convert) {
     return Rule{on_cpu(of_type({DType::kFloat32}, pattern)),
                 [convert](Rewriter& r, const Match& m) { return convert(r, m.node()); }};
   };
   rewrite(graph,
           {
-              rule(op("conv"),
-                   [&](Rewriter& r, const Node& node) { return convert_conv(r, node, spare_floats); }),
+              rule(op("conv"), [&](Rewriter& r, const Node& node) { return convert_conv(r, node); }),
               rule(op("convTranspose"), convert_conv_transpose),
               rule(op("maxPool") | op("averagePool"), convert_pool),
+              {on_cpu(of_type(kByteTypes, op("maxPool"))),
+               [](Rewriter& r, const Match& m) { return convert_pool(r, m.node()); }},
               rule(op("batchNorm"), convert_batch_norm),
               rule(op("reshape", sole(op("transpose", sole(op("reshape"))))), convert_channel_shuffle),
               {on_cpu(any()), [](Rewriter& r, const Match& m) { return move_past_transpose(r, m.node()); }},

@@ -2,6 +2,7 @@
 
 #include "graph/inference.h"
 #include "graph/passes/generic.h"
+#include "graph/passes/weights.h"
 #include "graph/rewriter.h"
 #include "ops/core/evaluate.h"
 #include "ops/core/validate.h"
@@ -24,7 +25,8 @@ double flops_of(const Rewriter& r, const Node& node, const Attributes& attrs, st
 
 class Folder {
  public:
-  explicit Folder(const PassOptions& options) : services_(options.workers), budget_(options.budget) {}
+  Folder(const PassOptions& options, bool keeps_weights)
+      : services_(options.workers), budget_(options.budget), keeps_weights_(keeps_weights) {}
 
   void visit(Rewriter& r, const Node& node) {
     if (const Tensor known = known_elements(r.type(node.output()));
@@ -35,7 +37,7 @@ class Folder {
     bool foldable = !node.op->stateful && node.subgraphs.empty();
     for_each_operand(node, [&](ValueId value) { foldable = foldable && r.constant_of(value) != nullptr; });
     for (const ValueId output : node.outputs) foldable = foldable && r.type(output).plain();
-    if (!foldable) return;
+    if (!foldable || (keeps_weights_ && widens_weights(r, node))) return;
     try {
       fold(r, node);
     } catch (const Error& error) {
@@ -88,15 +90,22 @@ class Folder {
 
   HostServices services_;
   FoldingBudget& budget_;
+  bool keeps_weights_;
 };
 
-}  // namespace
-
-void fold_constants(Graph& graph, const PassOptions& options) {
-  Folder folder(options);
+void fold_in_rounds(Graph& graph, const PassOptions& options, bool keeps_weights) {
+  Folder folder(options, keeps_weights);
   for (int round = 0; round < kMostRounds; ++round) {
     if (!rewrite(graph, [&](Rewriter& r, const Node& node) { folder.visit(r, node); })) break;
   }
+}
+
+}  // namespace
+
+void fold_constants(Graph& graph, const PassOptions& options) { fold_in_rounds(graph, options, true); }
+
+void widen_unpacked_weights(Graph& graph, const PassOptions& options) {
+  fold_in_rounds(graph, options, false);
 }
 
 }  // namespace weft

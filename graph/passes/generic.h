@@ -5,8 +5,10 @@
 
 namespace weft {
 
-/// Computes now what depends on no input, within the budget.
+/// Computes now what depends on no input, within the budget. It leaves weights as narrow as they are.
 void fold_constants(Graph& graph, const PassOptions& options);
+/// The same, and also widens the weights that no pass has packed.
+void widen_unpacked_weights(Graph& graph, const PassOptions& options);
 
 /// Replaces each `if` whose condition is a constant by the nodes of the branch that it takes, and folds
 /// those.
@@ -23,7 +25,8 @@ void merge_duplicates(Graph& graph, const PassOptions& options);
 /// then write each part once, into the last of such a chain.
 void nest_concats(Graph& graph, const PassOptions& options);
 
-/// Casts to and from float32 around CPU nodes whose kernels have no half types.
+/// On the CPU, half precision is computed in float32, and stays so from node to node. It is rounded where it
+/// leaves the graph, joins a value that is still narrow, or is cast by the graph itself.
 void widen_halves(Graph& graph, const PassOptions& options);
 
 /// Gives each tensor output memory of its own, through a copy where it would alias an input, a constant or

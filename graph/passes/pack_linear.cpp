@@ -7,7 +7,9 @@
 #include "graph/passes/channel_affine.h"
 #include "graph/passes/generic.h"
 #include "graph/passes/transformer.h"
+#include "graph/passes/weights.h"
 #include "graph/pattern.h"
+#include "ops/blas/packed_gemm.h"
 #include "ops/core/fork.h"
 #include "ops/simd/floats.h"
 #include "ops/simd/gemm.h"
@@ -17,8 +19,6 @@ namespace {
 
 /// Narrower weights would be mostly padding once packed.
 constexpr int64_t kFewestColumns = 4;
-/// Whole panels on every instruction set.
-constexpr int64_t kColumnsPerTask = 256;
 /// Q, K and V, and the residual connection. More projections than that belong to different layers.
 constexpr int kMostReadersToMerge = 4;
 
@@ -27,6 +27,7 @@ struct Layer {
   ValueId x = kNoValue;
   ValueId weights = kNoValue;
   bool transposed = false;
+  bool int8_activations = false;
   int64_t rows = 0;
   int64_t columns = 0;
   double alpha = 1;
@@ -52,7 +53,7 @@ struct Layer {
 };
 
 struct LinearParts {
-  Pattern weights = pattern::of_type({DType::kFloat32}, pattern::constant());
+  Pattern weights = pattern::of_type({DType::kFloat32}, pattern::any());
   Pattern gemm = pattern::op("gemm", pattern::any(), weights);
   Pattern product = pattern::on_cpu(gemm | pattern::op("matmul", pattern::any(), weights));
   Pattern bias = pattern::constant();
@@ -66,14 +67,17 @@ const LinearParts& parts() {
 
 std::optional<Layer> as_product(const Rewriter& r, const Node& node) {
   const std::optional<Match> found = match(r, parts().product, node.output());
-  const Tensor* weights = found ? r.constant_of(node.input(1)) : nullptr;
-  if (!found || weights->rank() != 2) return std::nullopt;
+  const std::optional<Weights> weights = found ? Weights::find(r, node.input(1)) : std::nullopt;
+  if (!found || !weights || weights->shape.size() != 2) return std::nullopt;
   const bool is_gemm = found->has(parts().gemm);
-  Layer layer{.x = node.input(0), .weights = node.input(1), .result = node.output()};
+  Layer layer{.x = node.input(0),
+              .weights = node.input(1),
+              .int8_activations = allows_int8_activations(node.attrs),
+              .result = node.output()};
   layer.transposed = is_gemm && node.attrs.get_string("transB") != "N";
-  layer.rows = weights->dim(layer.transposed ? 1 : 0);
-  layer.columns = weights->dim(layer.transposed ? 0 : 1);
-  if (layer.rows == 0 || layer.columns < kFewestColumns) return std::nullopt;
+  layer.rows = weights->shape[layer.transposed ? 1 : 0];
+  layer.columns = weights->shape[layer.transposed ? 0 : 1];
+  if (!weights->can_pack(layer.transposed ? 1 : 0) || layer.columns < kFewestColumns) return std::nullopt;
   if (!is_gemm) return layer;
 
   layer.alpha = node.attrs.at("alpha").as_complex().re;
@@ -169,16 +173,33 @@ bool can_merge(const Rewriter& r, const Layer& layer) {
   return layer.addend == kNoValue && next != nullptr && match(r, parts().reshape, next->output());
 }
 
-std::vector<Layer> with_siblings(const Rewriter& r, const Node& node, const Layer& layer) {
-  std::vector<Layer> layers{layer};
-  if (!can_merge(r, layer) || r.use_count(layer.x) > kMostReadersToMerge) return layers;
+/// Layers that can be one product.
+struct Siblings {
+  std::vector<Layer> layers;
+  std::vector<WeightPacker> packers;
+
+  void add_if_alike(const Rewriter& r, const Layer& layer) {
+    const std::optional<Weights> weights = Weights::find(r, layer.weights);
+    if (!weights) return;
+    WeightPacker packer(*weights, layer.transposed ? 1 : 0, layer.transposed ? 0 : 1);
+    if (!layers.empty() &&
+        (layer.x != layers[0].x || layer.alpha != layers[0].alpha ||
+         layer.int8_activations != layers[0].int8_activations || packer.layout() != packers[0].layout()))
+      return;
+    layers.push_back(layer);
+    packers.push_back(std::move(packer));
+  }
+};
+
+Siblings with_siblings(const Rewriter& r, const Node& node, const Layer& layer) {
+  Siblings siblings;
+  siblings.add_if_alike(r, layer);
+  if (!can_merge(r, layer) || r.use_count(layer.x) > kMostReadersToMerge) return siblings;
   for (const Node* user : r.users(layer.x)) {
     const std::optional<Layer> other = user != &node ? as_layer(r, *user) : std::nullopt;
-    if (other && other->x == layer.x && other->rows == layer.rows && other->alpha == layer.alpha &&
-        can_merge(r, *other))
-      layers.push_back(*other);
+    if (other && can_merge(r, *other)) siblings.add_if_alike(r, *other);
   }
-  return layers;
+  return siblings;
 }
 
 class Packer {
@@ -186,7 +207,8 @@ class Packer {
   explicit Packer(Workers& workers) : workers_(workers) {}
 
   /// Replaces the layers by one product, in which each starts at a whole panel.
-  void replace(Rewriter& r, const std::vector<Layer>& layers) {
+  void replace(Rewriter& r, const Siblings& siblings) {
+    const std::vector<Layer>& layers = siblings.layers;
     Ints starts;
     int64_t columns = 0;
     std::vector<float> bias;
@@ -198,10 +220,13 @@ class Packer {
     }
     const Layer& first = layers[0];
     const bool has_bias = std::ranges::any_of(layers, [](const Layer& layer) { return !layer.bias.empty(); });
-    const ValueId y = r.add(
-        "linear",
-        {first.x, packed(r, layers, starts, columns), has_bias ? r.constant(Tensor::vector(bias)) : kNoValue},
-        {{"rows", first.rows}, {"columns", columns}, {"alpha", first.alpha}});
+    Attributes attrs{
+        {"format", to_attribute(siblings.packers[0].layout())}, {"columns", columns}, {"alpha", first.alpha}};
+    if (first.int8_activations) attrs.set(kInt8Activations, true);
+    const ValueId y = r.add("linear",
+                            {first.x, packed(r, siblings, starts, columns),
+                             has_bias ? r.constant(Tensor::vector(bias)) : kNoValue},
+                            attrs);
     if (layers.size() == 1)
       return r.replace(first.result, first.addend != kNoValue ? r.add("add", {y, first.addend}) : y);
     for (size_t i = 0; i < layers.size(); ++i) {
@@ -213,27 +238,20 @@ class Packer {
 
  private:
   /// Layers that share their weights share the packed form too.
-  ValueId packed(Rewriter& r, const std::vector<Layer>& layers, const Ints& starts, int64_t columns) {
+  ValueId packed(Rewriter& r, const Siblings& siblings, const Ints& starts, int64_t columns) {
     std::vector<std::pair<ValueId, bool>> key;
-    key.reserve(layers.size());
-    for (const Layer& layer : layers) key.emplace_back(layer.weights, layer.transposed);
+    key.reserve(siblings.layers.size());
+    for (const Layer& layer : siblings.layers) key.emplace_back(layer.weights, layer.transposed);
     ValueId& value = packed_.try_emplace(std::move(key), kNoValue).first->second;
     if (r.constant_of(value) != nullptr) return value;
-    const int64_t rows = layers[0].rows;
-    const Tensor panels = Tensor::allocate(DType::kFloat32, {simd::packed_size(rows, columns)});
-    for (size_t i = 0; i < layers.size(); ++i)
-      pack(*r.constant_of(layers[i].weights), layers[i], panels.data<float>() + starts[i] * rows);
+    const simd::WeightLayout& layout = siblings.packers[0].layout();
+    const Tensor panels = Tensor::allocate(DType::kUInt8, {layout.bytes(columns)});
+    for (size_t i = 0; i < starts.size(); ++i) {
+      siblings.packers[i].pack(0, 0, siblings.layers[i].columns,
+                               panels.bytes() + starts[i] * layout.column_bytes(), workers_);
+      siblings.packers[i].release_pages();
+    }
     return value = r.constant(panels);
-  }
-
-  void pack(const Tensor& weights, const Layer& layer, float* panels) {
-    const simd::MatrixView stored{weights.data<float>(), weights.dim(1)};
-    const simd::MatrixView matrix = layer.transposed ? stored.transposed() : stored;
-    workers_.parallel_ranges(layer.columns, kColumnsPerTask, [&](int64_t begin, int64_t end, int) {
-      simd::pack_panels(matrix.from(0, begin), layer.rows, end - begin, panels + begin * layer.rows);
-      simd::flush_subnormals(panels + begin * layer.rows, simd::packed_size(layer.rows, end - begin));
-    });
-    weights.release_pages();
   }
 
   Workers& workers_;

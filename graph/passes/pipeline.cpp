@@ -33,6 +33,18 @@ void apply_fusion(Graph& graph, const PassOptions& /*options*/) {
 #define WEFT_LISTED_FUSION(name) Pass{"fuse_" #name, apply_fusion<fusions::name##_rules>},
 
 // clang-format off
+constexpr Pass kFusions[] = {
+#include "fusions.inc"
+};
+
+void see_through_round_trips(Graph& graph, const PassOptions& options) {
+  const bool dropped = drop_inner_round_trips(graph, [&](Graph& trial) {
+    simplify_views(trial, options);
+    for (const Pass& fusion : kFusions) fusion.run(trial, options);
+  });
+  if (dropped) simplify_views(graph, options);
+}
+
 constexpr Pass kPortablePasses[] = {
     WEFT_PASS(drop_unused_nodes),
     WEFT_PASS(fold_constants),
@@ -40,6 +52,7 @@ constexpr Pass kPortablePasses[] = {
     WEFT_PASS(share_shapes),
     WEFT_PASS(simplify_views),
     WEFT_PASS(merge_duplicates),
+    WEFT_PASS(see_through_round_trips),
 #include "fusions.inc"
     WEFT_PASS(fold_into_conv),
     WEFT_PASS(fold_constants),
@@ -51,18 +64,21 @@ constexpr Pass kRequiredPasses[] = {
 
 constexpr Pass kDevicePasses[] = {
     WEFT_PASS(widen_halves),
+    WEFT_PASS(fold_constants),  // The casts that widen half-precision constants.
+    WEFT_PASS(keep_bytes),
+    WEFT_PASS(tabulate_bytes),
+    WEFT_PASS(pack_integer_products),
     WEFT_PASS(widen_depthwise_integers),
-    WEFT_PASS(fold_constants),  // The casts that widen half-precision weights.
     WEFT_PASS(expand_power_spectra),
     WEFT_PASS(use_channels_last),
     WEFT_PASS(merge_duplicates),  // The packing of shared weights.
-    WEFT_PASS(fold_constants),
+    WEFT_PASS(pack_linear),
+    WEFT_PASS(pack_recurrent_weights),
+    WEFT_PASS(widen_unpacked_weights),
     WEFT_PASS(nest_concats),
     WEFT_PASS(fuse_gates),
-    WEFT_PASS(pack_linear),
-    WEFT_PASS(pack_integer_products),
+    WEFT_PASS(fuse_integer_sums),
     WEFT_PASS(simplify_views),
-    WEFT_PASS(pack_recurrent_weights),
     WEFT_PASS(split_gpu_biases),
     WEFT_PASS(fuse_epilogues),
     WEFT_PASS(fuse_depthwise_blocks),

@@ -4,7 +4,7 @@
 
 namespace weft {
 
-/// Packs the constant float32 weights of lstm, gru and rnn nodes once, for this CPU.
+/// Packs the constant weights of float32 lstm, gru and rnn nodes once, for this CPU.
 void pack_recurrent_weights(Graph& graph, const PassOptions& options);
 
 }  // namespace weft

@@ -88,6 +88,17 @@ ValueId reshape_from(Rewriter& r, ValueId source, ValueId result) {
              : r.add("reshape", {source}, {{"shape", *shape}, {"zeroCopies", true}});
 }
 
+/// ONNX's version converter has a softmax work on a matrix of the rows.
+ValueId softmax_in_place(Rewriter& r, ValueId x, const Node& softmax, ValueId result) {
+  const Dims& rows = r.shape(softmax.output());
+  const bool along_rows =
+      !rows.empty() && normalize_axis(softmax.attrs.get_int("axis"), rows.size()) == rows.size() - 1;
+  if (!along_rows || r.rank(x) == 0 || r.shape(x) != r.shape(result) || rows.back() != r.shape(x).back())
+    return kNoValue;
+  r.set_origin(softmax.name, softmax.device);
+  return r.add("softmax", {x}, {{"axis", -1}});
+}
+
 Rules view_rules() {
   using namespace pattern;
   const auto regrouped = [](const Pattern& x) {
@@ -98,10 +109,13 @@ Rules view_rules() {
       op("identity", x) | op("concat", x).where(has_one_input) | op("cast", x).where(keeps_dtype) |
       (regrouped(x) | op("broadcastTo", x) | op("slice", x).where(goes_forwards)).where(keeps_shape);
   const Pattern inner = op("transpose");
+  const Pattern softmax = sole(op("softmax", regrouped(x)));
   return {
       {idle, [=](Rewriter& /*r*/, const Match& m) { return m[x]; }},
       {op("transpose", inner | any()),
        [=](Rewriter& r, const Match& m) { return merge_transposes(r, m.node(), r.producer(m[inner])); }},
+      {op("reshape", softmax),
+       [=](Rewriter& r, const Match& m) { return softmax_in_place(r, m[x], m.node(softmax), m.value()); }},
       {regrouped(regrouped(x.where(is_ranked))) | op("reshape", x).where(has_fed_shape),
        [=](Rewriter& r, const Match& m) { return reshape_from(r, m[x], m.value()); }},
       {op("gather", any(), number()),

@@ -9,9 +9,9 @@ namespace weft {
 /// nearly every intermediate, which would keep it from being fused away.
 void share_shapes(Graph& graph, const PassOptions& options);
 
-/// On the CPU: a float32 product with constant weights becomes a `linear` with packed weights, which takes in
-/// the constant factors and terms that follow. Projections of one value, such as Q, K and V, become one
-/// product.
+/// On the CPU: a float32 product with constant weights, of any format, becomes a `linear` with packed
+/// weights, which takes in the constant factors and terms that follow. Projections of one value, such as Q, K
+/// and V, become one product.
 void pack_linear(Graph& graph, const PassOptions& options);
 
 }  // namespace weft

@@ -18,6 +18,8 @@ struct Convolution {
   /// If not null, [batch, channels] factors for the input. Only for a plain 1×1 convolution by the direct
   /// method.
   const float* gate = nullptr;
+  /// If it has data, it stands for `packed`. Only for one group, by the direct method and without a gate.
+  simd::NarrowPanels narrow{};
 };
 
 /// A 1×1 convolution next to a depthwise one.

@@ -8,6 +8,7 @@
 #include "ops/conv/convolve.h"
 #include "ops/simd/elementwise.h"
 #include "ops/simd/floats.h"
+#include "ops/simd/weights.h"
 
 namespace weft {
 namespace {
@@ -114,8 +115,15 @@ void convolve_direct(KernelContext& c, const Convolution& conv) {
   const int64_t batches = ceil_div(products, per_task);
   const ProductSplit split(m, n, k * per_task, batches >= 4 * c.threads() ? 1 : c.threads());
 
-  c.parallel_for(split.tasks() * batches, [&](int64_t task, int) {
+  const int64_t workspace_floats = conv.narrow.data != nullptr ? simd::widening_workspace_floats() : 0;
+  auto* workspaces = c.scratch<float>(c.threads() * workspace_floats);
+
+  c.parallel_for(split.tasks() * batches, [&](int64_t task, int worker) {
     const ProductSplit::Piece piece = split.piece(task / batches);
+    simd::NarrowPanels narrow = conv.narrow;
+    if (narrow.data != nullptr)
+      narrow = {narrow.layout, narrow.data + piece.column * narrow.layout->column_bytes(),
+                workspaces + worker * workspace_floats};
     std::array<int64_t, ProductSplit::kMaxRows> patches;
     locate_patches(conv.window, input, piece.row, piece.rows, patches.data());
     const int64_t first = task % batches * per_task;
@@ -125,12 +133,15 @@ void convolve_direct(KernelContext& c, const Convolution& conv) {
                       .n = piece.columns,
                       .k = k,
                       .a = input.data + product * inputs,
-                      .packed_b = conv.packed + product * simd::packed_size(k, n) + piece.column * k,
+                      .packed_b = narrow.data != nullptr
+                                      ? nullptr
+                                      : conv.packed + product * simd::packed_size(k, n) + piece.column * k,
                       .c = conv.output + piece.row * conv.output_stride + column,
                       .c_stride = conv.output_stride,
                       .epilogue = conv.epilogue.from(piece.row, column),
                       .row_offsets = patches.data(),
-                      .run_offsets = runs});
+                      .run_offsets = runs,
+                      .narrow_b = narrow});
     }
   });
 }

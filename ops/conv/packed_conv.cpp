@@ -3,6 +3,7 @@
 
 #include "ops/conv/packed_conv.h"
 
+#include "ops/blas/packed_gemm.h"
 #include "ops/conv/convolve.h"
 #include "ops/core/copy.h"
 #include "ops/pointwise/epilogue.h"
@@ -31,6 +32,18 @@ Filters checked_filters(const Attributes& attrs, const Shape& weights) {
 }
 
 void check_packed(const ShapeContext& c, int input, const Filters& filters) {
+  const Attribute* format = c.attrs().find("format");
+  require(c.dtype(input) == (format != nullptr ? DType::kUInt8 : kFloat),
+          "packed weights are bytes if they have a format, and else floats");
+  if (format != nullptr) {
+    const simd::WeightLayout layout = weight_layout(*format);
+    require(filters.method == ConvMethod::kDirect && filters.groups == 1 &&
+                layout.format != simd::WeightFormat::kFloat32 &&
+                layout.rows == filters.inputs() * filters.taps(),
+            "the format ", *format, " does not suit these filters");
+    unify(c.shape(input), {layout.bytes(filters.outputs())}, "the shape of the packed weights");
+    return;
+  }
   unify(c.shape(input), {filters.packed_floats()}, "the shape of the packed weights");
 }
 
@@ -96,7 +109,7 @@ double conv_flops(const ShapeContext& c) {
 /// The ops are strided for the sake of their images; the other inputs are nearly always dense constants.
 const float* dense_data(KernelContext& c, int input) {
   if (!c.has_input(input) || c.input(input).dense()) return c.optional_data<float>(input);
-  const Tensor copy = c.scratch_tensor(kFloat, c.input(input).shape());
+  const Tensor copy = c.scratch_tensor(c.dtype(input), c.input(input).shape());
   copy_elements(c.input(input), copy);
   return copy.data<float>();
 }
@@ -110,7 +123,9 @@ struct PackedSettings {
   explicit PackedSettings(const KernelContext& c)
       : filters(filters_of(c.attrs(), c.attrs().get_ints("weightShape"))),
         window(make_window(c, kChannelsLast, filters.kernel)),
-        pixel_stride(c.output().row_stride().value_or(0)) {}
+        pixel_stride(c.output().row_stride().value_or(0)) {
+    if (const Attribute* format = c.attrs().find("format")) narrow = weight_layout(*format);
+  }
 
   Convolution convolution(KernelContext& c, const simd::Epilogue& epilogue) const {
     return {window,
@@ -125,6 +140,7 @@ struct PackedSettings {
   Filters filters;
   Window window;
   int64_t pixel_stride;
+  std::optional<simd::WeightLayout> narrow;
 };
 
 struct BlockSettings : PackedSettings {
@@ -148,6 +164,7 @@ void pack_filters(KernelContext& c) {
 void packed_kernel(KernelContext& c, const PackedSettings& settings, const simd::Epilogue& epilogue) {
   Convolution conv = settings.convolution(c, epilogue);
   conv.gate = dense_data(c, kGate);
+  if (settings.narrow) conv.narrow = {&*settings.narrow, reinterpret_cast<const std::byte*>(conv.packed)};
   convolve(c, conv);
 }
 
@@ -173,7 +190,8 @@ bool takes_strided_pixels(const StridedOutput& call) {
 OpBuilder& declare_convolution(OpBuilder& op) {
   return window_attrs(op)
       .input("x", kFloat)
-      .input("packed", kFloat)
+      .types(kT, {kFloat, DType::kUInt8})
+      .input("packed", kT)
       .optional_input("bias", kFloat)
       .output("y", kFloat)
       .required_attr("weightShape", AttrType::kInts)
@@ -194,7 +212,7 @@ bool packed_conv::is_plain_1x1(const Attributes& attrs) {
   const std::span<const int64_t> weights = attrs.get_ints("weightShape");
   return parse_method(attrs.get_string("method")) == ConvMethod::kDirect && attrs.get_int("groups") == 1 &&
          weights.size() == 4 && weights[2] == 1 && weights[3] == 1 && all_equal(attrs, "strides", 1) &&
-         all_equal(attrs, "pads", 0);
+         all_equal(attrs, "pads", 0) && !attrs.has("format");
 }
 
 WEFT_DECLARE_OP(packFilters) {
@@ -212,8 +230,9 @@ WEFT_DECLARE_OP(packFilters) {
 
 WEFT_DECLARE_OP(packedConv) {
   declare_convolution(op)
-      .doc("conv(x * gate) + bias on channels-last images.")
+      .doc("conv(x * gate) + bias on channels-last images. Narrow weights have a `format`.")
       .optional_input("gate", kFloat)
+      .optional_attr("format", AttrType::kInts)
       .shape(packed_conv_shape)
       .writes_strided(takes_strided_pixels)
       .epilogue([](const Attributes& attrs) { return !is_depthwise(attrs); })

@@ -48,8 +48,8 @@ class Divisor {
   bool padded_;
 };
 
-/// Reduces the channels of float32, channels-last images a vector at a time: to their mean if there is a
-/// divisor, and else to the largest.
+/// Reduces the channels of channels-last images a vector at a time: floats to their mean if there is a
+/// divisor, and else floats or bytes to the largest.
 void pool_channels_last(KernelContext& c, const Window& window, const std::optional<Divisor>& divisor);
 
 /// The CPU kernel of a pool: that function where it serves, and else `Plain`.
@@ -57,7 +57,7 @@ template <class Plain>
 class PoolKernel final : public Kernel {
  public:
   explicit PoolKernel(const KernelContext& c) : plain_(c) {
-    if (c.dtype() != DType::kFloat32 || layout_of(c.attrs()) != kChannelsLast || c.output_count() > 1) return;
+    if (c.dtype() == DType::kFloat64 || layout_of(c.attrs()) != kChannelsLast || c.output_count() > 1) return;
     window_ = pool_window(c, kChannelsLast);
     if (c.attrs().has("divisor")) divisor_.emplace(c.attrs());
   }

@@ -1,4 +1,5 @@
 #include "ops/core/op.h"
+#include "ops/elementwise/packing.h"
 #include "ops/index/blocks.h"
 #include "ops/index/indices.h"
 
@@ -14,7 +15,16 @@ Dims gathered(ShapeContext& c) {
 }
 
 void gather(KernelContext& c) {
-  take_along(c, c.input(), c.axis(), checked_positions(c, c.axis()), c.output().bytes());
+  const Tensor& x = c.input();
+  const std::span<const int64_t> positions = checked_positions(c, c.axis());
+  if (!kSubByteTypes.contains(x.dtype())) return take_along(c, x, c.axis(), positions, c.output().bytes());
+  const AroundAxis around(x.shape(), c.axis());
+  const int64_t per_byte = 8 / element_bits(x.dtype());
+  if (around.inner % per_byte == 0)
+    return take_along(c, {DType::kUInt8, {around.outer, around.size, around.inner / per_byte}, x.bytes()}, 1,
+                      positions, c.output().bytes());
+  const Tensor spread = unpacked(x, c);
+  fill_packed(c.output(), c, [&](const Tensor& y) { take_along(c, spread, c.axis(), positions, y.bytes()); });
 }
 
 Dims gathered_elements(ShapeContext& c) {
@@ -49,6 +59,7 @@ WEFT_DECLARE_OP(gather) {
       .doc(
           "Takes the slices of `x` at `indices` along `axis`, as numpy.take does. Negative indices count "
           "from the end.")
+      .types(kT, kMovableTypes | kSubByteTypes)
       .attr("axis", 0)
       .shape(gathered)
       .cpu(gather);

@@ -2,6 +2,7 @@
 #include <type_traits>
 
 #include "ops/blas/multiply.h"
+#include "ops/blas/packed_gemm.h"
 #include "ops/core/op.h"
 #include "ops/nn/batch.h"
 #include "ops/nn/shapes.h"
@@ -56,11 +57,13 @@ void matmul(KernelContext& c, const NoSettings& /*settings*/, const simd::Epilog
 WEFT_DECLARE_OP(matmul) {
   op.doc(
         "The matrix product over the last two axes, as numpy.matmul: the other axes broadcast, and a vector "
-        "is a row on the left and a column on the right. Integers wrap around.")
+        "is a row on the left and a column on the right. Integers wrap around. With `int8Activations`, a "
+        "product with constant, dequantised b may round each block of a row of a to 8 bits.")
       .input("a", kT)
       .input("b", kT)
       .output("y", kT)
       .types(kT, kNumericTypes)
+      .optional_attr(kInt8Activations, AttrType::kBool)
       .strided()
       .widens_halves()
       .shape(matmul_shape)

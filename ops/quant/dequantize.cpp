@@ -17,6 +17,13 @@ struct DequantizingLoops {
   Converter narrow;
 };
 
+Dims dequantized_shape(ShapeContext& c) {
+  if (c.has_input(2))
+    require(c.dtype(2) == c.dtype(0) || c.dtype(2) == c.dtype(1), "input 'zeroPoint' is ", c.dtype(2),
+            "; expected ", c.dtype(0), " or ", c.dtype(1));
+  return quantized_shape(c);
+}
+
 void dequantize(KernelContext& c, const DequantizingLoops& loops) {
   const bool to_floats = c.output().dtype() == DType::kFloat32;
   for_each_scaled_run(c, [&](const Run& run) {
@@ -32,14 +39,16 @@ void dequantize(KernelContext& c, const DequantizingLoops& loops) {
 }  // namespace
 
 WEFT_DECLARE_OP(dequantize) {
-  granularity_attrs(op, "(x - zeroPoint)·scale, computed in float32.")
+  granularity_attrs(
+      op, "(x - zeroPoint)·scale, computed in float32. The zero point has the dtype of x or of the scale.")
       .types(kT, kQuantizedTypes | TypeSet{DType::kInt32})
       .types(kU, kHalfTypes | TypeSet{DType::kFloat32})
+      .types(kV, kQuantizedTypes | kHalfTypes | TypeSet{DType::kInt32, DType::kFloat32})
       .input("x", kT)
       .input("scale", kU)
-      .optional_input("zeroPoint", kT)
+      .optional_input("zeroPoint", kV)
       .output("y", kU)
-      .shape(quantized_shape)
+      .shape(dequantized_shape)
       .cpu<DequantizingLoops, dequantize>();
 }
 

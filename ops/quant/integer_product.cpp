@@ -45,31 +45,34 @@ simd::ByteMatrix unsigned_rows(KernelContext& c, const Tensor& a) {
   return {staged, false, stride, 1};
 }
 
+int64_t block_height(int64_t rows) {
+  return round_up(ceil_div(rows, ceil_div(rows, simd::kIntegerBlock)), 8);
+}
+
 void multiply_in_blocks(KernelContext& c, const simd::IntegerProduct& whole,
                         const simd::IntegerPacking& packing, const std::byte* packed) {
-  constexpr int64_t kBlock = simd::kIntegerBlock;
-  constexpr int64_t kTaskProducts = 1 << 17;
-  const int64_t down = ceil_div(whole.rows, kBlock);
-  const int64_t grain = kTaskProducts / (std::min(whole.rows, kBlock) * kBlock * (packing.rows + 1));
-  c.parallel_ranges(down * ceil_div(whole.columns, kBlock), grain,
+  constexpr int64_t kWidth = simd::kIntegerBlock;
+  constexpr int64_t kTaskProducts = 1 << 19;
+  const int64_t height = block_height(whole.rows);
+  const int64_t down = ceil_div(whole.rows, height);
+  const int64_t across = ceil_div(whole.columns, kWidth);
+  // The larger operand is read once, and the other again and again from the cache.
+  const bool goes_down = whole.columns > whole.rows;
+  c.parallel_ranges(down * across, kTaskProducts / (height * kWidth * (packing.rows + 32)),
                     [&](int64_t first, int64_t last, int /*worker*/) {
                       for (int64_t index = first; index < last; ++index) {
-                        const int64_t row = index % down * kBlock;
-                        const int64_t column = index / down * kBlock;
-                        const int64_t offset = row * whole.y_stride + column;
-                        simd::IntegerProduct block = whole;
-                        block.a += row * whole.a_stride;
-                        block.a_zero_points = whole.a_zero_points.from(row, 0);
-                        block.rows = std::min(kBlock, whole.rows - row);
-                        block.row_block = index % down;
-                        block.row_blocks = down;
-                        block.first_column = column;
-                        block.columns = std::min(kBlock, whole.columns - column);
-                        block.y = static_cast<int32_t*>(whole.y) + offset;
-                        if (block.rescaling.scales != nullptr) block.rescaling.scales += column;
-                        if (block.rescaling.bias != nullptr) block.rescaling.bias += column;
-                        if (block.rescaling.residual != nullptr) block.rescaling.residual += offset;
-                        simd::multiply_integers(block, packing, packed);
+                        const int64_t row = (goes_down ? index % down : index / across) * height;
+                        const int64_t column = (goes_down ? index / down : index % across) * kWidth;
+                        simd::multiply_integers({.a = whole.a + row * whole.a_stride,
+                                                 .a_stride = whole.a_stride,
+                                                 .a_zero_points = whole.a_zero_points.from(row, 0),
+                                                 .rows = std::min(height, whole.rows - row),
+                                                 .first_column = column,
+                                                 .columns = std::min(kWidth, whole.columns - column),
+                                                 .output = whole.output.from(row, column),
+                                                 .row_block = goes_down ? index % down : 0,
+                                                 .row_blocks = goes_down ? down : 1},
+                                                packing, packed);
                       }
                     });
 }

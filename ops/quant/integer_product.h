@@ -2,11 +2,10 @@
 #pragma once
 
 #include "ops/core/op.h"
+#include "ops/quant/per_tensor.h"
 #include "ops/simd/integer_gemm.h"
 
 namespace weft {
-
-constexpr TypeSet kByteTypes = {DType::kInt8, DType::kUInt8};
 
 /// The last two axes of a tensor of `dtype`, broadcast where they are absent or of size 1. An absent tensor
 /// is zeros.
@@ -23,6 +22,9 @@ void copy_as_unsigned(const uint8_t* from, bool is_signed, uint8_t* to, int64_t 
 /// The rows of a dense tensor as kernels read them: unsigned, and padded to whole steps. In scratch if need
 /// be.
 simd::ByteMatrix unsigned_rows(KernelContext& c, const Tensor& a);
+
+/// The height of blocks that share so many rows evenly, in whole register tiles.
+int64_t block_height(int64_t rows);
 
 /// Computes a product of any size, block by block, on all threads.
 void multiply_in_blocks(KernelContext& c, const simd::IntegerProduct& whole,

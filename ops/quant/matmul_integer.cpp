@@ -53,8 +53,7 @@ void matmul_integer(KernelContext& c) {
                         .a_zero_points = item(a_points, a.dtype(), index),
                         .rows = m,
                         .columns = n,
-                        .y = c.output().data<int32_t>() + index * m * n,
-                        .y_stride = n},
+                        .output = simd::IntegerOutput{c.output().bytes(), n}.from(index * m, 0)},
                        packing, packed);
   }
 }

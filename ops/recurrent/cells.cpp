@@ -33,8 +33,8 @@ template <class T, class Element>
 template <class T>
 class Slice {
  public:
-  Slice(const Step<T>& step, Units units, bool backward)
-      : step_(step), first_(units.first), n_(units.count), backward_(backward) {}
+  Slice(const Step<T>& step, Units units, bool backward, KernelScratch scratch)
+      : step_(step), first_(units.first), n_(units.count), backward_(backward), scratch_(scratch) {}
 
   void rnn() const {
     add_product(0, step_.previous);
@@ -74,6 +74,7 @@ class Slice {
   }
 
   void gru_reset() const {
+    add_product(kUpdate, step_.previous);
     add_product(kReset, step_.previous);
     for (int64_t row = 0; row < step_.rows; ++row) {
       T* reset = gate(row, kReset);
@@ -84,7 +85,6 @@ class Slice {
   }
 
   void gru_after_reset() const {
-    add_product(kUpdate, step_.previous);
     add_product(kGruCandidate, step_.memory);
     for (int64_t row = 0; row < step_.rows; ++row) blend_candidate(row);
   }
@@ -100,18 +100,19 @@ class Slice {
 
   Projection<T> product(int index, const T* state) const {
     const int next = std::clamp(index + (backward_ ? -1 : 1), 0, step_.layer->gates - 1);
-    const int64_t weight_bytes = step_.layer->gates * step_.width * step_.hidden * sizeof(T);
+    const int64_t weight_bytes = step_.layer->gates * step_.width * step_.weights.column_bytes;
     return {.m = step_.rows,
             .n = n_,
             .k = step_.hidden,
             .a = state,
             .a_stride = step_.width,
-            .weights = step_.weights + (index * step_.width + first_) * step_.hidden,
+            .weights = step_.weights.from(index * step_.width + first_),
             .c = gate(0, index),
             .c_stride = step_.layer->gates * step_.width,
             .accumulates = true,
-            .next_weights = step_.weights + (next * step_.width + first_) * step_.hidden,
-            .weights_are_cached = 2 * weight_bytes <= simd::second_level_cache_bytes()};
+            .next_weights = step_.weights.from(next * step_.width + first_).data,
+            .weights_are_cached = 2 * weight_bytes <= simd::second_level_cache_bytes(),
+            .scratch = scratch_};
   }
 
   void add_product(int index, const T* state) const { project(product(index, state)); }
@@ -173,13 +174,17 @@ class Slice {
   int64_t first_;
   int64_t n_;
   bool backward_;
+  KernelScratch scratch_;
 };
 
 }  // namespace
 
 template <class T>
-void advance(const Step<T>& step, int phase, Units units, bool backward) {
-  const Slice<T> slice(step, units, backward);
+void advance(const Step<T>& step, int phase, Units units, bool backward, KernelScratch scratch) {
+  if constexpr (std::is_same_v<T, float>)
+    step.weights.kernel->encode(phase == 0 ? step.previous : step.memory, step.width, step.rows,
+                                scratch.encoded);
+  const Slice<T> slice(step, units, backward, scratch);
   if (step.layer->cell == Cell::kLstm) {
     slice.lstm();
   } else if (step.layer->cell == Cell::kRnn) {
@@ -191,22 +196,22 @@ void advance(const Step<T>& step, int phase, Units units, bool backward) {
   }
 }
 
-template void advance(const Step<float>&, int, Units, bool);
-template void advance(const Step<double>&, int, Units, bool);
+template void advance(const Step<float>&, int, Units, bool, KernelScratch);
+template void advance(const Step<double>&, int, Units, bool, KernelScratch);
 
 void project(const Projection<float>& p) {
-  simd::multiply(
+  p.weights.kernel->multiply(
       {.m = p.m,
        .n = p.n,
        .k = p.k,
        .a = p.a,
        .a_stride = p.a_stride,
-       .packed_b = p.weights,
        .c = p.c,
        .c_stride = p.c_stride,
        .epilogue = {.bias = p.bias, .residual = p.accumulates ? p.c : nullptr, .residual_stride = p.c_stride},
        .next_b = p.next_weights,
-       .b_is_cached = p.weights_are_cached});
+       .b_is_cached = p.weights_are_cached},
+      p.weights.data, p.scratch.encoded, p.scratch.workspace);
 }
 
 void project(const Projection<double>& p) {
@@ -215,7 +220,7 @@ void project(const Projection<double>& p) {
     double* c = p.c + i * p.c_stride;
     for (int64_t j = 0; j < p.n; ++j) {
       const double start = (p.accumulates ? c[j] : 0) + (p.bias != nullptr ? p.bias[j] : 0);
-      c[j] = std::inner_product(a, a + p.k, p.weights + j * p.k, start);
+      c[j] = std::inner_product(a, a + p.k, reinterpret_cast<const double*>(p.weights.from(j).data), start);
     }
     checkpoint(p.n * p.k);
   }

@@ -7,6 +7,22 @@
 
 namespace weft::recurrent {
 
+/// A matrix with a column for each output, as a product of rows of T takes it: float64 plain, and float32
+/// packed.
+struct GateWeights {
+  const std::byte* data;
+  int64_t column_bytes;
+  const simd::WeightKernel* kernel = nullptr;
+
+  GateWeights from(int64_t column) const { return {data + column * column_bytes, column_bytes, kernel}; }
+};
+
+/// What the kernel of one thread works in.
+struct KernelScratch {
+  std::byte* encoded = nullptr;
+  float* workspace = nullptr;
+};
+
 /// One step of one direction, for some sequences of the batch. Every state is a matrix with a row for each
 /// sequence, and rows are `width` apart: the hidden size, padded.
 template <class T>
@@ -16,8 +32,8 @@ struct Step {
   int64_t rows;
   int64_t hidden;
   int64_t width;
-  /// [gates · width, hidden], packed if T is float.
-  const T* weights;
+  /// With gates · width columns.
+  GateWeights weights;
   /// [rows, gates, width]. It holds the input's part of each gate, biases included, and is overwritten.
   T* gates;
   const T* previous;
@@ -44,9 +60,9 @@ inline int phase_count(const Layer& layer) {
 /// Computes one phase for some units, which must start at a panel. `backward` reverses the order in which the
 /// weights are read, and changes no result.
 template <class T>
-void advance(const Step<T>& step, int phase, Units units, bool backward);
+void advance(const Step<T>& step, int phase, Units units, bool backward, KernelScratch scratch);
 
-/// c = a·wᵀ + bias + residual, for n rows of plain or (if T is float) packed weights, k long.
+/// c = a·weights + bias + residual.
 template <class T>
 struct Projection {
   int64_t m;
@@ -54,13 +70,14 @@ struct Projection {
   int64_t k;
   const T* a;
   int64_t a_stride;
-  const T* weights;
+  GateWeights weights;
   T* c;
   int64_t c_stride;
   const T* bias = nullptr;
-  bool accumulates = false;         ///< Whether c is its own residual.
-  const T* next_weights = nullptr;  ///< Those to fetch meanwhile.
+  bool accumulates = false;                 ///< Whether c is its own residual.
+  const std::byte* next_weights = nullptr;  ///< Those to fetch meanwhile.
   bool weights_are_cached = false;
+  KernelScratch scratch{};  ///< It holds `a`, encoded.
 };
 
 void project(const Projection<float>& p);

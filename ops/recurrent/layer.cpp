@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "ops/blas/packed_gemm.h"
 #include "ops/core/op.h"
 #include "ops/simd/gemm.h"
 
@@ -24,15 +25,26 @@ void check_input(const ShapeContext& c, Input input, const Dims& expected) {
         str("the shape of '", c.op().inputs[input].name, "'"));
 }
 
+Dim hidden_size(const ShapeContext& c, const Layer& layer) {
+  return layer.packed ? weight_layout(c.attrs().at(format_attribute(kRecurrentWeights))).rows
+                      : c.shape_of_rank(kRecurrentWeights, 3)[2];
+}
+
+void check_weights(const ShapeContext& c, const Layer& layer, Input input, Dim hidden, Dim depth) {
+  if (!layer.packed) return check_input(c, input, {layer.directions, hidden * layer.gates, depth});
+  const simd::WeightLayout layout = weight_layout(c.attrs().at(format_attribute(input)));
+  unify(depth, layout.rows, "the number of features");
+  check_input(c, input, {layer.directions * layer.gates, layout.bytes(hidden.value())});
+}
+
 void layer_shapes(ShapeContext& c) {
   const Layer layer(c.op(), c.attrs());
   const Dims x = c.shape_of_rank(kX, 3);
   const Dim directions = layer.directions;
   const Dim batch = x[1];
-  const Dim hidden = c.shape_of_rank(kRecurrentWeights, 3)[2];
-  const Dim rows = layer.packed ? packed_gate_rows(hidden.value()) : hidden;
-  check_input(c, kRecurrentWeights, {directions, rows * layer.gates, hidden});
-  check_input(c, kWeights, {directions, rows * layer.gates, x[2]});
+  const Dim hidden = hidden_size(c, layer);
+  check_weights(c, layer, kRecurrentWeights, hidden, hidden);
+  check_weights(c, layer, kWeights, hidden, x[2]);
   check_input(c, kBias, {directions, hidden * 2 * layer.gates});
   check_input(c, kLengths, {batch});
   check_input(c, kInitialHidden, {directions, batch, hidden});
@@ -45,16 +57,16 @@ void layer_shapes(ShapeContext& c) {
 }
 
 double layer_flops(const ShapeContext& c) {
-  const Dim depth = (c.shape(kX)[2] + c.shape(kRecurrentWeights)[2]) * Layer(c.op(), c.attrs()).gates;
+  const Dim depth = (c.shape(kX)[2] + c.output().shape()[3]) * Layer(c.op(), c.attrs()).gates;
   return 2 * static_cast<double>(product(c.output().shape()).value()) * static_cast<double>(depth.value());
 }
 
-OpBuilder& declare_layer(OpBuilder& op) {
+OpBuilder& declare_layer(OpBuilder& op, TypeRule weights = kT) {
   return op.types(kT, kFloatTypes)
       .types(kU, kIndexTypes)
       .input("x", kT)
-      .input("w", kT)
-      .input("r", kT)
+      .input("w", weights)
+      .input("r", weights)
       .optional_input("bias", kT)
       .optional_input("lengths", kU)
       .optional_input("initialHidden", kT)
@@ -65,14 +77,15 @@ OpBuilder& declare_layer(OpBuilder& op) {
       .optional_attr("alphas", AttrType::kFloats)
       .optional_attr("betas", AttrType::kFloats)
       .optional_attr("clip", AttrType::kFloat)
+      .optional_attr(kInt8Activations, AttrType::kBool)
       .shape(layer_shapes)
       .flops(layer_flops)
       .widens_halves()
       .cpu<LayerSettings, run_layer>();
 }
 
-OpBuilder& declare_lstm_layer(OpBuilder& op) {
-  return declare_layer(op)
+OpBuilder& declare_lstm_layer(OpBuilder& op, TypeRule weights = kT) {
+  return declare_layer(op, weights)
       .optional_input("initialCell", kT)
       .optional_input("peepholes", kT)
       .optional_output("cell", kT)
@@ -105,19 +118,6 @@ int64_t packed_gate_rows(int64_t hidden) {
   return checked_mul(ceil_div(hidden, simd::panel_width()), simd::panel_width());
 }
 
-Shape packed_gates_shape(const Shape& weights, int gates) {
-  return {weights[0], checked_mul(gates, packed_gate_rows(weights[1] / gates)), weights[2]};
-}
-
-void pack_gates(const Tensor& weights, int gates, const Tensor& packed, Workers& workers) {
-  const int64_t hidden = weights.dim(1) / gates;
-  const int64_t k = weights.dim(2);
-  workers.parallel_for(weights.dim(0) * gates, [&](int64_t gate, int) {
-    const simd::MatrixView transposed{weights.data<float>() + gate * hidden * k, 1, k};
-    simd::pack_panels(transposed, k, hidden, packed.data<float>() + gate * packed_gate_rows(hidden) * k);
-  });
-}
-
 }  // namespace weft::recurrent
 
 namespace weft {
@@ -126,7 +126,8 @@ WEFT_DECLARE_OP(rnn) {
   recurrent::declare_layer(op).doc(
       "A plain recurrent layer over `x` [steps, batch, features], laid out as ONNX's RNN: `y` is [steps, "
       "directions, batch, hidden], and zero past a sequence's length. `activations` has one name for each "
-      "direction (\"tanh\"), with commas between; `alphas` and `betas` are their parameters.");
+      "direction (\"tanh\"), with commas between; `alphas` and `betas` are their parameters. "
+      "`int8Activations` is as in `matmul`.");
 }
 
 WEFT_DECLARE_OP(gru) {
@@ -147,8 +148,10 @@ WEFT_DECLARE_OP(lstm) {
 }
 
 WEFT_DECLARE_OP(packedRecurrent) {
-  recurrent::declare_lstm_layer(op)
+  recurrent::declare_lstm_layer(op, DType::kUInt8)
       .doc("The op named by `cell`, on packed weights.")
+      .required_attr(recurrent::format_attribute(recurrent::kWeights), AttrType::kInts)
+      .required_attr(recurrent::format_attribute(recurrent::kRecurrentWeights), AttrType::kInts)
       .types(kT, {DType::kFloat32})
       .choice_attr("cell", {"lstm", "gru", "rnn"})
       .attr("linearBeforeReset", false)

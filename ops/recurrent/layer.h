@@ -5,6 +5,7 @@
 
 #include "ops/core/op_def.h"
 #include "ops/recurrent/activation.h"
+#include "ops/simd/weights.h"
 
 namespace weft::recurrent {
 
@@ -31,7 +32,7 @@ struct Layer {
 
   Cell cell;
   int gates;
-  /// Whether the two weight inputs come from pack_gates.
+  /// Whether the two weight inputs are bytes, in the layouts that the attributes give.
   bool packed;
   int directions;
   bool reverse;
@@ -55,10 +56,11 @@ struct LayerSettings {
 /// The rows that one gate takes in packed weights.
 int64_t packed_gate_rows(int64_t hidden);
 
-/// Rearranges dense float32 weights [directions, gates · hidden, k] for simd::multiply. Each gate is padded
-/// to whole panels, so it is a packed matrix, and so are all the gates of a direction together.
-void pack_gates(const Tensor& weights, int gates, const Tensor& packed, Workers& workers);
-Shape packed_gates_shape(const Shape& weights, int gates);
+/// Packed weights are [directions · gates, bytes]. Each gate is padded to whole panels, so it is a packed
+/// matrix, and so are all the gates of a direction together. These attributes hold their layouts.
+constexpr std::string_view format_attribute(Input weights) {
+  return weights == kWeights ? "inputFormat" : "recurrentFormat";
+}
 
 /// The CPU kernel of every recurrent op.
 void run_layer(KernelContext& c, const LayerSettings& settings);

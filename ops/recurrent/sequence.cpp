@@ -2,7 +2,7 @@
 // left for each step is bound by how fast the recurrent weights can be read.
 #include <algorithm>
 
-#include "ops/blas/sgemm.h"
+#include "ops/blas/packed_gemm.h"
 #include "ops/core/prefetch.h"
 #include "ops/core/type_lists.h"
 #include "ops/index/indices.h"
@@ -42,12 +42,15 @@ class Sequence {
         activations_(settings.activations),
         steps_(c.input(kX).dim(0)),
         batch_(c.input(kX).dim(1)),
-        hidden_(c.input(kRecurrentWeights).dim(2)),
+        hidden_(c.output().dim(3)),
         width_(std::is_same_v<T, float> ? packed_gate_rows(hidden_) : hidden_),
         gate_width_(layer_.gates * width_),
-        slice_(units_per_slice(hidden_ * sizeof(T))),
         lengths_(checked_lengths()),
-        weights_(ready_weights(kRecurrentWeights)),
+        kernel_(kernel_for(kRecurrentWeights, batch_)),
+        weights_(ready_weights(kRecurrentWeights, kernel_)),
+        slice_(units_per_slice(weights_.column_bytes)),
+        scratch_{c.scratch<std::byte>(checked_mul(c.threads() * batch_, kernel_.encoded_row_bytes())),
+                 c.scratch<float>(c.threads() * kernel_.workspace_floats())},
         gates_(
             c.scratch_tensor(c.dtype(), {layer_.directions, steps_, batch_, gate_width_}).template data<T>()),
         states_{initial_state(kInitialHidden), initial_state(kInitialHidden)},
@@ -55,9 +58,10 @@ class Sequence {
         saved_memory_(lengths_.empty() ? nullptr : initial_state(kInitialCell)) {}
 
   void run() {
-    const T* input_weights = ready_weights(kWeights);
+    const simd::WeightKernel input_kernel = kernel_for(kWeights, steps_ * batch_);
+    const GateWeights input_weights = ready_weights(kWeights, input_kernel);
     for (int64_t direction = 0; direction < layer_.directions; ++direction)
-      project_inputs(direction, input_weights);
+      project_inputs(direction, input_weights.from(direction * gate_width_));
     run_lanes();
     store_state(states_[steps_ % 2], 1);
     store_state(memory_, 2);
@@ -74,12 +78,23 @@ class Sequence {
     return lengths;
   }
 
-  const T* ready_weights(Input input) {
-    const Tensor& weights = c_.input(input);
-    if (layer_.packed || !std::is_same_v<T, float>) return weights.data<T>();
-    const Tensor packed = c_.scratch_tensor(c_.dtype(), packed_gates_shape(weights.shape(), layer_.gates));
-    pack_gates(weights, layer_.gates, packed, c_.workers());
-    return packed.data<T>();
+  simd::WeightKernel kernel_for(Input input, int64_t rows) const {
+    const simd::WeightLayout plain{.rows = c_.input(input).dim(-1)};
+    return {layer_.packed ? weight_layout(c_.attrs().at(format_attribute(input))) : plain, rows,
+            allows_int8_activations(c_.attrs())};
+  }
+
+  GateWeights ready_weights(Input input, const simd::WeightKernel& kernel) {
+    const Tensor& given = c_.input(input);
+    const int64_t k = kernel.layout().rows;
+    if constexpr (!std::is_same_v<T, float>) return {given.bytes(), k * int64_t{sizeof(T)}};
+    if (layer_.packed) return {given.bytes(), kernel.layout().column_bytes(), &kernel};
+    auto* packed = c_.scratch<float>(checked_mul(layer_.directions * gate_width_, k));
+    c_.parallel_for(layer_.directions * layer_.gates, [&](int64_t gate, int) {
+      simd::pack_panels({given.data<float>() + gate * hidden_ * k, 1, k}, k, hidden_,
+                        packed + gate * width_ * k);
+    });
+    return {reinterpret_cast<const std::byte*>(packed), kernel.layout().column_bytes(), &kernel};
   }
 
   T* initial_state(Input input) {
@@ -120,22 +135,23 @@ class Sequence {
     return merged;
   }
 
-  void project_inputs(int64_t direction, const T* all_weights) {
+  void project_inputs(int64_t direction, const GateWeights& weights) {
     const int64_t m = steps_ * batch_;
     const int64_t k = c_.input(kX).dim(2);
     const T* x = c_.input(kX).template data<T>();
-    const T* weights = all_weights + direction * gate_width_ * k;
     const T* bias = merged_bias(direction);
     T* gates = gates_ + direction * m * gate_width_;
     if constexpr (std::is_same_v<T, float>) {
-      sgemm(c_, {.m = m,
-                 .n = gate_width_,
-                 .k = k,
-                 .a = {x, k},
-                 .packed_b = weights,
-                 .c = gates,
-                 .c_stride = gate_width_,
-                 .epilogue = {.bias = bias}});
+      packed_gemm(c_, *weights.kernel,
+                  {.m = m,
+                   .n = gate_width_,
+                   .k = k,
+                   .a = x,
+                   .a_stride = k,
+                   .c = gates,
+                   .c_stride = gate_width_,
+                   .epilogue = {.bias = bias}},
+                  weights.data);
     } else {
       project(Projection<T>{m, gate_width_, k, x, k, weights, gates, gate_width_, bias});
     }
@@ -145,7 +161,7 @@ class Sequence {
   // units.
   void run_lanes() {
     const int64_t threads = c_.threads();
-    const int64_t weight_count = gate_width_ * hidden_;
+    const int64_t weight_count = gate_width_ * weights_.column_bytes / int64_t{sizeof(T)};
     const int64_t shares = std::clamp<int64_t>(weight_count / kWorkPerShare * batch_, 1,
                                                std::min(threads, ceil_div(hidden_, kUnitsPerChunk)));
     // With few rows, a lane would read all the weights to do little with them.
@@ -153,29 +169,34 @@ class Sequence {
     const int64_t blocks = std::clamp<int64_t>(batch_ / fewest_rows, 1, ceil_div(threads, layer_.directions));
     if (layer_.directions * blocks < shares) {
       for (int64_t direction = 0; direction < layer_.directions; ++direction)
-        run_lane({direction, 0, batch_}, shares);
+        run_lane({direction, 0, batch_}, shares, 0);
       return;
     }
-    c_.parallel_for(layer_.directions * blocks, [&](int64_t task, int) {
+    c_.parallel_for(layer_.directions * blocks, [&](int64_t task, int worker) {
       const int64_t block = task % blocks;
       const int64_t first_row = batch_ * block / blocks;
-      run_lane({task / blocks, first_row, batch_ * (block + 1) / blocks - first_row}, 1);
+      run_lane({task / blocks, first_row, batch_ * (block + 1) / blocks - first_row}, 1, worker);
     });
   }
 
-  void run_lane(const Lane& lane, int64_t shares) const {
+  void run_lane(const Lane& lane, int64_t shares, int own_worker) const {
     for (int64_t count = 0; count < steps_; ++count) {
       checkpoint(lane.rows * width_ * kWorkPerUnit);
       const int64_t time = layer_.runs_backward(lane.direction) ? steps_ - 1 - count : count;
       const Step<T> step = make_step(lane, time, count % 2);
       for (int phase = 0; phase < phase_count(layer_); ++phase) {
-        const auto run_share = [&](int64_t share, int) {
-          advance_share(step, phase, share, shares, count % 2 == 1);
+        const auto run_share = [&](int64_t share, int worker) {
+          advance_share(step, phase, share, shares, count % 2 == 1, scratch_of(worker));
         };
-        shares > 1 ? c_.parallel_for(shares, run_share) : run_share(0, 0);
+        shares > 1 ? c_.parallel_for(shares, run_share) : run_share(0, own_worker);
       }
       finish_step(lane, step, time);
     }
+  }
+
+  KernelScratch scratch_of(int worker) const {
+    return {scratch_.encoded + worker * batch_ * kernel_.encoded_row_bytes(),
+            scratch_.workspace + worker * kernel_.workspace_floats()};
   }
 
   Step<T> make_step(const Lane& lane, int64_t time, int64_t parity) const {
@@ -186,7 +207,7 @@ class Sequence {
             .rows = lane.rows,
             .hidden = hidden_,
             .width = width_,
-            .weights = weights_ + lane.direction * gate_width_ * hidden_,
+            .weights = weights_.from(lane.direction * gate_width_),
             .gates = gates_ + ((lane.direction * steps_ + time) * batch_ + lane.first_row) * gate_width_,
             .previous = states_[parity] + state,
             .next = states_[1 - parity] + state,
@@ -197,7 +218,8 @@ class Sequence {
 
   // Steps walk the weights forward and backward in turn, so each starts with those that the last left in the
   // cache. Walked one way, weights that outgrow a cache would never be found in it.
-  void advance_share(const Step<T>& step, int phase, int64_t share, int64_t shares, bool backward) const {
+  void advance_share(const Step<T>& step, int phase, int64_t share, int64_t shares, bool backward,
+                     KernelScratch scratch) const {
     const int64_t chunks = ceil_div(hidden_, kUnitsPerChunk);
     const int64_t begin = chunks * share / shares * kUnitsPerChunk;
     const int64_t end = std::min(hidden_, chunks * (share + 1) / shares * kUnitsPerChunk);
@@ -205,7 +227,7 @@ class Sequence {
     const int64_t slices = ceil_div(end - begin, slice_);
     for (int64_t i = 0; i < slices; ++i) {
       const int64_t first = begin + (backward ? slices - 1 - i : i) * slice_;
-      advance(step, phase, {first, std::min(slice_, end - first)}, backward);
+      advance(step, phase, {first, std::min(slice_, end - first)}, backward, scratch);
     }
   }
 
@@ -244,9 +266,11 @@ class Sequence {
   int64_t hidden_;
   int64_t width_;
   int64_t gate_width_;
-  int64_t slice_;
   std::span<const int64_t> lengths_;
-  const T* weights_;
+  simd::WeightKernel kernel_;
+  GateWeights weights_;
+  int64_t slice_;
+  KernelScratch scratch_;  // Of all threads.
   T* gates_;
   std::array<T*, 2> states_;  // A step reads one and writes the other.
   T* memory_;

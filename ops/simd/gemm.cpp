@@ -7,6 +7,7 @@
 #include "ops/core/checkpoint.h"
 #include "ops/core/prefetch.h"
 #include "ops/simd/cache.h"
+#include "ops/simd/weight_kernels.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/gemm.cpp"
@@ -54,7 +55,8 @@ struct Block {
   int64_t run_length;
   const float* b;
   int64_t panel_stride;
-  int64_t next_block;     ///< The distance in bytes from `b` to the block that follows.
+  uintptr_t next_block;
+  int64_t next_panel_bytes;
   int64_t prefetch_step;  ///< The bytes of it to fetch at each step along k.
 
   [[nodiscard]] int64_t depth() const { return std::ssize(run_offsets) * run_length; }
@@ -202,11 +204,12 @@ void multiply_grid(const Block& block, const Grid& grid) {
     }
     // Each row of tiles fetches its share of the next block.
     const int64_t share = (grid.row + i + kTileRows - 1) / kTileRows;
-    const int64_t ahead = block.next_block + share * block.depth() * block.prefetch_step;
+    const uintptr_t ahead = block.next_block + grid.column / kPanelWidth * block.next_panel_bytes +
+                            share * block.depth() * block.prefetch_step;
     for (int64_t j = 0; j < grid.tiles_across; ++j) {
       const float* b = first_panel + j * kPanels * block.panel_stride;
       Tile<kRows, kVectors> tile;
-      tile.accumulate(block, rows, b, reinterpret_cast<uintptr_t>(b) + ahead);
+      tile.accumulate(block, rows, b, ahead + j * kPanels * block.next_panel_bytes);
       tile.finish(grid, i, j * kVectors * kLanes);
     }
   }
@@ -329,7 +332,49 @@ void fill_with_epilogue(const Product& p) {
   p.epilogue.finish.apply(p.c, p.m, p.n, p.c_stride);
 }
 
+/// The b of a product, in either of its forms.
+class Panels {
+ public:
+  HWY_INLINE explicit Panels(const Product& p)
+      : narrow_(p.narrow_b),
+        data_(are_narrow() ? narrow_.data : reinterpret_cast<const std::byte*>(p.packed_b)),
+        column_bytes_(are_narrow() ? narrow_.layout->column_bytes()
+                                   : std::max(p.k, p.packed_rows) * kFloatBytes) {}
+
+  bool are_narrow() const { return narrow_.data != nullptr; }
+  int64_t panel_bytes() const { return column_bytes_ * kPanelWidth; }
+  int64_t row_bytes() const {
+    return are_narrow() ? quotient_up(panel_bytes(), narrow_.layout->rows) : kPanelRowBytes;
+  }
+
+  uintptr_t address(int64_t row, int64_t column) const {
+    const int64_t before = are_narrow() ? narrow_.layout->bytes_before(row) : row * kFloatBytes;
+    return reinterpret_cast<uintptr_t>(data_) + column * column_bytes_ + before * kPanelWidth;
+  }
+
+  /// A cache block, whose panels are stride() apart.
+  const float* floats(int64_t row, int64_t rows, int64_t column, int64_t columns) const {
+    const std::byte* first = data_ + column * column_bytes_;
+    if (!are_narrow()) return reinterpret_cast<const float*>(first) + row * kPanelWidth;
+    simd::widen_weights(*narrow_.layout, first, hwy::DivCeil(columns, kPanelWidth), row, rows,
+                        narrow_.workspace);
+    return narrow_.workspace;
+  }
+  int64_t stride(int64_t rows) const {
+    return are_narrow() ? rows * kPanelWidth : panel_bytes() / kFloatBytes;
+  }
+
+ private:
+  static constexpr int64_t kFloatBytes = sizeof(float);
+
+  NarrowPanels narrow_;
+  const std::byte* data_;
+  int64_t column_bytes_;
+};
+
 }  // namespace
+
+int64_t widening_workspace_floats() { return std::max(panels_per_block(1), kBlockDepth) * kPanelWidth; }
 
 void multiply(const Product& p) {
   if (p.m == 0 || p.n == 0) return;
@@ -345,10 +390,12 @@ void multiply(const Product& p) {
       kPanelWidth * even_part(hwy::DivCeil(p.n, kPanelWidth), panels_per_block(piece * runs_per_block));
   // One or two rows wait for memory, which delivers most when several panels are read side by side.
   constexpr int64_t kWideTile = kSumsInFlight * kLanes;
-  const int64_t block_width = p.m > 2 ? width : piece < p.k ? kWideTile : hwy::RoundUpTo(width, kWideTile);
-  const int64_t panel_stride = std::max(p.k, p.packed_rows) * kPanelWidth;
-  constexpr int64_t kBytes = sizeof(float);
-  const int64_t prefetch_step = p.b_is_cached ? 0 : quotient_up(kPanelRowBytes, hwy::DivCeil(p.m, kTileRows));
+  const Panels panels(p);
+  const int64_t block_width = p.m > 2 || panels.are_narrow() ? width
+                              : piece < p.k                  ? kWideTile
+                                                             : hwy::RoundUpTo(width, kWideTile);
+  const int64_t prefetch_step =
+      p.b_is_cached ? 0 : quotient_up(panels.row_bytes(), hwy::DivCeil(p.m, kTileRows));
 
   for (int64_t column = 0; column < p.n; column += block_width) {
     const int64_t columns = std::min(block_width, p.n - column);
@@ -359,17 +406,19 @@ void multiply(const Product& p) {
       const auto block_runs = runs.subspan(run, std::min(runs_per_block, std::ssize(runs) - run));
       const int64_t length = std::min(piece, run_length - within);
       const int64_t end = k + length * std::ssize(block_runs);
-      const int64_t next = end < p.k ? end * kPanelWidth : hwy::DivCeil(columns, kPanelWidth) * panel_stride;
-      const float* b = p.packed_b + column / kPanelWidth * panel_stride + k * kPanelWidth;
-      const bool leads_on = p.next_b != nullptr && end == p.k && column + columns == p.n;
+      const bool leads_on = p.next_b != nullptr && column + columns == p.n;
+      const uintptr_t next = end < p.k  ? panels.address(end, column)
+                             : leads_on ? reinterpret_cast<uintptr_t>(p.next_b)
+                                        : panels.address(0, hwy::RoundUpTo(column + columns, kPanelWidth));
       const Block block{.a = p.a + within,
                         .a_stride = p.a_stride,
                         .row_offsets = p.row_offsets,
                         .run_offsets = block_runs,
                         .run_length = length,
-                        .b = b,
-                        .panel_stride = panel_stride,
-                        .next_block = (leads_on ? p.next_b - b : next - k * kPanelWidth) * kBytes,
+                        .b = panels.floats(k, end - k, column, columns),
+                        .panel_stride = panels.stride(end - k),
+                        .next_block = next,
+                        .next_panel_bytes = panels.panel_bytes(),
                         .prefetch_step = prefetch_step};
       multiply_block(block, p.m, columns, p.c + column, p.c_stride,
                      epilogue.for_partial_sum(k == 0, end == p.k, p.c + column, p.c_stride));
@@ -389,6 +438,8 @@ namespace weft::simd {
 int64_t panel_width() { return WEFT_SIMD_DISPATCH(tile::panel_width)(); }
 
 int64_t packed_size(int64_t k, int64_t n) { return k * hwy::DivCeil(n, panel_width()) * panel_width(); }
+
+int64_t widening_workspace_floats() { return WEFT_SIMD_DISPATCH(tile::widening_workspace_floats)(); }
 
 void multiply(const Product& product) { WEFT_SIMD_DISPATCH(tile::multiply)(product); }
 

@@ -1,6 +1,7 @@
 // Single-threaded float32 matrix products. ops/blas/sgemm.h spreads them over threads.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -58,6 +59,17 @@ struct Epilogue {
   }
 };
 
+struct WeightLayout;
+
+/// Packed weights of a narrow format (ops/simd/weights.h), which a product widens a cache block at a time.
+struct NarrowPanels {
+  const WeightLayout* layout = nullptr;
+  const std::byte* data = nullptr;
+  float* workspace = nullptr;  ///< Of widening_workspace_floats().
+};
+
+int64_t widening_workspace_floats();
+
 /// c = epilogue(a·b), where a is m×k and c is m×n, both with contiguous rows, and b is packed.
 struct Product {
   int64_t m = 0;
@@ -74,7 +86,7 @@ struct Product {
   int64_t packed_rows = 0;
 
   /// If not null, the packed matrix to fetch during the last block, instead of what lies after this one.
-  const float* next_b = nullptr;
+  const void* next_b = nullptr;
   /// Whether b and what follows are in the second-level cache already, so that fetching would only cost time.
   bool b_is_cached = false;
 
@@ -83,6 +95,9 @@ struct Product {
   const int64_t* row_offsets = nullptr;
   /// If not empty, each row is made of equally long runs that start at these offsets from the row's start.
   std::span<const int64_t> run_offsets{};
+
+  /// If it has data, it stands for `packed_b`.
+  NarrowPanels narrow_b{};
 };
 
 /// Computes a product, blocked for the caches. The order of each sum depends on k and the runs alone, so

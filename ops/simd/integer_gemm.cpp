@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "ops/core/fork.h"
+#include "ops/core/prefetch.h"
 #include "ops/simd/amx.h"
 
 #if defined(__x86_64__)
@@ -15,88 +16,16 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/integer_gemm.cpp"
-#include "ops/simd/tile-inl.h"
+#include "ops/simd/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace weft::simd::HWY_NAMESPACE {
+namespace weft::simd::HWY_NAMESPACE::bytes {
 namespace {
 
-using Tag = hn::ScalableTag<int32_t>;
-using Vector = hn::Vec<Tag>;
-using ShortTag = hn::ScalableTag<int16_t>;
-
-constexpr int64_t kLanes = hn::MaxLanes(Tag());
 constexpr int64_t kWidth = 2 * kLanes;
 constexpr int64_t kStepWords = 2 * kWidth;
 /// The sums of these rows take half of the registers.
 constexpr int kTileRows = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 4 : 8;
-
-// A kind of step multiplies the four unsigned bytes in each lane of `a` with the four signed ones of `b`, and
-// adds the products to that lane of `sums`. One kind takes two such pairs of vectors at once.
-
-struct WideningStep {
-  static HWY_INLINE Vector add_four(Vector sums, Vector a, Vector b) {
-    const auto a_pairs = hn::BitCast(hn::RebindToUnsigned<ShortTag>(), a);
-    const auto a_even = hn::BitCast(ShortTag(), a) & hn::Set(ShortTag(), 0xff);
-    const auto a_odd = hn::BitCast(ShortTag(), hn::ShiftRight<8>(a_pairs));
-    const auto b_even = hn::ShiftRight<8>(hn::ShiftLeft<8>(hn::BitCast(ShortTag(), b)));
-    const auto b_odd = hn::ShiftRight<8>(hn::BitCast(ShortTag(), b));
-    Vector others = hn::Zero(Tag());
-    Vector products = hn::ReorderWidenMulAccumulate(Tag(), a_even, b_even, hn::Zero(Tag()), others);
-    products = hn::ReorderWidenMulAccumulate(Tag(), a_odd, b_odd, products, others);
-    return sums + hn::RearrangeToOddPlusEven(products, others);
-  }
-};
-
-#if HWY_ARCH_X86
-#if HWY_TARGET == HWY_SSSE3
-#define WEFT_INTRINSIC(name) _mm_##name
-#elif HWY_TARGET == HWY_AVX2
-#define WEFT_INTRINSIC(name) _mm256_##name
-#else
-#define WEFT_INTRINSIC(name) _mm512_##name
-#endif
-
-/// Exact only for weights that were packed with spills.
-struct ShortStep {
-  static HWY_INLINE Vector add_eight(Vector sums, Vector a0, Vector a1, Vector b0, Vector b1) {
-    const auto shorts = WEFT_INTRINSIC(add_epi16)(WEFT_INTRINSIC(maddubs_epi16)(a0.raw, b0.raw),
-                                                  WEFT_INTRINSIC(maddubs_epi16)(a1.raw, b1.raw));
-    return sums + Vector{WEFT_INTRINSIC(madd_epi16)(shorts, hn::Set(ShortTag(), 1).raw)};
-  }
-};
-#undef WEFT_INTRINSIC
-#else
-using ShortStep = WideningStep;
-#endif
-
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-/// In assembly, because the intrinsic would need a target of its own for this one instruction.
-struct DotStep {
-  static HWY_INLINE Vector add_four(Vector sums, Vector a, Vector b) {
-#if HWY_TARGET == HWY_AVX2
-    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
-#else
-    asm("vpdpbusd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
-#endif
-    return sums;
-  }
-};
-#elif HWY_ARCH_ARM_A64
-/// SDOT takes signed bytes on both sides, so this multiplies by a - kDotStepShift.
-struct DotStep {
-  static HWY_INLINE Vector add_four(Vector sums, Vector a, Vector b) {
-    const Vector shifted = hn::Xor(a, hn::Set(Tag(), static_cast<int32_t>(0x80808080)));
-    asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
-        : "+w"(sums.raw)
-        : "w"(shifted.raw), "w"(b.raw));
-    return sums;
-  }
-};
-#else
-using DotStep = WideningStep;
-#endif
-constexpr int32_t kDotStepShift = HWY_ARCH_ARM_A64 ? 128 : 0;
 
 struct Panel {
   const int32_t* steps;
@@ -106,57 +35,68 @@ struct Panel {
   int64_t spill_count;
 };
 
-HWY_INLINE Vector repeat_four(const uint8_t* bytes) {
-  int32_t word = 0;
-  std::memcpy(&word, bytes, sizeof(word));
-  return hn::Set(Tag(), word);
-}
-
-template <class Step, int kRows>
-HWY_INLINE void take_step(const uint8_t* a, int64_t a_stride, const int32_t* b, Vector (&sums)[kRows][2]) {
+template <class Step, int kRows, int kVectors>
+HWY_INLINE void take_step(const uint8_t* a, int64_t a_stride, const int32_t* b,
+                          Vector (&sums)[kRows][kVectors]) {
   if constexpr (requires { &Step::add_four; }) {
 #pragma GCC unroll 1  // Both halves at once would not fit in the registers.
     for (int half = 0; half < 2; ++half, a += 4, b += kWidth) {
-      const Vector left = hn::LoadU(Tag(), b);
-      const Vector right = hn::LoadU(Tag(), b + kLanes);
-      WEFT_UNROLLED
-      for (int row = 0; row < kRows; ++row) {
+      WEFT_UNROLLED for (int row = 0; row < kRows; ++row) {
         const Vector four = repeat_four(a + row * a_stride);
-        sums[row][0] = Step::add_four(sums[row][0], four, left);
-        sums[row][1] = Step::add_four(sums[row][1], four, right);
+        WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) sums[row][v] =
+            Step::add_four(sums[row][v], four, hn::LoadU(Tag(), b + v * kLanes));
       }
     }
   } else {
-    const Vector left0 = hn::LoadU(Tag(), b);
-    const Vector right0 = hn::LoadU(Tag(), b + kLanes);
-    const Vector left1 = hn::LoadU(Tag(), b + kWidth);
-    const Vector right1 = hn::LoadU(Tag(), b + kWidth + kLanes);
-    WEFT_UNROLLED
-    for (int row = 0; row < kRows; ++row) {
+    WEFT_UNROLLED for (int row = 0; row < kRows; ++row) {
       const Vector a0 = repeat_four(a + row * a_stride);
       const Vector a1 = repeat_four(a + row * a_stride + 4);
-      sums[row][0] = Step::add_eight(sums[row][0], a0, a1, left0, left1);
-      sums[row][1] = Step::add_eight(sums[row][1], a0, a1, right0, right1);
+      WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) sums[row][v] = Step::add_eight(
+          sums[row][v], a0, a1, hn::LoadU(Tag(), b + v * kLanes), hn::LoadU(Tag(), b + kWidth + v * kLanes));
     }
   }
 }
 
-template <class Step, int kRows>
-HWY_NOINLINE void multiply_tile(const uint8_t* a, int64_t a_stride, const Panel& panel, int32_t* block) {
-  Vector sums[kRows][2];
-  WEFT_UNROLLED
-  for (int row = 0; row < kRows; ++row) sums[row][0] = sums[row][1] = hn::Zero(Tag());
-  for (int64_t i = 0; i < panel.step_count; ++i) {
+/// The tiles of a panel share the fetching of the next one.
+struct Lookahead {
+  uintptr_t next;
+  int64_t advance;  ///< At each step.
+};
+
+template <class Step, int kRows, int kVectors>
+HWY_NOINLINE void multiply_tile(const uint8_t* a, int64_t a_stride, const Panel& panel, Lookahead& lookahead,
+                                int32_t* block) {
+  Vector sums[kRows][kVectors];
+  WEFT_UNROLLED for (auto& row : sums) { WEFT_UNROLLED for (Vector& sum : row) sum = hn::Zero(Tag()); }
+  auto [next, advance] = lookahead;
+  for (int64_t i = 0; i < panel.step_count; ++i, next += advance) {
+    fetch_line<Cache::kSecond>(next);
     take_step<Step>(a + i * kIntegerStepRows, a_stride, panel.steps + i * kStepWords, sums);
   }
+  lookahead.next = next;
   for (int64_t i = 0; i < panel.spill_count; ++i) {
     take_step<Step>(a + panel.spill_places[i] * kIntegerStepRows, a_stride, panel.spills + i * kStepWords,
                     sums);
   }
-  WEFT_UNROLLED
-  for (int row = 0; row < kRows; ++row) {
-    hn::StoreU(sums[row][0], Tag(), block + row * kIntegerBlock);
-    hn::StoreU(sums[row][1], Tag(), block + row * kIntegerBlock + kLanes);
+  WEFT_UNROLLED for (int row = 0; row < kRows; ++row) {
+    WEFT_UNROLLED for (int v = 0; v < kVectors; ++v)
+        hn::StoreU(sums[row][v], Tag(), block + row * kIntegerBlock + v * kLanes);
+  }
+}
+
+template <class Step, int kVectors>
+void multiply_panel(const IntegerProduct& p, const Panel& panel, int32_t* block) {
+  constexpr int64_t kStepBytes = kStepWords * sizeof(int32_t);
+  Lookahead lookahead{
+      reinterpret_cast<uintptr_t>(panel.steps + panel.step_count * kStepWords),
+      std::min(kLineBytes, hwy::DivCeil(kStepBytes, std::max<int64_t>(1, p.rows / kTileRows)))};
+  for (int64_t row = 0; row < p.rows;) {
+    const int64_t rows = p.rows - row >= kTileRows ? kTileRows : p.rows - row >= 4 ? 4 : 1;
+    const auto tile = rows == kTileRows ? multiply_tile<Step, kTileRows, kVectors>
+                      : rows == 1       ? multiply_tile<Step, 1, kVectors>
+                                        : multiply_tile<Step, 4, kVectors>;
+    tile(p.a + row * p.a_stride, p.a_stride, panel, lookahead, block + row * kIntegerBlock);
+    row += rows;
   }
 }
 
@@ -174,14 +114,8 @@ void multiply_panels(const IntegerProduct& p, const IntegerPacking& packing, con
     const Panel panel{words(packed, 0) + index * packing.steps * kStepWords, packing.steps,
                       words(packed, packing.spill_steps) + first_spill[0] * kStepWords,
                       words(packed, packing.spill_places) + first_spill[0], first_spill[1] - first_spill[0]};
-    int64_t row = 0;
-    for (; row + kTileRows <= p.rows; row += kTileRows) {
-      multiply_tile<Step, kTileRows>(p.a + row * p.a_stride, p.a_stride, panel,
-                                     block + row * kIntegerBlock + column);
-    }
-    for (; row < p.rows; ++row) {
-      multiply_tile<Step, 1>(p.a + row * p.a_stride, p.a_stride, panel, block + row * kIntegerBlock + column);
-    }
+    (p.columns - column > kLanes ? multiply_panel<Step, 2> : multiply_panel<Step, 1>)(p, panel,
+                                                                                      block + column);
   }
 }
 
@@ -210,62 +144,39 @@ bool multiply_tiles(const IntegerProduct& p, const IntegerPacking& packing, cons
 
 /// Σ (a - zero_point), modulo 2³².
 int32_t centred_sum(const uint8_t* a, int64_t n, uint8_t zero_point) {
-  const hn::ScalableTag<uint8_t> bytes;
   const hn::ScalableTag<uint64_t> longs;
-  constexpr int64_t kBytes = hn::MaxLanes(bytes);
   auto sums = hn::Zero(longs);
   int64_t i = 0;
-  for (; i + kBytes <= n; i += kBytes) sums += hn::SumsOf8(hn::LoadU(bytes, a + i));
+  for (; i + kBytes <= n; i += kBytes) sums += hn::SumsOf8(hn::LoadU(ByteTag(), a + i));
   uint64_t sum = hn::GetLane(hn::SumOfLanes(longs, sums));
   for (; i < n; ++i) sum += a[i];
   return static_cast<int32_t>(sum - n * zero_point);
 }
 
-/// Σ (a - za)(b - zb) = Σ ab - za·Σ b - zb·Σ (a - za).
+/// Σ (a - za)(b - zb) = Σ ab - za·Σ b - zb·Σ (a - za). What is the same for all rows is left in `offsets`.
 void apply_zero_points(const IntegerProduct& p, const IntegerPacking& packing, const std::byte* packed,
-                       int32_t* block) {
+                       int32_t* block, int32_t* offsets) {
   const int32_t* column_sums = words(packed, packing.column_sums) + p.first_column;
   const int32_t* zero_points = words(packed, packing.zero_points) + p.first_column;
-  const bool symmetric =
-      std::all_of(zero_points, zero_points + p.columns, [](int32_t point) { return point == 0; });
-  const int32_t taken = has_byte_dot_product() ? kDotStepShift : 0;
+  const int32_t first_point = p.a_zero_points.as_unsigned(0, 0);
+  const Vector factor = hn::Set(Tag(), unsigned_shift() - first_point);
+  Vector any_point = hn::Zero(Tag());
+  for (int64_t j = 0; j < p.columns; j += kLanes) {
+    hn::StoreU(factor * hn::LoadU(Tag(), column_sums + j), Tag(), offsets + j);
+    any_point |= hn::LoadU(Tag(), zero_points + j);
+  }
+  const bool symmetric = hn::AllTrue(Tag(), any_point == hn::Zero(Tag()));
+  if (symmetric && p.a_zero_points.row_stride == 0) return;
   for (int64_t row = 0; row < p.rows; ++row, block += kIntegerBlock) {
     const uint8_t a_point = p.a_zero_points.as_unsigned(row, 0);
     const Vector row_sum =
         hn::Set(Tag(), symmetric ? 0 : centred_sum(p.a + row * p.a_stride, packing.rows, a_point));
     for (int64_t j = 0; j < p.columns; j += kLanes) {
-      const Vector excess = hn::Set(Tag(), a_point - taken) * hn::LoadU(Tag(), column_sums + j) +
+      const Vector excess = hn::Set(Tag(), a_point - first_point) * hn::LoadU(Tag(), column_sums + j) +
                             row_sum * hn::LoadU(Tag(), zero_points + j);
       hn::StoreU(hn::LoadU(Tag(), block + j) - excess, Tag(), block + j);
     }
   }
-}
-
-template <class Lanes>
-HWY_INLINE void rescale(Lanes lanes, const int32_t* sums, const Rescaling& r, int64_t row_start, int64_t j,
-                        float* y) {
-  auto value =
-      hn::ConvertTo(lanes, hn::LoadU(hn::RebindToSigned<Lanes>(), sums + j)) * hn::LoadU(lanes, r.scales + j);
-  if (r.bias != nullptr) value += hn::LoadU(lanes, r.bias + j);
-  if (r.residual != nullptr) value += hn::LoadU(lanes, r.residual + row_start + j);
-  hn::StoreU(value, lanes, y + row_start + j);
-}
-
-void store_block(const IntegerProduct p, const int32_t* block) {
-  if (p.rescaling.scales == nullptr) {
-    for (int64_t row = 0; row < p.rows; ++row) {
-      std::copy_n(block + row * kIntegerBlock, p.columns, static_cast<int32_t*>(p.y) + row * p.y_stride);
-    }
-    return;
-  }
-  auto* y = static_cast<float*>(p.y);
-  for (int64_t row = 0; row < p.rows; ++row, block += kIntegerBlock) {
-    int64_t j = 0;
-    for (; j + kLanes <= p.columns; j += kLanes)
-      rescale(tile::Tag(), block, p.rescaling, row * p.y_stride, j, y);
-    for (; j < p.columns; ++j) rescale(hn::CappedTag<float, 1>(), block, p.rescaling, row * p.y_stride, j, y);
-  }
-  p.rescaling.finish.apply(y, p.rows, p.columns, p.y_stride);
 }
 
 }  // namespace
@@ -280,11 +191,29 @@ void multiply_block(const IntegerProduct& product, const IntegerPacking& packing
   } else {
     multiply_panels<ShortStep>(product, packing, packed, block.data());
   }
-  apply_zero_points(product, packing, packed, block.data());
-  store_block(product, block.data());
+  alignas(64) std::array<int32_t, kIntegerBlock> offsets;
+  apply_zero_points(product, packing, packed, block.data(), offsets.data());
+  store_integer_sums(block.data(), offsets.data(), product.rows, product.columns, product.output);
 }
 
-}  // namespace weft::simd::HWY_NAMESPACE
+void gather_patches(const PatchRuns& p, int64_t rows, uint8_t* patches, int64_t stride) {
+  // Each copy may run on, into what the next one writes.
+  for (int64_t row = 0; row < rows; ++row, patches += stride) {
+    uint8_t* to = patches;
+    for (const int64_t run : p.run_offsets) {
+      const uint8_t* from = p.image + p.row_offsets[row] + run;
+      if (p.run_bytes <= kBytes / 2) {
+        hn::StoreU(hn::LoadU(hn::Half<ByteTag>(), from), hn::Half<ByteTag>(), to);
+      } else {
+        for (int64_t i = 0; i < p.run_bytes; i += kBytes)
+          hn::StoreU(hn::LoadU(ByteTag(), from + i), ByteTag(), to + i);
+      }
+      to += p.run_bytes;
+    }
+  }
+}
+
+}  // namespace weft::simd::HWY_NAMESPACE::bytes
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
@@ -312,7 +241,11 @@ bool has_byte_dot_product() {
 
 void multiply_integers(const IntegerProduct& product, const IntegerPacking& packing,
                        const std::byte* packed) {
-  WEFT_SIMD_DISPATCH(multiply_block)(product, packing, packed);
+  WEFT_SIMD_DISPATCH(bytes::multiply_block)(product, packing, packed);
+}
+
+void gather_patches(const PatchRuns& runs, int64_t rows, uint8_t* patches, int64_t stride) {
+  WEFT_SIMD_DISPATCH(bytes::gather_patches)(runs, rows, patches, stride);
 }
 
 }  // namespace weft::simd

@@ -8,15 +8,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
-#include "ops/simd/finish.h"
+#include "ops/simd/rescale.h"
 
 namespace weft::simd {
 
 /// The rows of the weights that one step covers. A row of `a` must be readable up to a multiple of it.
 inline constexpr int64_t kIntegerStepRows = 8;
-/// The most rows and columns of one IntegerProduct.
-inline constexpr int64_t kIntegerBlock = 64;
 
 /// A matrix of int8 or uint8. With null data it is all zeros.
 struct ByteMatrix {
@@ -72,14 +71,6 @@ void pack_integers(const ByteMatrix& weights, const ByteMatrix& zero_points, con
 /// Whether the tables of packed weights, which may come from a file, point only inside them.
 bool is_sound(const IntegerPacking& packing, const std::byte* packed);
 
-/// Turns an integer sum s into the float finish(scale·s + bias + residual).
-struct Rescaling {
-  const float* scales = nullptr;    ///< One for each column. If null, the sums are stored as they are.
-  const float* bias = nullptr;      ///< One for each column, or null.
-  const float* residual = nullptr;  ///< Laid out like the output, or null.
-  Finish finish{};
-};
-
 /// A block of (a - a's zero points)·(weights - theirs). Every pointer is to the block's first element.
 struct IntegerProduct {
   const uint8_t* a = nullptr;
@@ -88,9 +79,7 @@ struct IntegerProduct {
   int64_t rows = 0;
   int64_t first_column = 0;  ///< A multiple of kIntegerBlock.
   int64_t columns = 0;
-  void* y = nullptr;  ///< int32, or float if it is rescaled.
-  int64_t y_stride = 0;
-  Rescaling rescaling{};
+  IntegerOutput output{};
 
   // The blocks that have these columns share the fetching of the next columns' weights.
   int64_t row_block = 0;
@@ -98,6 +87,20 @@ struct IntegerProduct {
 };
 
 void multiply_integers(const IntegerProduct& product, const IntegerPacking& packing, const std::byte* packed);
+
+/// The patches of a convolution. Each is the same equally long runs, from another start.
+struct PatchRuns {
+  /// How far beyond a run the image may be read and the patches written, unless it is a multiple of this.
+  static constexpr int64_t kOvershoot = 64;
+
+  const uint8_t* image;
+  const int64_t* row_offsets;
+  std::span<const int64_t> run_offsets;
+  int64_t run_bytes;
+};
+
+/// Copies the runs of each patch end to end.
+void gather_patches(const PatchRuns& runs, int64_t rows, uint8_t* patches, int64_t stride);
 
 /// Whether the processor sums byte products in 32 bits (VNNI), so that whole weights are the quickest.
 bool has_byte_dot_product();

@@ -121,20 +121,11 @@ class Compare final : public Command {
     return model_flags_.prepare(std::move(graph), options);
   }
 
-  std::vector<Tensor> outputs_of(const std::shared_ptr<const Model>& model) const {
-    const std::unique_ptr<Context> context = model_flags_.make_context(model);
-    inputs_.bind(*context);
-    context->run();
-    std::vector<Tensor> outputs;
-    while (outputs.size() < model->graph().outputs.size()) outputs.push_back(context->output(outputs.size()));
-    return outputs;
-  }
-
   Outcome try_both(const Graph& graph) const {
     const Progress progress(str("comparing ", counted(std::ssize(graph.nodes), "node")));
-    const std::vector<Tensor> expected = outputs_of(reference_for(graph));
+    const std::vector<Tensor> expected = inputs_.outputs_of(reference_for(graph));
     Outcome outcome{model_flags_.prepare(graph, model_flags_.model_options())};
-    for (const Tensor& actual : outputs_of(outcome.candidate)) {
+    for (const Tensor& actual : inputs_.outputs_of(outcome.candidate)) {
       outcome.differences.push_back(
           find_difference(actual, expected[outcome.differences.size()], tolerance_));
     }

@@ -197,6 +197,15 @@ void Inputs::bind(Context& context) const {
   }
 }
 
+std::vector<Tensor> Inputs::outputs_of(const std::shared_ptr<const Model>& model) const {
+  const std::unique_ptr<Context> context = flags->make_context(model);
+  bind(*context);
+  context->run();
+  std::vector<Tensor> outputs;
+  while (outputs.size() < model->graph().outputs.size()) outputs.push_back(context->output(outputs.size()));
+  return outputs;
+}
+
 void InputFlags::declare(Flags& flags) {
   flags.group("Inputs");
   flags.repeated("-i,--input [NAME=]FILE", files_,

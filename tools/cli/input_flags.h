@@ -14,12 +14,15 @@ struct Inputs {
   const ModelFlags* flags = nullptr;  ///< Whose allocator the tensors are from.
 
   void bind(Context& context) const;
+  /// Of one run, in a Context of its own.
+  std::vector<Tensor> outputs_of(const std::shared_ptr<const Model>& model) const;
 };
 
 class InputFlags {
  public:
   void declare(Flags& flags);
 
+  bool gives_any() const { return !files_.empty() || !shapes_.empty(); }
   /// What the flags give: files, and random values for the inputs that --shape names.
   Inputs given(const Model& model, const ModelFlags& flags) const { return gather(model, flags, false); }
   /// Those, and random values for every other input that the model needs.

@@ -1,3 +1,4 @@
+#include "graph/import/onnx/activations.h"
 #include "graph/import/onnx/lowering.h"
 #include "ops/core/type_lists.h"
 
@@ -11,27 +12,11 @@ Expr with_same_attributes(Lowering& n) {
   return n.input().apply(n.native_op(), attrs);
 }
 
-Expr selu(Lowering& n) {
-  return n.input().apply("elu", {{"alpha", n.get_float("alpha", 1.6732632423543772)}}) *
-         n.get_float("gamma", 1.0507009873554805);
-}
-
 Expr celu(Lowering& n) {
   const Expr x = n.input();
   const double alpha = n.get_float("alpha", 1);
   if (alpha == 1) return x.apply("elu");
   return where(x.with("less", x.scalar(0)), (x / alpha).apply("expm1") * alpha, x);
-}
-
-Expr swish(Lowering& n) {
-  const Expr x = n.input();
-  const double alpha = n.get_float("alpha", 1);
-  return alpha == 1 ? x.apply("silu") : x * (x * alpha).apply("sigmoid");
-}
-
-Expr thresholded_relu(Lowering& n) {
-  const Expr x = n.input();
-  return where(x.with("greater", x.scalar(n.get_float("alpha", 1))), x, x.scalar(0));
 }
 
 // The threshold and the bias are floats even where the elements are integers.
@@ -58,6 +43,14 @@ Expr prelu(Lowering& n) {
 
 }  // namespace
 
+Expr selu(Expr x, double alpha, double gamma) { return x.apply("elu", {{"alpha", alpha}}) * gamma; }
+
+Expr thresholded_relu(Expr x, double alpha) {
+  return where(x.with("greater", x.scalar(alpha)), x, x.scalar(0));
+}
+
+Expr swish(Expr x, double alpha) { return alpha == 1 ? x.apply("silu") : x * (x * alpha).apply("sigmoid"); }
+
 void register_activations(LoweringTable& table) {
   table.rename("Relu", "relu");
   table.rename("Sigmoid", "sigmoid");
@@ -70,11 +63,15 @@ void register_activations(LoweringTable& table) {
   table.add("HardSigmoid", with_same_attributes, "hardSigmoid");
   table.add("Gelu", with_same_attributes, "gelu");
   table.add("GeGLU", [](Lowering& n) { return with_same_attributes(n) * n.input(1); }, "gelu");
-  table.add("Selu", selu);
+  table.add("Selu", [](Lowering& n) {
+    return selu(n.input(), n.get_float("alpha", 1.6732632423543772),
+                n.get_float("gamma", 1.0507009873554805));
+  });
   table.add("Celu", celu);
-  table.add("Swish", swish);
-  table.add("SwiGLU", [](Lowering& n) { return swish(n) * n.input(1); });
-  table.add("ThresholdedRelu", thresholded_relu);
+  table.add("Swish", [](Lowering& n) { return swish(n.input(), n.get_float("alpha", 1)); });
+  table.add("SwiGLU", [](Lowering& n) { return swish(n.input(), n.get_float("alpha", 1)) * n.input(1); });
+  table.add("ThresholdedRelu",
+            [](Lowering& n) { return thresholded_relu(n.input(), n.get_float("alpha", 1)); });
   table.add("Shrink", shrink);
   table.add("PRelu", prelu);
 }

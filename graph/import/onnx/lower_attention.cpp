@@ -1,50 +1,19 @@
 // Attention, and the ops that stand around it in language models.
 #include <array>
-#include <limits>
 
-#include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/heads.h"
 #include "graph/import/onnx/ranks.h"
 
 namespace weft::onnx {
 namespace {
-
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
-
-Expr swap_heads_and_tokens(Expr x) { return x.transpose({0, 2, 1, 3}); }
-
-/// [batch, tokens, heads·size] as [batch, tokens, heads, size].
-Expr split_heads(const Lowering& n, Expr x, std::string_view attribute) {
-  const int64_t heads = n.get_int(attribute);
-  require(!x.type().ranked || x.rank() == 3, "an input is ", x.type(),
-          "; expected [batch, tokens, features]");
-  const Dim features = x.type().ranked ? x.shape()[2] : Dim::unknown();
-  require(heads > 0 && (!features.known() || features.value() % heads == 0), attribute, " is ", heads,
-          "; expected a divisor of the ", features, " features");
-  const Expr count = n.ints({heads});
-  return x.reshape(concat({x.sizes(0, 2), count, x.size(2) / count}).fed());
-}
 
 /// Whether the heads share the last of 3 axes. Without a rank, the attribute that counts them tells.
 bool packs_heads(const Lowering& n, std::string_view attribute) {
   return n.input().type().ranked ? n.input().rank() == 3 : n.has(attribute);
 }
 
-Expr join_heads(Expr x) { return x.reshape(concat({x.sizes(0, 2), x.size(2) * x.size(3)}).fed()); }
-
-/// The keys or values with each head repeated for the heads of q that share it.
-Expr repeat_heads(const Lowering& n, Expr shared, Expr q) {
-  if (shared.shape()[1] == q.shape()[1]) return shared;
-  const Expr ones = n.ints({1, 1});
-  const Expr repeated =
-      shared.unsqueeze(Ints{2}).broadcast_to(concat({ones, q.size(1) / shared.size(1), ones}).fed());
-  return repeated.reshape(concat({shared.size(0), q.size(1), shared.sizes(2)}).fed());
-}
-
-/// The scaled products of queries and keys, written out.
-Expr scores_of(const Lowering& n, Expr q, Expr k) {
-  const Expr products = q.with("matmul", repeat_heads(n, k, q).transpose({0, 1, 3, 2}));
-  return n.has("scale") ? products * n.get_float("scale")
-                        : products / q.size(3).cast(q.dtype()).apply("sqrt");
+std::optional<double> given_scale(const Lowering& n) {
+  return n.has("scale") ? std::optional(n.get_float("scale")) : std::nullopt;
 }
 
 DType computing_type(Expr x) { return x.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32; }
@@ -108,17 +77,14 @@ class AttentionLowering {
 
   /// Adds to the mask what depends on positions: padding, a window, and if asked, causality.
   void mask_by_position(bool causal) {
-    const auto positions = [&](Expr x) {
-      return n_.add("range", {}, {{"stop", x.size(2).fed()}, {"dtype", DType::kInt64}});
-    };
-    const Expr keys = positions(k_);
+    const Expr keys = counting(n_, k_.size(2));
     Expr first_query = past_;
     if (n_.has_input(kKeyCounts)) {
       const Expr counts = n_.input(kKeyCounts).unsqueeze(Ints{1, 2, 3});
       show_only(keys.with("less", counts));
       if (!n_.has_input(kPastKey)) first_query = counts - q_.size(2);
     }
-    const Expr ahead = keys - (positions(q_).unsqueeze(Ints{1}) + first_query);
+    const Expr ahead = keys - (counting(n_, q_.size(2)).unsqueeze(Ints{1}) + first_query);
     const int64_t right = causal ? 0 : n_.get_int("right_window_size", -1);
     const int64_t left = n_.get_int("left_window_size", -1);
     if (right >= 0) show_only(ahead.with("lessEqual", n_.ints({right})));
@@ -138,7 +104,7 @@ class AttentionLowering {
   Expr written_out() {
     mask_by_position(n_.get_bool("is_causal"));
     const DType wide = computing_type(q_);
-    const Expr scores = scores_of(n_, q_.cast(wide), k_.cast(wide));
+    const Expr scores = scores_of(n_, q_.cast(wide), k_.cast(wide), given_scale(n_));
     const double cap = n_.get_float("softcap", 0);
     const Expr capped = cap > 0 ? (scores / cap).apply("tanh") * cap : scores;
     Expr masked = capped;
@@ -177,7 +143,8 @@ Expr flex_attention(Lowering& n) {
   };
   for (const int index : {0, 1, 2})
     require(n.input(index).rank() == 4, "input ", index, " is ", n.input(index).type(), "; expected 4 axes");
-  const Expr scores = modified("score_mod", scores_of(n, q.cast(wide), n.input(1).cast(wide)));
+  const Expr scores =
+      modified("score_mod", scores_of(n, q.cast(wide), n.input(1).cast(wide), given_scale(n)));
   const Expr weights = modified("prob_mod", scores.apply("softmax"));
   return weights.with("matmul", repeat_heads(n, n.input(2).cast(wide), q)).cast(q.dtype());
 }
@@ -191,27 +158,8 @@ Expr rotary_embedding(Lowering& n) {
         n.has_input(3) ? n.input(index).with("gather", n.input(3), {{"axis", 0}}) : n.input(index);
     return by_token.unsqueeze(Ints{packed_heads ? 2 : 1});
   };
-  const Expr cos = table(1);
-  const Expr sin = table(2);
-  const int64_t partial = n.get_int("rotary_embedding_dim", 0);
-  require(partial >= 0 && partial % 2 == 0, "rotary_embedding_dim is ", partial, "; expected an even size");
-  const Expr size = partial > 0 ? n.ints({partial}) : x.size(3);
-  const Expr half = size / n.ints({2});
-  const Expr turning = partial > 0 ? x.slice(3, Ints{0}, size.fed()) : x;
-
-  // The pairs that turn are neighbours, or half the size apart.
-  const bool interleaved = n.get_bool("interleaved");
-  const int64_t pair_axis = interleaved ? 4 : 3;
-  const Expr two = n.ints({2});
-  const Expr pairs =
-      turning.reshape(concat({x.sizes(0, 3), interleaved ? half : two, interleaved ? two : half}).fed());
-  const Expr real = pairs.slice(pair_axis, Ints{0}, Ints{1});
-  const Expr imaginary = pairs.slice(pair_axis, Ints{1}, Ints{2});
-  const Expr c = cos.unsqueeze(Ints{pair_axis});
-  const Expr s = sin.unsqueeze(Ints{pair_axis});
-  Expr y =
-      concat({c * real - s * imaginary, s * real + c * imaginary}, pair_axis).reshape(turning.sizes().fed());
-  if (partial > 0) y = concat({y, x.slice(3, size.fed(), x.size(3).fed())}, 3);
+  const Expr y =
+      rotate(n, x, table(1), table(2), n.get_int("rotary_embedding_dim", 0), n.get_bool("interleaved"));
   return packed_heads ? join_heads(y) : y;
 }
 

@@ -79,10 +79,7 @@ void lower_max_pool(Lowering& n) {
          n.wants(1) ? 2 : 1);
 }
 
-Expr lower_average_pool(Lowering& n) {
-  return pooled_input(n).apply(
-      "averagePool", pool_of(n).set("divisor", n.get_bool("count_include_pad") ? "padded" : "inside"));
-}
+Expr lower_average_pool(Lowering& n) { return pooled_input(n).apply("averagePool", average_pool_of(n)); }
 
 /// The p-norm, given a way to sum.
 template <class Sum>
@@ -99,14 +96,6 @@ Expr lower_lp_pool(Lowering& n) {
   return norm_by(n, [&](Expr powers) {
     const Expr means = powers.apply("averagePool", pool_of(n).set("divisor", "kernel"));
     return means * static_cast<double>(element_count(Shape(n.get_ints("kernel_shape"))));
-  });
-}
-
-Expr reduce_pixels(Expr image, std::string_view reduction) {
-  return on_pixels(image, true, [&](Expr x) {
-    Ints axes;
-    for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
-    return axes.empty() ? x : x.apply(reduction, {{"axes", axes}, {"keepDims", true}});
   });
 }
 
@@ -172,6 +161,18 @@ Attributes convolution_of(const Lowering& n, Expr weights) {
   if (!kernel.empty() && weights.type().ranked && weights.rank() >= 2)
     unify(to_dims(kernel), weights.shape().slice(2, weights.rank()), "kernel_shape");
   return window_of(n).set("groups", n.get_int("group", 1));
+}
+
+Attributes average_pool_of(const Lowering& n) {
+  return pool_of(n).set("divisor", n.get_bool("count_include_pad") ? "padded" : "inside");
+}
+
+Expr reduce_pixels(Expr image, std::string_view reduction) {
+  return on_pixels(image, true, [&](Expr x) {
+    Ints axes;
+    for (int axis = 2; axis < x.rank(); ++axis) axes.push_back(axis);
+    return axes.empty() ? x : x.apply(reduction, {{"axes", axes}, {"keepDims", true}});
+  });
 }
 
 void register_conv(LoweringTable& table) {

@@ -1,5 +1,5 @@
 // The softmax family and the normalisations that take their statistics from the input.
-#include "graph/import/onnx/lowering.h"
+#include "graph/import/onnx/heads.h"
 #include "graph/import/onnx/ranks.h"
 
 namespace weft::onnx {
@@ -46,19 +46,37 @@ Expr mean_over(Expr x, const Attribute& axes) {
   return x.apply("reduceMean", {{"axes", axes}, {"keepDims", true}});
 }
 
+/// What a norm over the axes from `axis` on can give beside its result.
+class NormStatistics {
+ public:
+  NormStatistics(const Lowering& n, Expr x, int64_t axis)
+      : x_(x.widened()),
+        axes_(n.add("range", {},
+                    {{"start", axis}, {"stop", axis < 0 ? Attribute(0) : x.sizes().apply("sizeOf").fed()}})
+                  .fed()),
+        stash_(n.get_dtype("stash_type", DType::kFloat32)) {}
+
+  Expr mean() const { return mean_over(x_, axes_).cast(stash_); }
+  Expr inverse_deviation(bool centred, double epsilon) const {
+    return (mean_over((centred ? x_ - mean_over(x_, axes_) : x_).apply("square"), axes_) + epsilon)
+        .apply("rsqrt")
+        .cast(stash_);
+  }
+
+ private:
+  Expr x_;
+  Fed axes_;
+  DType stash_;
+};
+
 void layer_normalization(Lowering& n) {
   const int64_t axis = n.get_int("axis", -1);
   n.set_output(0,
                n.add("layerNorm", {n.input(0), n.input(1), n.optional_input(2)}, norm_attributes(n, axis)));
   if (!n.wants(1) && !n.wants(2)) return;
-  const Expr x = n.input().widened();
-  const Attribute stop = axis < 0 ? Attribute(0) : x.sizes().apply("sizeOf").fed();
-  const Fed axes = n.add("range", {}, {{"start", axis}, {"stop", stop}}).fed();
-  const Expr mean = mean_over(x, axes);
-  const Expr variance = mean_over((x - mean).apply("square"), axes);
-  const DType stash = n.get_dtype("stash_type", DType::kFloat32);
-  n.set_output(1, mean.cast(stash));
-  n.set_output(2, (variance + n.get_float("epsilon", 1e-5)).apply("rsqrt").cast(stash));
+  const NormStatistics statistics(n, n.input(), axis);
+  n.set_output(1, statistics.mean());
+  n.set_output(2, statistics.inverse_deviation(true, n.get_float("epsilon", 1e-5)));
 }
 
 Expr rms_normalization(Lowering& n) {
@@ -67,6 +85,68 @@ Expr rms_normalization(Lowering& n) {
   const Attributes attrs = norm_attributes(n, n.get_int("axis", -1));
   if (x.dtype() == scale.dtype()) return x.with("rmsNorm", scale, attrs);
   return x.apply("rmsNorm", attrs).cast(scale.dtype()) * scale;
+}
+
+void simplified_layer_normalization(Lowering& n) {
+  n.set_output(0, rms_normalization(n));
+  if (n.wants(1))
+    n.set_output(1, NormStatistics(n, n.input(), n.get_int("axis", -1))
+                        .inverse_deviation(false, n.get_float("epsilon", 1e-5)));
+}
+
+template <bool kCentred>
+void skip_normalization(Lowering& n) {
+  const Expr bias = n.optional_input(kCentred ? 4 : 3);
+  // In this order, the product before it can take in both terms.
+  const Expr sum = (bias.present() ? n.input(0) + bias : n.input(0)) + n.input(1);
+  const double epsilon = n.get_float("epsilon", 1e-12);
+  const Attributes attrs{{"axis", -1}, {"epsilon", epsilon}};
+  n.set_output(0, kCentred ? n.add("layerNorm", {sum, n.input(2), n.optional_input(3)}, attrs)
+                           : sum.with("rmsNorm", n.input(2), attrs));
+  n.set_output(3, sum);
+  if (!n.wants(1) && !n.wants(2)) return;
+  const NormStatistics statistics(n, sum, -1);
+  n.set_output(1, kCentred ? statistics.mean()
+                           : n.scalar(DType::kFloat32, 0).broadcast_to(statistics.mean().sizes().fed()));
+  n.set_output(2, statistics.inverse_deviation(kCentred, epsilon));
+}
+
+template <bool kQuantized>
+void embed_layer_normalization(Lowering& n) {
+  enum Input : uint8_t {
+    kIds,
+    kSegments,
+    kWordTable,
+    kPositionTable,
+    kSegmentTable,
+    kGamma,
+    kBeta,
+    kMask,
+    kPositions
+  };
+  constexpr int kToScale = 6;
+  constexpr int kToZeroPoint = 11;
+  const auto floats = [&](Input index, Expr x) {
+    return kQuantized ? n.add("dequantize", {x, n.input(index + kToScale).reshape(Ints{}),
+                                             n.input(index + kToZeroPoint).reshape(Ints{})})
+                      : x;
+  };
+  const auto rows = [&](Input table, Expr ids, std::string_view what) {
+    return floats(table, rows_at(n.input(table), ids, what));
+  };
+  const Expr ids = with_rank(n.input(kIds), 2);
+  const Expr positions =
+      !kQuantized && n.has_input(kPositions) ? n.input(kPositions) : counting(n, ids.size(1));
+  Expr sum = rows(kWordTable, ids, "a token id") + rows(kPositionTable, positions, "a position id");
+  if (n.has_input(kSegments)) sum = sum + rows(kSegmentTable, n.input(kSegments), "a segment id");
+  n.set_output(0, n.add("layerNorm", {sum, floats(kGamma, n.input(kGamma)), floats(kBeta, n.input(kBeta))},
+                        {{"axis", -1}, {"epsilon", n.get_float("epsilon", 1e-12)}}));
+  const Expr mask = n.optional_input(kMask);
+  n.set_output(
+      1, mask.present()
+             ? mask.with("equal", mask.scalar(1)).cast(DType::kInt32).apply("reduceSum", {{"axes", Ints{1}}})
+             : n.scalar(DType::kInt32, 0).broadcast_to(ids.size(0).fed()));
+  n.set_output(2, sum);
 }
 
 Expr instance_normalization(const Lowering& n, Expr x) {
@@ -130,7 +210,12 @@ void register_norms(LoweringTable& table) {
   table.add("Hardmax", hardmax);
   table.add("LayerNormalization", layer_normalization);
   table.add("RMSNormalization", rms_normalization);
-  table.add("SimplifiedLayerNormalization", rms_normalization);  // ONNX Runtime's name, in this domain.
+  table.add("SimplifiedLayerNormalization",
+            simplified_layer_normalization);  // ONNX Runtime's, in this domain.
+  table.add("com.microsoft.SkipLayerNormalization", skip_normalization<true>);
+  table.add("com.microsoft.SkipSimplifiedLayerNormalization", skip_normalization<false>);
+  table.add("com.microsoft.EmbedLayerNormalization", embed_layer_normalization<false>);
+  table.add("com.microsoft.QEmbedLayerNormalization", embed_layer_normalization<true>);
   table.add("InstanceNormalization", over_pixels<instance_normalization>);
   table.add("GroupNormalization", over_pixels<group_normalization>);
   table.add("LpNormalization", lp_normalization);

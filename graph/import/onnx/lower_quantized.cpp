@@ -81,16 +81,52 @@ Expr qlinear_conv(Lowering& n) {
   return requantize(n, sums, scale_of(n, kXScale) * scale_of(n, kWScale).reshape(per_channel));
 }
 
+Expr with_bias(Expr y, Expr bias) { return bias.present() ? y + bias : y; }
+
+Expr dynamic_quantize_matmul(Lowering& n) {
+  const std::vector<ValueId> a = n.builder().add_multi("dynamicQuantize", {n.input()}, {}, 3);
+  const Expr sums = n.add("matmulInteger", {a[0], n.input(1), a[2], n.optional_input(3)});
+  return with_bias(sums.cast(DType::kFloat32) * (n.expr(a[1]) * n.input(2)), n.optional_input(4));
+}
+
+Expr matmul_integer_to_float(Lowering& n) {
+  const Expr sums =
+      n.add("matmulInteger", {n.input(0), n.input(1), per_row(n.optional_input(4)), n.optional_input(5)});
+  const Expr y = sums.cast(DType::kFloat32) * (per_row(n.input(2)).widened() * n.input(3).widened());
+  return with_bias(y.cast(n.input(2).dtype()), n.optional_input(6));
+}
+
+Expr qgemm(Lowering& n) {
+  enum QGemmInput : uint8_t { kC = kWZeroPoint + 1, kScale, kZeroPoint };
+  const auto matrix = [&](Input index, std::string_view transposed) {
+    return n.input(index).transpose(n.get_bool(transposed) ? Ints{1, 0} : Ints{0, 1});
+  };
+  const Expr products =
+      n.add("matmulInteger", {matrix(kX, "transA"), matrix(kW, "transB"), n.optional_input(kXZeroPoint),
+                              n.optional_input(kWZeroPoint)});
+  const Expr scales =
+      n.input(kXScale).reshape(Ints{}) * n.input(kWScale).reshape(Ints{-1}) * n.get_float("alpha", 1);
+  const Expr y = with_bias(products, n.optional_input(kC)).cast(DType::kFloat32) * scales;
+  if (!n.has_input(kScale)) return y;
+  return n.add("quantize", {y, n.input(kScale).reshape(Ints{}), n.optional_input(kZeroPoint)},
+               {{"dtype", n.input().dtype()}});
+}
+
 }  // namespace
 
 void register_quantized(LoweringTable& table) {
-  table.add("QuantizeLinear", quantize_linear);
-  table.add("DequantizeLinear", dequantize_linear);
+  for (const std::string_view op : {"QuantizeLinear", "com.microsoft.QuantizeLinear"})
+    table.add(op, quantize_linear);
+  for (const std::string_view op : {"DequantizeLinear", "com.microsoft.DequantizeLinear"})
+    table.add(op, dequantize_linear);
   table.add("DynamicQuantizeLinear", [](Lowering& n) { n.emit("dynamicQuantize", {n.input()}, {}, 3); });
   table.add("MatMulInteger", matmul_integer);
   table.add("ConvInteger", conv_integer);
   table.add("QLinearMatMul", qlinear_matmul);
   table.add("QLinearConv", qlinear_conv);
+  table.add("com.microsoft.DynamicQuantizeMatMul", dynamic_quantize_matmul);
+  table.add("com.microsoft.MatMulIntegerToFloat", matmul_integer_to_float);
+  table.add("com.microsoft.QGemm", qgemm);
 }
 
 }  // namespace weft::onnx

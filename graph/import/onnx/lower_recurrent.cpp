@@ -45,17 +45,16 @@ Attributes layer_attributes(const Lowering& n) {
   return attrs;
 }
 
-void recurrent_layer(Lowering& n) {
+void add_layer(Lowering& n, std::vector<ValueId> inputs, const Attributes& attrs) {
   const Ints swapped = {1, 0, 2};
   const bool batch_first = n.get_bool("layout");
-  std::vector<ValueId> inputs = n.inputs();
   for (const int index : {recurrent::kX, recurrent::kInitialHidden, recurrent::kInitialCell}) {
     if (!n.has_input(index)) continue;
     const Expr input = with_rank(n.input(index), 3);
     inputs[index] = batch_first ? input.transpose(swapped) : input;
   }
   const int count = std::max(n.output_count(), 1);
-  const auto outputs = n.builder().add_multi(n.native_op(), inputs, layer_attributes(n), count);
+  const auto outputs = n.builder().add_multi(n.native_op(), inputs, attrs, count);
   if (n.has("hidden_size"))
     unify(n.get_int("hidden_size"), n.expr(outputs[0]).shape().back(), "'hidden_size'");
   for (int index = 0; index < count; ++index) {
@@ -64,12 +63,34 @@ void recurrent_layer(Lowering& n) {
   }
 }
 
+void recurrent_layer(Lowering& n) { add_layer(n, n.inputs(), layer_attributes(n)); }
+
+/// Of codes [directions, depth, gates], with a scale for each direction or for each of their columns.
+Expr dequantized_gates(const Lowering& n, int index, int scale) {
+  const Expr codes = with_rank(n.input(index), 3);
+  const bool by_column = n.input(scale).rank() == 2;
+  const auto parameter = [&](int i) { return by_column ? n.input(i).unsqueeze(Ints{1}) : n.input(i); };
+  const Attributes attrs =
+      by_column ? Attributes{{"axis", 1}, {"blockSize", codes.size(1).fed()}} : Attributes{{"axis", 0}};
+  return n.add("dequantize", {codes, parameter(scale), parameter(scale + 1)}, attrs).transpose({0, 2, 1});
+}
+
+void dynamic_quantize_lstm(Lowering& n) {
+  constexpr int kScales = recurrent::kPeepholes + 1;
+  std::vector<ValueId> inputs = n.inputs();
+  inputs.resize(kScales, kNoValue);
+  inputs[recurrent::kWeights] = dequantized_gates(n, recurrent::kWeights, kScales);
+  inputs[recurrent::kRecurrentWeights] = dequantized_gates(n, recurrent::kRecurrentWeights, kScales + 2);
+  add_layer(n, inputs, layer_attributes(n).set("int8Activations", true));
+}
+
 }  // namespace
 
 void register_recurrent(LoweringTable& table) {
   table.add("RNN", recurrent_layer, "rnn");
   table.add("GRU", recurrent_layer, "gru");
   table.add("LSTM", recurrent_layer, "lstm");
+  table.add("com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, "lstm");
 }
 
 }  // namespace weft::onnx

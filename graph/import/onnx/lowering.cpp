@@ -61,6 +61,10 @@ Expr Lowering::input(int index) const {
 
 Expr Lowering::optional_input(int index) const { return expr(has_input(index) ? inputs_[index] : kNoValue); }
 
+bool Lowering::names_input(int index) const {
+  return index < std::ssize(node_.inputs) && !node_.inputs[index].empty();
+}
+
 bool Lowering::wants(int index) const { return index < output_count() && !node_.outputs[index].empty(); }
 
 void Lowering::set_output(int index, ValueId value) {

@@ -33,6 +33,8 @@ class Lowering {
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   bool has_input(int index) const { return index < input_count() && inputs_[index] != kNoValue; }
+  /// Whether the file gives it, even if it lies beyond a gap.
+  bool names_input(int index) const;
   /// Fails if the input is absent.
   Expr input(int index = 0) const;
   Expr optional_input(int index) const;
@@ -100,10 +102,14 @@ class Lowering {
 /// The lowerings, by "OpType" or, outside the default domain, "domain.OpType".
 class LoweringTable {
  public:
+  /// As "do_rotary=1", or "input 8".
+  using Modes = std::vector<std::string>;
+
   struct Entry {
     Expr (*single)(Lowering&) = nullptr;
     void (*multiple)(Lowering&) = nullptr;
     std::string_view native_op;
+    Modes (*unsupported_modes)(const Lowering&) = nullptr;
   };
 
   static const LoweringTable& instance();
@@ -113,6 +119,9 @@ class LoweringTable {
   void add(std::string_view op_type, void (*lower)(Lowering&), std::string_view native_op = {});
   /// For an op that is `native_op` under another name: the same inputs and outputs, and no attributes.
   void rename(std::string_view op_type, std::string_view native_op);
+  /// Names what an op's lowering cannot do. The function may not look at the inputs' types, because it is
+  /// also asked of nodes beyond an op that is missing, so that one error lists all.
+  void limit(std::string_view op_type, Modes (*unsupported)(const Lowering&));
 
   const Entry* find(std::string_view op_type) const;
   /// Sorted.

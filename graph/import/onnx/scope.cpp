@@ -113,7 +113,7 @@ void Scope::import_node(const NodeProto& node) {
   for (const std::string_view name : node.inputs) inputs.push_back(name.empty() ? kNoValue : value(name));
 
   std::vector<ValueId> outputs(node.outputs.size(), kBeyondGap);
-  if (reachable) {
+  if (reachable && unsupported_modes(node).empty()) {
     outputs = lower_or_note_gap(node, inputs);
   } else {
     survey(node, inputs, depth_);
@@ -216,7 +216,14 @@ int64_t Scope::opset(std::string_view domain) const {
   return 0;
 }
 
-// Looks for more gaps in a node that cannot be lowered because it lies beyond one.
+std::vector<std::string> Scope::unsupported_modes(const NodeProto& node) {
+  const LoweringTable::Entry* entry = find_lowering(node);
+  if (entry == nullptr || entry->unsupported_modes == nullptr || import_.functions.find(node) != nullptr)
+    return {};
+  return entry->unsupported_modes(Lowering(*this, node, {}, entry->native_op));
+}
+
+// Notes the gaps in a node that cannot be lowered, or that lies beyond one.
 void Scope::survey(const NodeProto& node, const std::vector<ValueId>& inputs, int64_t depth) {
   if (depth > import_.options.limits.nesting) return;
   const auto survey_all = [&](const GraphProto& graph) {
@@ -227,14 +234,17 @@ void Scope::survey(const NodeProto& node, const std::vector<ValueId>& inputs, in
   } else if (find_lowering(node) == nullptr && find_plugin_op(node) == nullptr) {
     note_gap(node, inputs, refusal_reason(node.domain, node.op_type));
   }
+  for (const std::string& mode : unsupported_modes(node)) note_gap(node, inputs, "", mode);
   for (const AttributeProto& attribute : node.attributes) {
     if (attribute.graph) survey_all(*attribute.graph);
   }
 }
 
-void Scope::note_gap(const NodeProto& node, const std::vector<ValueId>& inputs, std::string_view reason) {
+void Scope::note_gap(const NodeProto& node, const std::vector<ValueId>& inputs, std::string_view reason,
+                     std::string_view mode) {
   const auto typed = std::find_if(inputs.begin(), inputs.end(), [](ValueId input) { return input >= 0; });
-  import_.gaps.add(str(printable(qualified_name(node)), " (opset ", opset(node.domain), ')'),
+  import_.gaps.add(str(printable(qualified_name(node)), " (opset ", opset(node.domain), ')',
+                       mode.empty() ? "" : " with ", mode),
                    str(typed != inputs.end() ? str("on ", builder_.dtype(*typed), ' ') : "", "in node ",
                        quote(label_of(node))),
                    reason);

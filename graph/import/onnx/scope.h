@@ -68,8 +68,10 @@ class Scope {
   ValueId read_initializer(const Initializer& initializer);
   [[noreturn]] void fail_for_undefined(std::string_view name) const;
 
+  std::vector<std::string> unsupported_modes(const NodeProto& node);
   void survey(const NodeProto& node, const std::vector<ValueId>& inputs, int64_t depth);
-  void note_gap(const NodeProto& node, const std::vector<ValueId>& inputs, std::string_view reason);
+  void note_gap(const NodeProto& node, const std::vector<ValueId>& inputs, std::string_view reason,
+                std::string_view mode = {});
 
   Import& import_;
   const GraphProto& graph_;

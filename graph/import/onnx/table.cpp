@@ -30,6 +30,10 @@ void LoweringTable::rename(std::string_view op_type, std::string_view native_op)
   add(op_type, [](Lowering& n) { n.emit(n.native_op(), n.inputs()); }, native_op);
 }
 
+void LoweringTable::limit(std::string_view op_type, Modes (*unsupported)(const Lowering&)) {
+  entries_.at(op_type).unsupported_modes = unsupported;
+}
+
 void LoweringTable::insert(std::string_view op_type, const Entry& entry) {
   require(entries_.emplace(op_type, entry).second, ErrorCode::kInternal, op_type, " has two lowerings");
 }

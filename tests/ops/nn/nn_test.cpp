@@ -255,5 +255,18 @@ TEST(LinearAttention, DecaysCorrectsAndReadsItsState) {
   EXPECT_TRUE(close(results[1], f32({1, 1, 1, 1}, {-1})));
 }
 
+TEST(UpdateCache, KeepsEachRowsPastThenAddsTokensThenZeros) {
+  const Tensor past = f32({2, 1, 3, 1}, {1, 2, 3, 4, 5, 6});
+  const Tensor update = f32({2, 1, 1, 1}, {7, 8});
+  const auto updated = [&](const Ints& starts, int64_t length) {
+    return evaluate("updateCache", {past, update, i64({2}, starts)}, {{"length", length}});
+  };
+  EXPECT_TRUE(identical(updated({3, 1}, 4), f32({2, 1, 4, 1}, {1, 2, 3, 7, 4, 8, 0, 0})));
+  EXPECT_TRUE(identical(updated({0, 1}, 2), f32({2, 1, 3, 1}, {7, 0, 0, 4, 8, 0})));
+  EXPECT_ERROR(updated({4, 1}, 5), "row 0", "the past holds 3");
+  EXPECT_ERROR(updated({0, 2}, 2), "row 1", "total length is 2");
+  EXPECT_ERROR(updated({-1, 0}, 2), "after -1");
+}
+
 }  // namespace
 }  // namespace weft::testing

@@ -1,4 +1,4 @@
-#include "ops/simd/gemm.h"
+#include "ops/blas/packed_gemm.h"
 #include "tests/ops/registry/samples.h"
 #include "tests/support/programs.h"
 
@@ -23,10 +23,15 @@ WEFT_SAMPLES(nn) {
         {s.floats({2, 3, 4, 5}), s.floats({2, 3, 2, 5}), s.floats({2, 3, 2, 6}), s.floats({2, 2, 5, 6}),
          s.floats({2, 3, 2, 1}), s.floats({2, 3, 2})},
         {}, 2);
+  s.add("updateCache", {s.floats({2, 3, 5, 4}), s.floats({2, 3, 2, 4}), i64({2}, {5, 1})}, {{"length", 7}});
+  const simd::WeightLayout layout{.rows = 5};
+  const Tensor panels = s.floats({simd::packed_size(5, 19)});
   s.add("linear",
-        {s.floats({2, 7, 5}), s.floats({simd::packed_size(5, 19)}), s.floats({19}), s.floats({2, 7, 19}),
-         s.floats({7, 1})},
-        {{"rows", 5}, {"columns", 19}, {"epilogue", program(2, {}, {{"silu", {0}}, {"mul", {2, 1}}})}});
+        {s.floats({2, 7, 5}), Tensor::copy_of(DType::kUInt8, {layout.bytes(19)}, panels.bytes()),
+         s.floats({19}), s.floats({2, 7, 19}), s.floats({7, 1})},
+        {{"format", to_attribute(layout)},
+         {"columns", 19},
+         {"epilogue", program(2, {}, {{"silu", {0}}, {"mul", {2, 1}}})}});
 }
 
 }  // namespace weft::testing

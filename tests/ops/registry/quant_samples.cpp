@@ -1,5 +1,6 @@
 #include "ops/quant/integer_filters.h"
 #include "ops/quant/integer_product.h"
+#include "ops/simd/integer_depthwise.h"
 #include "tests/ops/registry/samples.h"
 #include "tests/support/programs.h"
 
@@ -18,19 +19,41 @@ void add_packed_product(Samples& s) {
   const Tensor x = bytes(s, DType::kUInt8, {3, 45, 43});
   s.add("linearInteger", {x, packed}, attrs);
   s.add("linearInteger",
-        {x, packed, bytes(s, DType::kUInt8, {}), s.floats({}), s.floats({70}), s.floats({45, 1})},
+        {x, packed, bytes(s, DType::kUInt8, {}), s.floats({}), s.floats({70}), {}, s.floats({45, 1})},
         Attributes(attrs).set("epilogue", program("gelu")));
 }
 
 void add_packed_convolution(Samples& s) {
   const Tensor weights = bytes(s, DType::kInt8, {6, 3, 3, 2});
   const IntegerFilters filters(weights.shape(), 2);
-  const simd::IntegerPacking packing(filters.rows(), filters.group_outputs);
-  const Tensor packed = Tensor::allocate(DType::kUInt8, {2, packing.bytes});
-  const Tensor reordered = clone(weights);
-  filters.pack(filters.reorder(weights, reordered), {}, packing, packed.bytes());
-  s.add("packedConvInteger", {bytes(s, DType::kUInt8, {2, 6, 13, 11}), packed},
-        {{"groups", 2}, {"weightShape", weights.shape()}, {"spills", packing.spills}});
+  const simd::IntegerPacking packing(filters.rows(), filters.outputs);
+  const Tensor packed = Tensor::allocate(DType::kUInt8, {filters.products, packing.bytes});
+  std::vector<uint8_t> reordered(6 * filters.rows());
+  filters.pack(filters.reorder(weights, {}, reordered.data()), {}, packing, packed.bytes());
+  const Tensor x = bytes(s, DType::kUInt8, {2, 13, 11, 6});
+  Attributes attrs{{"groups", 2}, {"weightShape", weights.shape()}, {"spills", packing.spills}};
+  s.add("packedConvInteger", {x, packed}, attrs);
+  attrs.set("codes", DType::kInt8)
+      .set("levels", Ints{-9, 99, 9})
+      .set("sumLevels", Ints{0, 255, 0})
+      .set("sumFactors", Floats{0.5, 0.25, 3});
+  s.add("packedConvInteger",
+        {x, packed, {}, s.floats({6}, 0, 1e-3), s.floats({6}), bytes(s, DType::kUInt8, {2, 11, 10, 6})},
+        attrs);
+}
+
+void add_depthwise_convolution(Samples& s) {
+  const Tensor weights = bytes(s, DType::kInt8, {70, 1, 3, 2});
+  const Tensor factors = s.floats({70}, 0, 1e-3);
+  const simd::DepthwiseFilters filters{
+      70, 3, 2, weights.data<int8_t>(), factors.data<float>(), factors.data<float>()};
+  const Tensor packed = Tensor::allocate(DType::kUInt8, {filters.packed_bytes()});
+  filters.pack(packed.bytes());
+  s.add("depthwiseInteger", {bytes(s, DType::kUInt8, {2, 33, 21, 70}), packed, bytes(s, DType::kUInt8, {})},
+        {{"groups", 70},
+         {"weightShape", weights.shape()},
+         {"codes", DType::kUInt8},
+         {"levels", Ints{-99, 99, 99}}});
 }
 
 }  // namespace
@@ -59,6 +82,11 @@ WEFT_SAMPLES(quant) {
         {{"groups", 2}, {"pads", Ints{1, 0, 2, 1}}});
   add_packed_product(s);
   add_packed_convolution(s);
+  add_depthwise_convolution(s);
+
+  s.add("quantizePerTensor", {x}, PerTensor{DType::kInt8, 0.05F, -3}.attributes());
+  s.add("dequantizePerTensor", {codes}, PerTensor{DType::kUInt8, 0.05F, 3}.attributes());
+  s.add("lookUp", {codes}, {{"dtype", DType::kInt8}, {"table", to_ints(bytes(s, DType::kUInt8, {256}))}});
 }
 
 }  // namespace weft::testing

@@ -108,7 +108,8 @@ TEST_F(CliRun, TellsWrongUsageFromFailure) {
        {"", "run", "run neg.json --threads many", "run neg.json --threads -1", "run neg.json --device tpu",
         "run neg.json --shape x=2xx", "run neg.json -o out.txt", "run sub.json -i x.npy",
         "run neg.json -i x.npy -i x=x.npy", "run neg.json --timeout nan", "convert neg.json out.onnx",
-        "convert neg.json out.json --pack", "check"}) {
+        "convert neg.json out.json --pack", "convert neg.json out.weft --weights int3",
+        "convert neg.json out.weft -i x.npy", "check"}) {
     EXPECT_TRUE(weft(arguments, 2)) << arguments;
     EXPECT_EQ(out_, "");
   }
@@ -212,6 +213,27 @@ TEST_F(CliRun, KeepsOldFilesWhenRoomRunsOut) {
         weft(str(limited, converts ? "convert big.json " : "run big.json -o ", name), 1, {"cannot write"}));
     EXPECT_EQ(folder_.read(name), "old");
   }
+}
+
+TEST_F(Cli, CompressesWeightsAndSaysWhatThatCosts) {
+  Random random(1);
+  save("w.npy", random.floats({256, 64}));
+  save("x.npy", random.floats({256}));
+  write_graph("layer.json", kVectorX, R"({"op": "matmul", "inputs": ["x", "w"], "outputs": ["y"]})",
+              R"({"name": "w", "file": "w.npy"})");
+  ASSERT_TRUE(weft("run layer.json -i x.npy -o exact.npy"));
+  for (const auto& [format, size, tolerance] : {std::tuple{"float16", "32.0 KiB after", 1e-3},
+                                                {"int8", "16.2 KiB after", 0.01},
+                                                {"int4", "10.0 KiB after", 0.15}}) {
+    for (const std::string_view file : {"small.weft", "small.weft --pack", "small.json"}) {
+      EXPECT_TRUE(weft(str("convert layer.json ", file, " -i x.npy --weights ", format), 0,
+                       {"64.0 KiB before", size, "relative error 0.0"}));
+      ASSERT_TRUE(weft(str("run ", file.substr(0, file.find(' ')), " -i x.npy -o y.npy")));
+      EXPECT_TRUE(close(load("y.npy"), load("exact.npy"), tolerance));
+      EXPECT_FALSE(close(load("y.npy"), load("exact.npy"), tolerance / 100));
+    }
+  }
+  EXPECT_TRUE(weft("convert small.weft again.weft --weights int8", 0, {"no float32 weights"}));
 }
 
 }  // namespace
