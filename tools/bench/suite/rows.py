@@ -8,6 +8,7 @@ from pathlib import Path
 from suite.engines import Arrays
 from suite.speech import kokoro_tokens, speech_from_wefts_spectrum
 from suite.workloads import (
+    Continue,
     Generate,
     Workload,
     audio,
@@ -88,6 +89,36 @@ GENERAL = (
     *map(classifier, ("shufflenet_v2_x0_5", "squeezenet1_1", "densenet121", "convnext_tiny")),
     classifier("swin_t"),
     *OTHER_NETWORKS,
+)
+
+
+def form(original: str, suffix: str, workload: Callable[[], Workload], target: float = 1.0, name: str = "") -> Row:
+    return Row(f"{original}-{suffix}{name}", f"{original}-{suffix}", workload, target=target, original=original)
+
+
+TOKEN = partial(Continue, 30, 3, 64, length=16)
+PROMPT = partial(Continue, 30, 3, 64, prompt=tuple(range(1000, 1128)), length=1)
+
+# Their targets are against the quicker peer.
+DEPLOYED = (
+    form("resnet50", "qdq", images, 1.1),
+    form("mobilenet_v2", "qdq", images, 1.1),
+    form("mobilenet_v2", "qoperator", images, 1.1),
+    form("minilm", "qdq", SENTENCE, 1.3),
+    Row("minilm-fused", "minilm-fused", SENTENCE, target=1.1),
+    form("lstm", "int8", partial(features, 1), 1.1),
+    form("smollm2", "int4", TOKEN, 1.1),
+    form("smollm2", "int4", PROMPT, 1.1, "-prompt"),
+    form("smollm2", "int4-qdq", TOKEN),
+    form("smollm2", "float16", TOKEN, 1.6),
+    form("smollm2-built", "int4", partial(TOKEN, takes_positions=False), 1.1),
+    form("smollm2-built", "int4", partial(PROMPT, takes_positions=False), 1.1, "-prompt"),
+    *(
+        form(name, "qdq", images)
+        for name in ("resnet18", "resnext50_32x4d", "squeezenet1_1", "efficientnet_b0", "mobilenet_v3_small")
+    ),
+    form("resnet50", "float16", images),
+    form("minilm", "float16", SENTENCE),
 )
 
 

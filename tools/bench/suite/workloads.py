@@ -76,6 +76,41 @@ class Generate:
         return dict.fromkeys(self.links().values(), noise(1, self.heads, past, self.head_size))
 
 
+@dataclass(frozen=True)
+class Continue(Generate):
+    """Feeds a decoder the same tokens whatever it predicts, so that two forms of it can be compared.
+
+    The time is that of the prompt, if the text is no longer; and else that of one further token.
+    """
+
+    takes_positions: bool = True
+
+    def perform(self, session: Session, clock: Clock) -> Result:
+        step = session.with_state(self.links())
+        logits: list[Array] = []
+        seconds: list[float] = []
+        for count in range(self.length):
+            inputs = self.inputs_at(count)
+            start = clock()
+            outputs = step(inputs)
+            seconds.append(clock() - start)
+            logits.append(outputs["logits"][0, -8:].copy())
+        return Result({"logits": np.concatenate(logits)}, float(np.mean(seconds[1:] or seconds)))
+
+    def inputs_at(self, count: int) -> dict[str, Array]:
+        size = len(self.prompt)
+        inputs = (
+            decoder_inputs((self.prompt[count % size],), size + count - 1)
+            if count
+            else decoder_inputs(self.prompt, 0) | self.caches(0)
+        )
+        return {name: x for name, x in inputs.items() if self.takes_positions or name != "position_ids"}
+
+    def typical_inputs(self) -> Arrays:
+        count = self.length // 2
+        return self.inputs_at(count) | self.caches(len(self.prompt) + count - 1 if count else 0)
+
+
 def decoder_inputs(tokens: tuple[int, ...], past: int) -> dict[str, Array]:
     total = past + len(tokens)
     return {

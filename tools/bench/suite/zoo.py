@@ -41,6 +41,26 @@ def exported(function: str, *arguments: object) -> Maker:
     return export
 
 
+def deployed(original: str, function: str, *arguments: object) -> Maker:
+    def convert(path: Path) -> None:
+        from suite import deployed
+
+        # The file is made in a workshop inside the folder of models.
+        getattr(deployed, function)(onnx_file(original, path.parents[1]), path, *arguments)
+
+    return convert
+
+
+def built(repo: str, precision: str) -> Maker:
+    def build(path: Path) -> None:
+        from suite import deployed
+
+        deployed.built_decoder(path, repo, precision)
+
+    return build
+
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
@@ -56,7 +76,7 @@ MAKERS: dict[str, Maker] = {
     "gru": exported("recurrent", "GRU"),
     "log-mel": exported("log_mel"),
     "distilgpt2": exported("language_model", "distilbert/distilgpt2"),
-    "smollm2": exported("language_model", "HuggingFaceTB/SmolLM2-135M-Instruct"),
+    "smollm2": exported("language_model", SMOLLM2),
     "t5-encoder": exported("t5_encoder"),
     "bert-base": exported("text_encoder", "google-bert/bert-base-uncased"),
     "vit-base": exported("vit"),
@@ -67,6 +87,16 @@ MAKERS: dict[str, Maker] = {
     **{name: exported("classifier", name, size, False) for name, size in FAMILIES.items()},
     "minilm-dynamo": exported("text_encoder", MINILM, False, True),
     **{f"{n}-dynamo": exported("classifier", n, size, True) for n, size in FAMILIES.items()},
+    **{f"{n}-qdq": deployed(n, "static", "QDQ") for n in ("resnet50", "minilm", "minilm-random", *FAMILIES)},
+    "mobilenet_v2-qoperator": deployed("mobilenet_v2", "static", "QOperator"),
+    "minilm-fused": deployed("minilm", "fused"),
+    "lstm-int8": deployed("lstm", "dynamic"),
+    **{f"{n}-float16": deployed(n, "halved") for n in ("resnet50", "minilm", "smollm2")},
+    "smollm2-int4": deployed("smollm2", "four_bit", "QOperator"),
+    "smollm2-int4-qdq": deployed("smollm2", "four_bit", "QDQ"),
+    "smollm2-built": built(SMOLLM2, "fp32"),
+    "smollm2-built-int4": built(SMOLLM2, "int4"),
+    "kokoro-int8": fetched("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx"),
     **{name: formula.export for name, formula in FORMULAS.items()},
 }
 
