@@ -59,10 +59,11 @@ class ConvConverter {
     spatial.erase(0);
     Filters filters(shape, node.attrs.get_int("groups"));
     const int64_t direct_floats = filters.packed_floats();
-    filters.method = choose_method(filters, node.attrs, spatial);
-
     const std::optional<Weights> weights = Weights::find(r, node.input(1));
     const bool is_compressed = weights && weights->is_compressed() && weights->is_whole();
+    // Winograd's filters are floats, and so have more to make up for.
+    constexpr double kGainOverNarrow = 1.25;
+    filters.method = choose_method(filters, node.attrs, spatial, is_compressed ? kGainOverNarrow : 1);
     if (is_compressed && stays_narrow(*weights, filters)) return with_narrow_weights(r, node, *weights);
     const ValueId floats =
         is_compressed && filters.winograd()

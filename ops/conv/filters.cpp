@@ -88,7 +88,7 @@ double estimated_cost(const Filters& f, ConvMethod method, int64_t height, int64
   return static_cast<double>(winograd_points(size)) * (std::max(fetch, tiles) + tiles * transforms);
 }
 
-ConvMethod choose_for_3x3(const Filters& f, const Dims& output) {
+ConvMethod choose_for_3x3(const Filters& f, const Dims& output, double least_gain) {
   // Networks narrow their images as they widen their channels. That is the guess if the size is not known.
   const int64_t typical = std::max<int64_t>(7, 4096 / f.inputs());
   const int64_t height = output[0].known() ? output[0].value() : typical;
@@ -97,7 +97,9 @@ ConvMethod choose_for_3x3(const Filters& f, const Dims& output) {
   for (const ConvMethod method : {ConvMethod::kWinograd2, ConvMethod::kWinograd4}) {
     if (estimated_cost(f, method, height, width) < estimated_cost(f, best, height, width)) best = method;
   }
-  return best;
+  const double gain =
+      estimated_cost(f, ConvMethod::kDirect, height, width) / estimated_cost(f, best, height, width);
+  return gain >= least_gain ? best : ConvMethod::kDirect;
 }
 
 }  // namespace
@@ -180,10 +182,12 @@ void Filters::unmerge(const float* packed, float* direct) const {
   }
 }
 
-ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const Dims& output) {
+ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const Dims& output,
+                         double least_gain) {
   if (filters.groups > 1 && filters.allow(ConvMethod::kDepthwise, attrs)) return ConvMethod::kDepthwise;
   if (filters.allow(ConvMethod::kMergedGroups, attrs)) return ConvMethod::kMergedGroups;
-  return filters.allow(ConvMethod::kWinograd4, attrs) ? choose_for_3x3(filters, output) : ConvMethod::kDirect;
+  return filters.allow(ConvMethod::kWinograd4, attrs) ? choose_for_3x3(filters, output, least_gain)
+                                                      : ConvMethod::kDirect;
 }
 
 ImageDims convolved_dims(const Attributes& attrs, const ImageDims& x, const Dims& weights) {

@@ -54,8 +54,9 @@ struct Filters {
 };
 
 /// The fastest method for a convolution with these attributes, whose output's spatial sizes may not be known
-/// yet.
-ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const Dims& output);
+/// yet. Winograd's must promise to be `least_gain` times as quick as the direct one.
+ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const Dims& output,
+                         double least_gain = 1);
 
 /// Checks the input and the weights against each other and the attributes, and gives the output.
 ImageDims convolved_dims(const Attributes& attrs, const ImageDims& x, const Dims& weights);

@@ -122,8 +122,9 @@ HWY_NOINLINE void add_code_products(const WeightLayout layout, const Strip<kVect
     digit += sizeof(DigitBlock);
     Vector sums[kRows][kVectors];
     WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
-      WEFT_UNROLLED for (Vector& sum : sums[r]) sum =
-          hn::Set(Tag(), kSumsInShorts<Step> ? 0 : header(r)->start);
+      WEFT_UNROLLED for (Vector& sum : sums[r]) {
+        sum = hn::Set(Tag(), kSumsInShorts<Step> ? 0 : header(r)->start);
+      }
     }
     for (const int64_t end = digit + layout.block; digit < end; word += kPanelWidth) {
       if (fetches) strip.template fetch_next<int32_t>(word);
@@ -136,8 +137,9 @@ HWY_NOINLINE void add_code_products(const WeightLayout layout, const Strip<kVect
         }
         WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
           const Vector four = repeat_four(reinterpret_cast<const uint8_t*>(rows[r]) + digit);
-          WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] =
-              Step::add_four(sums[r][v], codes[v], four);
+          WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+            sums[r][v] = Step::add_four(sums[r][v], codes[v], four);
+          }
         }
       }
     }
@@ -178,8 +180,8 @@ void multiply_code_tile(const CodeProduct& p, const Strip<kVectors>& strip, int6
   for (int64_t r = first; r < first + finished && kRows > 3; ++r)
     prefetch<Cache::kSecond>(p.product.c + r * p.product.c_stride + strip.column,
                              strip.columns * sizeof(float));
-  add_code_products<Step, kBits, kRows>(p.layout, strip, rows, row == 0 && !p.product.b_is_cached,
-                                        sums.data());
+  add_code_products<Step, kBits, kRows>(p.layout, strip, rows,
+                                        row == 0 && !strip.is_last && !p.product.b_is_cached, sums.data());
   (p.digits == 1 ? tile::store_sums<1> : tile::store_sums<3>)(p.product, sums.data(), strip.kWidth, first,
                                                               finished, strip.column, strip.columns);
 }

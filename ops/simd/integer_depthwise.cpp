@@ -99,8 +99,9 @@ HWY_NOINLINE void filter_buffer(const IntegerDepthwise& problem, const Segment s
   for (int64_t x = 0; x < s.count; x += kPixels, buffer += kPixels * pixel_words) {
     Vector sums[kPixels][4];
     WEFT_UNROLLED for (auto& pixel : sums) {
-      WEFT_UNROLLED for (int v = 0; v < 4; ++v) pixel[v] =
-          hn::LoadU(Tag(), chunk + kOffsets * kBytes + v * kLanes);
+      WEFT_UNROLLED for (int v = 0; v < 4; ++v) {
+        pixel[v] = hn::LoadU(Tag(), chunk + kOffsets * kBytes + v * kLanes);
+      }
     }
     const int32_t* weights = chunk + kWeights * kBytes;
     for (int64_t quad = 0; quad * 4 < p.vertical.kernel; ++quad) {
@@ -109,8 +110,10 @@ HWY_NOINLINE void filter_buffer(const IntegerDepthwise& problem, const Segment s
            ++tap, weights += kBytes, column += p.horizontal.dilation * kBytes) {
         WEFT_UNROLLED for (int v = 0; v < 4; ++v) {
           const Vector four = hn::LoadU(Tag(), weights + v * kLanes);
-          WEFT_UNROLLED for (int i = 0; i < kPixels; ++i) sums[i][v] =
-              Step::add_four(sums[i][v], hn::Load(Tag(), column + i * pixel_words + v * kLanes), four);
+          WEFT_UNROLLED for (int i = 0; i < kPixels; ++i) {
+            sums[i][v] =
+                Step::add_four(sums[i][v], hn::Load(Tag(), column + i * pixel_words + v * kLanes), four);
+          }
         }
       }
     }
@@ -118,8 +121,9 @@ HWY_NOINLINE void filter_buffer(const IntegerDepthwise& problem, const Segment s
     WEFT_UNROLLED for (int v = 0; v < 4; ++v) {
       const Floats scales = tile::load(floats + kScales * kBytes + v * kLanes);
       const Floats bias = tile::load(floats + kBias * kBytes + v * kLanes);
-      WEFT_UNROLLED for (int i = 0; i < kPixels; ++i) scaled[i][v] =
-          hn::MulAdd(hn::ConvertTo(tile::Tag(), sums[i][v]), scales, bias);
+      WEFT_UNROLLED for (int i = 0; i < kPixels; ++i) {
+        scaled[i][v] = hn::MulAdd(hn::ConvertTo(tile::Tag(), sums[i][v]), scales, bias);
+      }
     }
     WEFT_UNROLLED for (int i = 0; i < kPixels; ++i) {
       if (x + i < s.count)

@@ -36,26 +36,34 @@ struct Panel {
 };
 
 template <class Step, int kRows, int kVectors>
-HWY_INLINE void take_step(const uint8_t* a, int64_t a_stride, const int32_t* b,
+HWY_INLINE void take_step(const uint8_t* a, int64_t a_stride, const int32_t* b, int64_t panel_words,
                           Vector (&sums)[kRows][kVectors]) {
   if constexpr (requires { &Step::add_four; }) {
 #pragma GCC unroll 1  // Both halves at once would not fit in the registers.
     for (int half = 0; half < 2; ++half, a += 4, b += kWidth) {
       WEFT_UNROLLED for (int row = 0; row < kRows; ++row) {
         const Vector four = repeat_four(a + row * a_stride);
-        WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) sums[row][v] =
-            Step::add_four(sums[row][v], four, hn::LoadU(Tag(), b + v * kLanes));
+        WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+          const Vector weights = hn::LoadU(Tag(), b + v / 2 * panel_words + v % 2 * kLanes);
+          sums[row][v] = Step::add_four(sums[row][v], four, weights);
+        }
       }
     }
   } else {
     WEFT_UNROLLED for (int row = 0; row < kRows; ++row) {
       const Vector a0 = repeat_four(a + row * a_stride);
       const Vector a1 = repeat_four(a + row * a_stride + 4);
-      WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) sums[row][v] = Step::add_eight(
-          sums[row][v], a0, a1, hn::LoadU(Tag(), b + v * kLanes), hn::LoadU(Tag(), b + kWidth + v * kLanes));
+      WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+        const int32_t* weights = b + v * kLanes;
+        sums[row][v] = Step::add_eight(sums[row][v], a0, a1, hn::LoadU(Tag(), weights),
+                                       hn::LoadU(Tag(), weights + kWidth));
+      }
     }
   }
 }
+
+template <class Step>
+constexpr bool kCanSpill = !std::is_same_v<Step, DotStep>;
 
 /// The tiles of a panel share the fetching of the next one.
 struct Lookahead {
@@ -71,16 +79,18 @@ HWY_NOINLINE void multiply_tile(const uint8_t* a, int64_t a_stride, const Panel&
   auto [next, advance] = lookahead;
   for (int64_t i = 0; i < panel.step_count; ++i, next += advance) {
     fetch_line<Cache::kSecond>(next);
-    take_step<Step>(a + i * kIntegerStepRows, a_stride, panel.steps + i * kStepWords, sums);
+    take_step<Step>(a + i * kIntegerStepRows, a_stride, panel.steps + i * kStepWords,
+                    panel.step_count * kStepWords, sums);
   }
   lookahead.next = next;
-  for (int64_t i = 0; i < panel.spill_count; ++i) {
-    take_step<Step>(a + panel.spill_places[i] * kIntegerStepRows, a_stride, panel.spills + i * kStepWords,
+  for (int64_t i = 0; kCanSpill<Step> && i < panel.spill_count; ++i) {
+    take_step<Step>(a + panel.spill_places[i] * kIntegerStepRows, a_stride, panel.spills + i * kStepWords, 0,
                     sums);
   }
   WEFT_UNROLLED for (int row = 0; row < kRows; ++row) {
-    WEFT_UNROLLED for (int v = 0; v < kVectors; ++v)
-        hn::StoreU(sums[row][v], Tag(), block + row * kIntegerBlock + v * kLanes);
+    WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      hn::StoreU(sums[row][v], Tag(), block + row * kIntegerBlock + v * kLanes);
+    }
   }
 }
 
@@ -100,6 +110,21 @@ void multiply_panel(const IntegerProduct& p, const Panel& panel, int32_t* block)
   }
 }
 
+/// Two panels at once, which takes fewer loads for each product.
+void multiply_panel_pair(const IntegerProduct& p, const Panel& panel, int32_t* block) {
+  constexpr std::array kTiles{multiply_tile<DotStep, 4, 4>, multiply_tile<DotStep, 5, 4>,
+                              multiply_tile<DotStep, 6, 4>};
+  constexpr int64_t kStepBytes = 2 * kStepWords * sizeof(int32_t);
+  int64_t tiles = hwy::DivCeil(p.rows, 6);
+  Lookahead lookahead{reinterpret_cast<uintptr_t>(panel.steps + 2 * panel.step_count * kStepWords),
+                      std::min(kLineBytes, hwy::DivCeil(kStepBytes, tiles))};
+  for (int64_t row = 0; row < p.rows; --tiles) {
+    const int64_t rows = std::clamp<int64_t>(p.rows - row - 6 * (tiles - 1), 4, 6);
+    kTiles[rows - 4](p.a + row * p.a_stride, p.a_stride, panel, lookahead, block + row * kIntegerBlock);
+    row += rows;
+  }
+}
+
 const int32_t* words(const std::byte* packed, int64_t offset) {
   return reinterpret_cast<const int32_t*>(packed + offset);
 }
@@ -114,6 +139,11 @@ void multiply_panels(const IntegerProduct& p, const IntegerPacking& packing, con
     const Panel panel{words(packed, 0) + index * packing.steps * kStepWords, packing.steps,
                       words(packed, packing.spill_steps) + first_spill[0] * kStepWords,
                       words(packed, packing.spill_places) + first_spill[0], first_spill[1] - first_spill[0]};
+    if (std::is_same_v<Step, DotStep> && kTileRows == 8 && p.rows >= 8 && p.columns - column > 3 * kLanes) {
+      multiply_panel_pair(p, panel, block + column);
+      column += kWidth;
+      continue;
+    }
     (p.columns - column > kLanes ? multiply_panel<Step, 2> : multiply_panel<Step, 1>)(p, panel,
                                                                                       block + column);
   }
@@ -179,6 +209,22 @@ void apply_zero_points(const IntegerProduct& p, const IntegerPacking& packing, c
   }
 }
 
+/// Each piece may run on, into what the next one writes.
+template <int64_t kPiece>
+void gather_in_pieces(const PatchRuns p, int64_t rows, uint8_t* patches, int64_t stride) {
+  const hn::CappedTag<uint8_t, kPiece> d;
+  constexpr int64_t kStep = hn::MaxLanes(d);
+  const int64_t length = kPiece < PatchRuns::kOvershoot ? kPiece : p.run_bytes;
+  for (int64_t row = 0; row < rows; ++row, patches += stride) {
+    const uint8_t* start = p.image + p.row_offsets[row];
+    uint8_t* to = patches;
+    for (const int64_t run : p.run_offsets) {
+      for (int64_t i = 0; i < length; i += kStep) hn::StoreU(hn::LoadU(d, start + run + i), d, to + i);
+      to += p.run_bytes;
+    }
+  }
+}
+
 }  // namespace
 
 void multiply_block(const IntegerProduct& product, const IntegerPacking& packing, const std::byte* packed) {
@@ -197,20 +243,9 @@ void multiply_block(const IntegerProduct& product, const IntegerPacking& packing
 }
 
 void gather_patches(const PatchRuns& p, int64_t rows, uint8_t* patches, int64_t stride) {
-  // Each copy may run on, into what the next one writes.
-  for (int64_t row = 0; row < rows; ++row, patches += stride) {
-    uint8_t* to = patches;
-    for (const int64_t run : p.run_offsets) {
-      const uint8_t* from = p.image + p.row_offsets[row] + run;
-      if (p.run_bytes <= kBytes / 2) {
-        hn::StoreU(hn::LoadU(hn::Half<ByteTag>(), from), hn::Half<ByteTag>(), to);
-      } else {
-        for (int64_t i = 0; i < p.run_bytes; i += kBytes)
-          hn::StoreU(hn::LoadU(ByteTag(), from + i), ByteTag(), to + i);
-      }
-      to += p.run_bytes;
-    }
-  }
+  (p.run_bytes <= 16   ? gather_in_pieces<16>
+   : p.run_bytes <= 32 ? gather_in_pieces<32>
+                       : gather_in_pieces<PatchRuns::kOvershoot>)(p, rows, patches, stride);
 }
 
 }  // namespace weft::simd::HWY_NAMESPACE::bytes

@@ -27,7 +27,10 @@ struct Strip {
 
   /// Beyond the last column, it has its first panel again.
   HWY_INLINE Strip(const WeightLayout& layout, const std::byte* all, int64_t first, int64_t total)
-      : column(first), columns(std::min(kWidth, total - first)), bytes(kWidth * layout.column_bytes()) {
+      : column(first),
+        columns(std::min(kWidth, total - first)),
+        is_last(first + kWidth >= total),
+        bytes(kWidth * layout.column_bytes()) {
     for (int i = 0; i < kPanels; ++i)
       panels[i] = all + first * (bytes / kWidth) + (i * kPanelWidth < columns ? i * (bytes / kPanels) : 0);
   }
@@ -42,12 +45,14 @@ struct Strip {
   template <class T>
   HWY_INLINE void fetch_next(int64_t offset) const {
     constexpr int kStep = std::max<int>(1, kLineBytes / sizeof(T) / kLanes);
-    WEFT_UNROLLED for (int v = 0; v < kVectors; v += std::min(kStep, kPanelVectors))
-        fetch_line<Cache::kSecond>(reinterpret_cast<uintptr_t>(at<T>(offset, v)) + bytes);
+    WEFT_UNROLLED for (int v = 0; v < kVectors; v += std::min(kStep, kPanelVectors)) {
+      fetch_line<Cache::kSecond>(reinterpret_cast<uintptr_t>(at<T>(offset, v)) + bytes);
+    }
   }
 
   int64_t column;
   int64_t columns;
+  bool is_last;
   int64_t bytes;
   std::array<const std::byte*, kPanels> panels{};
 };

@@ -29,8 +29,9 @@ template <WeightFormat kFormat>
 void widen_halves(const std::byte* panel, int64_t first_row, int64_t rows, float* floats) {
   const uint16_t* halves = reinterpret_cast<const uint16_t*>(panel) + first_row * kPanelWidth;
   for (int64_t i = 0; i < rows * kPanelWidth; i += kPanelWidth) {
-    WEFT_UNROLLED for (int64_t j = 0; j < kPanelWidth; j += kLanes)
-        store(load_halves<kFormat>(halves + i + j), floats + i + j);
+    WEFT_UNROLLED for (int64_t j = 0; j < kPanelWidth; j += kLanes) {
+      store(load_halves<kFormat>(halves + i + j), floats + i + j);
+    }
   }
 }
 
@@ -70,11 +71,12 @@ HWY_NOINLINE void add_half_products(const std::array<const float*, kRows>& rows,
   Vector sums[kRows][kVectors];
   WEFT_UNROLLED for (auto& row : sums) { WEFT_UNROLLED for (Vector& sum : row) sum = zeros(); }
   for (; k < end; ++k) {
-    if (kRows > 1) strip.template fetch_next<uint16_t>(k * kPanelWidth);
+    if (kRows > 1 && !strip.is_last) strip.template fetch_next<uint16_t>(k * kPanelWidth);
     WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
       const Vector weights = load_halves<kFormat>(strip.template at<uint16_t>(k * kPanelWidth, v));
-      WEFT_UNROLLED for (int r = 0; r < kRows; ++r) sums[r][v] =
-          hn::MulAdd(splat(rows[r][k]), weights, sums[r][v]);
+      WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
+        sums[r][v] = hn::MulAdd(splat(rows[r][k]), weights, sums[r][v]);
+      }
     }
   }
   WEFT_UNROLLED for (auto& row : sums) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "graph/inference.h"
+#include "graph/look_ahead.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
 #include "ops/core/fork.h"
@@ -42,7 +43,11 @@ class StepMaker {
         growing_(growing),
         services_(&workers),
         first_node_(stage.first),
-        flops_(stage.end - stage.first) {}
+        flops_(stage.end - stage.first),
+        attributes_(flops_.size()),
+        operands_(flops_.size()) {
+    plan.tensors.reserve(2 * flops_.size());
+  }
 
   void add_input(int index, const StageInput& input, const Tensor& tensor, Memory memory) {
     sizes_.learn(graph_.values[input.value].type, tensor.shape());
@@ -58,6 +63,7 @@ class StepMaker {
 
   void add_node(NodeId id) {
     checkpoint(kCheckpointWork / 256);
+    look_ahead_at_values(graph_, id);
     node_id_ = id;
     const Node& node = graph_.nodes[id];
     with_node_context([&] { return describe_with_shapes(node); }, [&] { lower(node); });
@@ -193,6 +199,13 @@ class StepMaker {
   }
 
   const Attributes& attributes_of(const Node& node) {
+    const NodeId checker = program_.checkers[node_id_];
+    const Attributes*& shared = attributes_[(checker >= first_node_ ? checker : node_id_) - first_node_];
+    if (shared == nullptr) shared = &resolved_attributes(node);
+    return *shared;
+  }
+
+  const Attributes& resolved_attributes(const Node& node) {
     const auto is_fed = [](const NamedAttribute& attribute) { return attribute.value.fed(); };
     if (std::none_of(node.attrs.begin(), node.attrs.end(), is_fed)) return node.attrs;
     const auto tensor_of = [&](ValueId value) -> const Tensor& { return operand(value).tensor; };
@@ -315,7 +328,8 @@ class StepMaker {
   NodeId first_node_;
   NodeId node_id_ = kNoNode;
   Sizes sizes_;
-  std::vector<double> flops_;  // By node of the stage.
+  std::vector<double> flops_;                  // By node of the stage.
+  std::vector<const Attributes*> attributes_;  // Likewise. Nodes share those of their checker.
   std::unordered_map<ValueId, Operand> operands_;
   std::unordered_map<ValueId, Operand> moved_;  // To the memory that they were not made in.
   PerMemory<std::unordered_map<ValueId, Operand>> dense_copies_;
