@@ -147,6 +147,7 @@ class IntegerPacker {
   struct Packed {
     ValueId value = kNoValue;
     int64_t spills = 0;
+    int64_t terms = 0;
   };
 
   /// Nodes that share their weights share the packed form too. `form` tells apart the ways to read them.
@@ -164,7 +165,7 @@ class IntegerPacker {
       if (std::ranges::any_of(rescaling.bias, std::identity()))
         inputs.push_back(r.constant(floats_of(rescaling.bias)));
     }
-    set_rounding(attrs.set("spills", packed.spills), rescaling.rounding);
+    set_rounding(attrs.set("spills", packed.spills).set("terms", packed.terms), rescaling.rounding);
     return r.add(op, inputs, attrs);
   }
 
@@ -177,7 +178,7 @@ class IntegerPacker {
       const Tensor bytes = Tensor::allocate(DType::kUInt8, {packing.bytes});
       simd::pack_integers(matrix, byte_matrix(layer.zero_points, weights.dtype()), packing, bytes.bytes());
       weights.release_pages();
-      packed = {r.constant(bytes), packing.spills};
+      packed = {r.constant(bytes), packing.spills, packing.terms};
     }
     return add_layer(r, "linearInteger", layer.x, layer, packed,
                      {{"rows", weights.dim(0)}, {"columns", weights.dim(1)}});
@@ -205,7 +206,7 @@ class IntegerPacker {
       const Tensor bytes = Tensor::allocate(DType::kUInt8, {filters.products, packing.bytes});
       filters.pack(matrix, layer.zero_points, packing, bytes.bytes());
       weights.release_pages();
-      packed = {r.constant(bytes), packing.spills};
+      packed = {r.constant(bytes), packing.spills, packing.terms};
     }
     return add_layer(r, "packedConvInteger", to_channels_last(r, layer.x), layer, packed, attrs);
   }

@@ -27,6 +27,7 @@ OpBuilder& declare(OpBuilder& op) {
       .optional_input("addend", kU)
       .output("y", kAnyValue)
       .required_attr("spills", AttrType::kInt)
+      .attr("terms", 4)
       .optional_attr("codes", AttrType::kDType)
       .optional_attr("levels", AttrType::kInts)
       .optional_attr("sumLevels", AttrType::kInts)

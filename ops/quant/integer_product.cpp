@@ -13,7 +13,7 @@ simd::ByteMatrix byte_matrix(const Tensor& tensor, DType dtype) {
 }
 
 simd::IntegerPacking packing_of(const Attributes& attrs, int64_t rows, int64_t columns) {
-  return {rows, columns, attrs.get_int("spills")};
+  return {rows, columns, attrs.get_int("spills"), attrs.get_int("terms")};
 }
 
 void check_packed(const simd::IntegerPacking& packing, const std::byte* packed) {

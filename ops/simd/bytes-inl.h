@@ -55,7 +55,21 @@ struct WideningStep {
 #define WEFT_INTRINSIC(name) _mm512_##name
 #endif
 
-/// Exact only for weights that were packed with spills.
+/// Left to choose, GCC regroups the additions of an unrolled loop until the sums spill.
+HWY_INLINE Vector in_place(Vector sums) {
+  asm volatile("" : "+v"(sums.raw));
+  return sums;
+}
+
+// These two are exact only for weights that were packed with spills, for sums of two terms or of four.
+
+struct PairStep {
+  static HWY_INLINE Vector add_four(Vector sums, Vector a, Vector b) {
+    return in_place(sums + Vector{WEFT_INTRINSIC(madd_epi16)(WEFT_INTRINSIC(maddubs_epi16)(a.raw, b.raw),
+                                                             hn::Set(ShortTag(), 1).raw)});
+  }
+};
+
 struct ShortStep {
   static HWY_INLINE Vector add_eight(Vector sums, Vector a0, Vector a1, Vector b0, Vector b1) {
     const auto shorts = WEFT_INTRINSIC(add_epi16)(WEFT_INTRINSIC(maddubs_epi16)(a0.raw, b0.raw),
@@ -67,7 +81,7 @@ struct ShortStep {
 /// Sums in 16 bits, which hold eight steps if `a` is under 16. total() then gives the 32-bit sums.
 struct NibbleStep {
   static HWY_INLINE Vector add_four(Vector sums, Vector a, Vector b) {
-    return Vector{WEFT_INTRINSIC(add_epi16)(sums.raw, WEFT_INTRINSIC(maddubs_epi16)(a.raw, b.raw))};
+    return in_place(Vector{WEFT_INTRINSIC(add_epi16)(sums.raw, WEFT_INTRINSIC(maddubs_epi16)(a.raw, b.raw))});
   }
   static HWY_INLINE Vector total(Vector sums) {
     return Vector{WEFT_INTRINSIC(madd_epi16)(sums.raw, hn::Set(ShortTag(), 1).raw)};
@@ -86,6 +100,7 @@ HWY_INLINE Bytes narrow_in_blocks(Shorts a, Shorts b) {
 HWY_INLINE Vector nearest(Floats x) { return Vector{WEFT_INTRINSIC(cvtps_epi32)(x.raw)}; }
 #undef WEFT_INTRINSIC
 #else
+using PairStep = WideningStep;
 using ShortStep = WideningStep;
 using NibbleStep = WideningStep;
 

@@ -234,6 +234,8 @@ void multiply_block(const IntegerProduct& product, const IntegerPacking& packing
       multiply_panels<DotStep>(product, packing, packed, block.data());
   } else if (packing.spills == IntegerPacking::kWhole) {
     multiply_panels<WideningStep>(product, packing, packed, block.data());
+  } else if (packing.terms == 2) {
+    multiply_panels<PairStep>(product, packing, packed, block.data());
   } else {
     multiply_panels<ShortStep>(product, packing, packed, block.data());
   }

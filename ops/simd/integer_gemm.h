@@ -3,7 +3,7 @@
 // Without VNNI, x86's quick byte product adds its terms in 16 bits. That is exact as long as the weights that
 // meet in one such sum are small enough together, which nearly all trained weights are. So packing takes what
 // is too much out of each step of a panel and puts it in extra steps, the spills. Weights that would spill
-// too often are packed whole, for a kernel that widens them first.
+// too often have shorter such sums or, failing that, are packed whole, for a kernel that widens them first.
 #pragma once
 
 #include <cstddef>
@@ -41,11 +41,13 @@ struct IntegerPacking {
   static constexpr int64_t kWhole = -1;
 
   /// Fails if the sizes make no sense.
-  IntegerPacking(int64_t row_count, int64_t column_count, int64_t spill_count = kWhole);
+  IntegerPacking(int64_t row_count, int64_t column_count, int64_t spill_count = kWhole,
+                 int64_t term_count = 4);
 
   int64_t rows;
   int64_t columns;
   int64_t spills;
+  int64_t terms;  ///< Of one 16-bit sum, if there are spills: 2 or 4.
   int64_t panels;
   int64_t steps;  ///< Of one panel, without its spills.
 

@@ -48,15 +48,16 @@ class Step {
   }
 
   /// Packs as much as the allowance admits. Returns whether anything is left.
-  bool take(int32_t allowance, int32_t* words) {
+  bool take(int32_t allowance, int64_t terms, int32_t* words) {
+    // Each so many of these rows meet in one sum.
+    constexpr std::array kRows{0, 1, 4, 5, 2, 3, 6, 7};
     std::fill_n(words, kStepWords, 0);
     auto left_over = hn::Zero(Tag());
     for (int64_t column = 0; column < kWidth; column += kLanes) {
-      for (const int first : {0, 2}) {
+      for (int64_t first = 0; first < kIntegerStepRows; first += terms) {
         auto highest = hn::Set(Tag(), allowance);
         auto lowest = hn::Set(Tag(), -allowance);
-#pragma GCC unroll 4
-        for (const int row : {first, first + 1, first + 4, first + 5}) {  // The rows that meet in one sum.
+        for (const int row : std::span(kRows).subspan(first, terms)) {
           int32_t* place = &left_[row * kWidth + column];
           const auto weight = hn::LoadU(Tag(), place);
           const auto taken = hn::Max(hn::Min(weight, highest), lowest);
@@ -79,13 +80,13 @@ class Step {
 
 }  // namespace
 
-int64_t count_spills(const ByteMatrix& weights, int64_t rows, int64_t columns) {
+int64_t count_spills(const ByteMatrix& weights, int64_t rows, int64_t columns, int64_t terms) {
   std::array<int32_t, kStepWords> ignored{};
   int64_t spills = 0;
   for (int64_t row = 0; row < rows; row += kIntegerStepRows) {
     for (int64_t column = 0; column < columns; column += kWidth) {
       Step step(weights.from(row, column), rows - row, columns - column);
-      while (step.take(kAllowance, ignored.data())) ++spills;
+      while (step.take(kAllowance, terms, ignored.data())) ++spills;
     }
   }
   return spills;
@@ -102,7 +103,7 @@ void pack_steps(const ByteMatrix& weights, const IntegerPacking& packing, std::b
       Step step(weights.from(row, column), packing.rows - row, packing.columns - column);
       step.add_to_sums(words(packing.column_sums) + column);
       int32_t* target = words(0) + (panel * packing.steps + place) * kStepWords;
-      while (step.take(allowance, target)) {
+      while (step.take(allowance, packing.terms, target)) {
         target = words(packing.spill_steps) + spills * kStepWords;
         words(packing.spill_places)[spills++] = place;
       }
@@ -119,8 +120,10 @@ namespace weft::simd {
 
 int64_t integer_panel_width() { return int64_t{2} * float_lanes(); }
 
-IntegerPacking::IntegerPacking(int64_t row_count, int64_t column_count, int64_t spill_count)
-    : rows(row_count), columns(column_count), spills(spill_count) {
+IntegerPacking::IntegerPacking(int64_t row_count, int64_t column_count, int64_t spill_count,
+                               int64_t term_count)
+    : rows(row_count), columns(column_count), spills(spill_count), terms(term_count) {
+  require(terms == 2 || terms == 4, "a sum has ", terms, " terms; expected 2 or 4");
   // Within these limits the tables fit in int32, and no size below overflows.
   constexpr int64_t kMost = int64_t{1} << 30;
   require(
@@ -143,9 +146,15 @@ IntegerPacking::IntegerPacking(int64_t row_count, int64_t column_count, int64_t 
 IntegerPacking choose_packing(const ByteMatrix& weights, int64_t rows, int64_t columns) {
   const IntegerPacking whole(rows, columns);
   if (!HWY_ARCH_X86 || has_byte_dot_product()) return whole;
-  // A widening step costs about as much as two quick ones.
-  const int64_t spills = WEFT_SIMD_DISPATCH(count_spills)(weights, rows, columns);
-  return 4 * spills < 3 * whole.panels * whole.steps ? IntegerPacking(rows, columns, spills) : whole;
+  // A step with sums of four terms takes 5 instructions, one with sums of two 6, and one that widens
+  // about 11.
+  const int64_t steps = whole.panels * whole.steps;
+  const int64_t of_four = WEFT_SIMD_DISPATCH(count_spills)(weights, rows, columns, 4);
+  if (5 * (steps + of_four) <= 6 * steps) return {rows, columns, of_four, 4};
+  const int64_t of_two = WEFT_SIMD_DISPATCH(count_spills)(weights, rows, columns, 2);
+  if (std::min(5 * (steps + of_four), 6 * (steps + of_two)) > 11 * steps) return whole;
+  return 5 * (steps + of_four) < 6 * (steps + of_two) ? IntegerPacking(rows, columns, of_four, 4)
+                                                      : IntegerPacking(rows, columns, of_two, 2);
 }
 
 void pack_integers(const ByteMatrix& weights, const ByteMatrix& zero_points, const IntegerPacking& packing,

@@ -125,7 +125,7 @@ TEST(MatmulInteger, IsExactAroundTheEdgesOfMatrixTiles) {
 TEST(MatmulInteger, NeverSaturatesWithPackedWeights) {
   Random random(3);
   const Tensor zero = list(kUInt8, {0});
-  for (const double limit : {32, 45, 50, 55, 64, 128}) {
+  for (const double limit : {32, 45, 50, 55, 64, 68, 72, 128}) {
     const Tensor b = random.tensor(kInt8, {203, 75}, -limit, limit);
     for (int64_t k = 0; k < 8; ++k) {
       b.data<int8_t>()[k * 75] = -128;

@@ -15,7 +15,7 @@ void add_packed_product(Samples& s) {
   const simd::IntegerPacking packing = simd::choose_packing(matrix, 43, 70);
   const Tensor packed = Tensor::allocate(DType::kUInt8, {packing.bytes});
   simd::pack_integers(matrix, byte_matrix({}, DType::kInt8), packing, packed.bytes());
-  const Attributes attrs{{"rows", 43}, {"columns", 70}, {"spills", packing.spills}};
+  const Attributes attrs{{"rows", 43}, {"columns", 70}, {"spills", packing.spills}, {"terms", packing.terms}};
   const Tensor x = bytes(s, DType::kUInt8, {3, 45, 43});
   s.add("linearInteger", {x, packed}, attrs);
   s.add("linearInteger",
