@@ -339,6 +339,44 @@ def test_multi_head_attention_across_sequences():
     check("MultiHeadAttention", [q, Given(floats(2, 3, 7, 8)), Given(floats(2, 3, 7, 8)), floats(72)], num_heads=3)
 
 
+def test_attention_on_a_cache_with_spare_capacity():
+    """ONNX Runtime needs bound buffers for this, so it is given the filled part alone."""
+
+    def with_spare(present):
+        return np.pad(present, [(0, 0)] * (present.ndim - 2) + [(0, 3), (0, 0)])
+
+    qkv, caches, filled = [Given(floats(4, 1, 24)) for _ in range(3)], floats(2, 4, 3, 9, 8), Given(i32([5]))
+    before = [*qkv, None, None, None]
+    y, *presents = peer(
+        *one_node("MultiHeadAttention", [*before, *map(Given, caches[..., :5, :].copy())], (0, 1, 2), num_heads=3)
+    )
+    expected = [y, *map(with_spare, presents)]
+    check("MultiHeadAttention", [*before, *map(Given, caches), filled], (0, 1, 2), expected=expected, num_heads=3)
+
+    beams = rng.integers(0, 2, (2, 2, 9)).astype(i32)
+    rows = (beams + i32([0, 2])[:, None, None]).reshape(1, 4, 1, 9, 1)
+    chosen = np.take_along_axis(caches, rows, 1)[..., :5, :].copy()
+    expected[0] = peer(*one_node("MultiHeadAttention", [*before, *map(Given, chosen)], (0, 1, 2), num_heads=3))[0]
+    check(
+        "MultiHeadAttention",
+        [*before, *map(Given, caches), filled, Given(beams)],
+        (0, 1, 2),
+        expected=expected,
+        num_heads=3,
+    )
+
+    before = [Given(floats(4, 1, 20)), floats(20, 72, scale=0.3), floats(72), None]
+    y, present = peer(*one_node("Attention", [*before, Given(caches[..., :5, :].copy())], (0, 1), num_heads=3))
+    check(
+        "Attention",
+        [*before, Given(caches), None, filled],
+        (0, 1),
+        expected=[y, with_spare(present)],
+        num_heads=3,
+        past_present_share_buffer=1,
+    )
+
+
 def test_multi_head_attention_with_packed_inputs():
     qkv = floats(2, 5, 3, 3, 8)
     apart = [Given(qkv[:, :, :, i].reshape(2, 5, 24)) for i in range(3)]

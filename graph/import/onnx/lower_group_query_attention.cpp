@@ -191,10 +191,6 @@ void register_group_query_attention(LoweringTable& table) {
   table.add("com.microsoft.GroupQueryAttention", [](Lowering& n) { GroupQueryAttention(n).lower(); });
   table.limit("com.microsoft.GroupQueryAttention", unsupported_in_group_query);
   table.add("com.microsoft.RotaryEmbedding", rotary_embedding_at_ids);
-  table.limit("com.microsoft.RotaryEmbedding", [](const Lowering& n) {
-    return n.get_bool("is_packed_batching") ? LoweringTable::Modes{"is_packed_batching=1"}
-                                            : LoweringTable::Modes{};
-  });
 }
 
 }  // namespace weft::onnx

@@ -1,5 +1,7 @@
 // ONNX Runtime's Attention, QAttention and MultiHeadAttention.
 #include <array>
+#include <tuple>
+#include <utility>
 
 #include "graph/import/onnx/heads.h"
 #include "graph/import/onnx/ranks.h"
@@ -75,8 +77,44 @@ Expr swapped_heads(const Lowering& n, Expr x) {
   return swap_heads_and_tokens(split_heads(n, x, "num_heads"));
 }
 
+/// The keys or values after a step, and those of them that are in use. Without a `filled` length, the past is
+/// full.
+std::pair<Expr, Expr> extended(const Lowering& n, Expr past, Expr update, Expr filled) {
+  if (!filled.present()) {
+    const Expr present = concat({past, update}, 2);
+    return {present, present};
+  }
+  const Fed total = (filled + update.size(2)).fed();
+  const Expr present =
+      n.add("updateCache", {past, update, filled.broadcast_to(update.size(0).fed())}, {{"length", total}});
+  return {present, present.slice(2, Ints{0}, total)};
+}
+
+/// Puts the past before the heads' own keys and values, and returns the present ones.
+std::array<Expr, 2> prepend_past(const Lowering& n, Heads& heads, Expr keys, Expr values, Expr length) {
+  const Expr filled = length.present() ? length.cast(DType::kInt64).reshape(Ints{1}) : length;
+  std::array<Expr, 2> presents;
+  std::tie(presents[0], heads.k) = extended(n, keys, heads.k, filled);
+  std::tie(presents[1], heads.v) = extended(n, values, heads.v, filled);
+  heads.past = filled.present() ? filled : keys.size(2);
+  return presents;
+}
+
+/// In a beam search, `beams` [batch, beam, token] tells in which beam of its batch a row finds each past
+/// token.
+Expr along_beams(const Lowering& n, Expr x, Expr beams, Expr past) {
+  const Expr firsts = (counting(n, beams.size(0)) * beams.size(1)).unsqueeze(Ints{1, 2});
+  const Expr rows = (beams.slice(2, Ints{0}, past.fed()).cast(DType::kInt64) + firsts)
+                        .reshape(concat({x.size(0), n.ints({1}), past, n.ints({1})}).fed());
+  const Expr earlier = x.slice(2, Ints{0}, past.fed());
+  return concat({earlier.with("gatherElements", rows.broadcast_to(earlier.sizes().fed())),
+                 x.slice(2, past.fed(), x.size(2).fed())},
+                2);
+}
+
 /// Of Attention and QAttention. `projected` has Q, K and V side by side.
-void attend_to_projection(Lowering& n, Expr projected, Expr padding, Expr past, Expr bias) {
+void attend_to_projection(Lowering& n, Expr projected, Expr padding, Expr past, Expr bias = {},
+                          Expr past_length = {}) {
   const Dim width = projected.shape().back();
   const Ints sizes = n.has("qkv_hidden_sizes") ? n.get_ints("qkv_hidden_sizes") : Ints(3, width.value() / 3);
   require(sizes.size() == 3 && sizes[0] == sizes[1] && sizes[0] > 0 && sizes[2] > 0 &&
@@ -86,22 +124,25 @@ void attend_to_projection(Lowering& n, Expr projected, Expr padding, Expr past, 
       n.builder().add_multi("split", {projected}, {{"axis", -1}, {"sizes", sizes}}, 3);
   Heads heads{swapped_heads(n, n.expr(parts[0])), swapped_heads(n, n.expr(parts[1])),
               swapped_heads(n, n.expr(parts[2])), n.ints({0})};
+  std::array presents{heads.k, heads.v};
   if (past.present()) {
     require(past.rank() == 5 && !differs(past.shape()[0], 2), "the past is ", past.type(),
             "; expected [2, batch, heads, tokens, size]");
-    heads.past = past.size(3);
-    heads.k = concat({past.slice(0, Ints{0}, Ints{1}).squeeze(Ints{0}), heads.k}, 2);
-    heads.v = concat({past.slice(0, Ints{1}, Ints{2}).squeeze(Ints{0}), heads.v}, 2);
+    const auto half = [&](int64_t index) {
+      return past.slice(0, Ints{index}, Ints{index + 1}).squeeze(Ints{0});
+    };
+    presents = prepend_past(n, heads, half(0), half(1), past_length);
   }
-  if (n.wants(1)) n.set_output(1, concat({heads.k.unsqueeze(Ints{0}), heads.v.unsqueeze(Ints{0})}));
+  if (n.wants(1)) n.set_output(1, concat({presents[0].unsqueeze(Ints{0}), presents[1].unsqueeze(Ints{0})}));
   attend(n, heads, padding, bias, true);
 }
 
 void projecting_attention(Lowering& n) {
-  enum Input : uint8_t { kX, kWeights, kBias, kPadding, kPast, kScoreBias };
+  enum Input : uint8_t { kX, kWeights, kBias, kPadding, kPast, kScoreBias, kPastLength };
   const Expr product = with_rank(n.input(kX), 3).with("matmul", n.input(kWeights));
   attend_to_projection(n, n.has_input(kBias) ? product + n.input(kBias) : product, n.optional_input(kPadding),
-                       n.optional_input(kPast), n.optional_input(kScoreBias));
+                       n.optional_input(kPast), n.optional_input(kScoreBias),
+                       n.get_bool("past_present_share_buffer") ? n.input(kPastLength) : Expr());
 }
 
 void quantized_attention(Lowering& n) {
@@ -122,11 +163,11 @@ void quantized_attention(Lowering& n) {
   const Expr scaled = sums.cast(DType::kFloat32) *
                       (n.input(kXScale).widened().reshape(Ints{}) * n.input(kWeightScale).widened());
   attend_to_projection(n, scaled.cast(n.input(kBias).dtype()) + n.input(kBias), n.optional_input(kPadding),
-                       n.optional_input(kPast), {});
+                       n.optional_input(kPast));
 }
 
 void multi_head_attention(Lowering& n) {
-  enum Input : uint8_t { kQ, kK, kV, kBias, kPadding, kScoreBias, kPastKey, kPastValue };
+  enum Input : uint8_t { kQ, kK, kV, kBias, kPadding, kScoreBias, kPastKey, kPastValue, kPastLength, kBeams };
   require(n.has_input(kPastKey) == n.has_input(kPastValue), "past_key and past_value must come together");
   // Those that are absent are packed into the one before, as [batch, tokens, heads, 2 or 3, size].
   const int packed = n.has_input(kV) ? kBias : n.has_input(kK) ? kK : kQ;
@@ -145,19 +186,23 @@ void multi_head_attention(Lowering& n) {
   }
   Heads heads{parts[kQ], parts[kK], parts[kV], n.ints({0})};
   const bool one_key_each = heads.q.shape()[2] == heads.k.shape()[2];
+  std::array presents{heads.k, heads.v};
   if (n.has_input(kPastKey))
-    heads = {heads.q, concat({n.input(kPastKey), heads.k}, 2), concat({n.input(kPastValue), heads.v}, 2),
-             n.input(kPastKey).size(2)};
-  n.set_output(1, heads.k);
-  n.set_output(2, heads.v);
+    presents = prepend_past(n, heads, n.input(kPastKey), n.input(kPastValue), n.optional_input(kPastLength));
+  n.set_output(1, presents[0]);
+  n.set_output(2, presents[1]);
+  for (Expr* x : {&heads.k, &heads.v}) {
+    if (n.has_input(kPastKey) && n.has_input(kBeams))
+      *x = along_beams(n, *x, with_rank(n.input(kBeams), 3), heads.past);
+  }
   attend(n, heads, n.optional_input(kPadding), n.optional_input(kScoreBias), one_key_each, 3);
 }
 
 LoweringTable::Modes unsupported_in_attention(const Lowering& n) {
   LoweringTable::Modes modes;
-  for (const std::string_view flag : {"do_rotary", "past_present_share_buffer"}) {
-    if (n.get_bool(flag)) modes.push_back(str(flag, "=1"));
-  }
+  if (n.get_bool("do_rotary")) modes.emplace_back("do_rotary=1");
+  if (n.op_type() == "QAttention" && n.get_bool("past_present_share_buffer"))
+    modes.emplace_back("past_present_share_buffer=1");
   return modes;
 }
 
@@ -169,11 +214,6 @@ void register_multi_head_attention(LoweringTable& table) {
   table.add("com.microsoft.QAttention", quantized_attention);
   table.limit("com.microsoft.QAttention", unsupported_in_attention);
   table.add("com.microsoft.MultiHeadAttention", multi_head_attention);
-  table.limit("com.microsoft.MultiHeadAttention", [](const Lowering& n) {
-    return n.names_input(8) || n.names_input(9)
-               ? LoweringTable::Modes{"past_sequence_length or cache_indirection"}
-               : LoweringTable::Modes{};
-  });
 }
 
 }  // namespace weft::onnx
