@@ -1,6 +1,6 @@
 weft_add_folders(HEADERS ops EXCLUDE "^ops_cuda")
 weft_compile_simd_together(gemm_unpacked normalize softmax)
-weft_compile_simd_together(rescale quantize integer_depthwise)
+weft_compile_simd_together(rescale quantize integer_depthwise digits)
 weft_compile_simd_together(pool reduce winograd interleave floats)
 weft_compile_simd_together(convert elementwise)
 weft_compile_simd_together(integer_pack spectrum)

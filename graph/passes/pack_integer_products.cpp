@@ -105,7 +105,7 @@ void set_rounding(Attributes& attrs, const std::optional<Rounding>& rounding) {
 }
 
 /// kNoValue unless the kernel from bytes to bytes can take it.
-ValueId add_depthwise(Rewriter& r, const IntegerLayer& layer, Attributes attrs) {
+ValueId add_depthwise(Rewriter& r, const IntegerLayer& layer, const Attributes& attrs) {
   const Shape& shape = layer.weights.shape();
   const std::optional<double> zero_point =
       layer.x_zero_point == kNoValue ? 0 : r.number_of(layer.x_zero_point);

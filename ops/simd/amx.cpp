@@ -17,7 +17,7 @@
 namespace weft::simd {
 namespace {
 
-constexpr int64_t kTallestTile = 16;
+constexpr int64_t kTallestTile = AmxTiles::kMostRows;
 constexpr int64_t kTileBytes = 64;  // Of one row. That is also the depth that a product of two tiles covers.
 constexpr int64_t kTileColumns = 16;
 constexpr int64_t kPanelColumns = 2 * kTileColumns;
@@ -50,27 +50,12 @@ void add_product() {
   asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kSums), "i"(kA), "i"(kB));
 }
 
-/// Gives the registers their shapes, and frees them afterwards: while they are in use, each switch between
-/// threads has 8 KiB more to save.
-class ConfiguredTiles {
- public:
-  explicit ConfiguredTiles(int64_t height) {
-    struct alignas(64) {
-      uint8_t palette = 1;
-      std::array<uint8_t, 15> reserved{};
-      std::array<uint16_t, 16> row_bytes{};
-      std::array<uint8_t, 16> rows{};
-    } shapes;
-    for (int tile = kTopLeft; tile <= kRight; ++tile) {
-      shapes.row_bytes[tile] = kTileBytes;
-      shapes.rows[tile] = tile < kLeft ? height : kTallestTile;
-    }
-    asm volatile("ldtilecfg %0" : : "m"(shapes));
-  }
-  ~ConfiguredTiles() { asm volatile("tilerelease"); }
-  ConfiguredTiles(const ConfiguredTiles&) = delete;
-  ConfiguredTiles& operator=(const ConfiguredTiles&) = delete;
-};
+/// The same with the signed bytes in a, and one tile of b loaded first.
+template <Tile kSums, Tile kB>
+void add_signed_product(const uint8_t* b, int64_t stride) {
+  load<kB>(b + int64_t{kSums} * kTileBytes, stride);
+  asm volatile("tdpbsud %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kSums), "i"(kTop), "i"(kB));
+}
 
 /// Two bands of rows of a, each as high as a tile.
 struct Bands {
@@ -145,6 +130,37 @@ bool suits_amx(int64_t rows, int64_t depth) {
   return made_once([] { return may_use_amx(); });
 }
 
+AmxTiles::AmxTiles(int64_t rows, int64_t depth) : depth_(depth) {
+  struct alignas(64) {
+    uint8_t palette = 1;
+    std::array<uint8_t, 15> reserved{};
+    std::array<uint16_t, 16> row_bytes{};
+    std::array<uint8_t, 16> rows{};
+  } shapes;
+  const int64_t step = std::min(depth, kTileBytes);
+  for (int tile = kTopLeft; tile <= kRight; ++tile) {
+    shapes.row_bytes[tile] = tile == kTop || tile == kBottom ? step : kTileBytes;
+    shapes.rows[tile] = tile < kLeft ? rows : step / 4;
+  }
+  asm volatile("ldtilecfg %0" : : "m"(shapes));
+}
+
+AmxTiles::~AmxTiles() { asm volatile("tilerelease"); }
+
+// The four tiles of sums lie side by side here.
+void AmxTiles::multiply_block(const int8_t* a, int64_t a_stride, const uint8_t* b, int32_t* sums) const {
+  constexpr int64_t kStride = 4 * kBlockColumns;
+  clear_sums();
+  for (int64_t k = 0; k < depth_; k += kTileBytes, b += kTileBytes * kBlockColumns) {
+    load<kTop>(a + k, a_stride);
+    add_signed_product<kTopLeft, kLeft>(b, kStride);
+    add_signed_product<kTopRight, kRight>(b, kStride);
+    add_signed_product<kBottomLeft, kLeft>(b, kStride);
+    add_signed_product<kBottomRight, kRight>(b, kStride);
+  }
+  store_sums(sums, sums + kPanelColumns, kBlockColumns);
+}
+
 // Nothing outside the matrices is touched, because the last tiles overlap those before them. Rows that are
 // covered twice get the same sums twice. Along the depth, the overlap is zeros in a copy of a.
 void multiply_on_amx(const AmxProduct& p) {
@@ -155,7 +171,7 @@ void multiply_on_amx(const AmxProduct& p) {
   if (rest > 0) copy.fill(0);
   Lookahead lookahead(reinterpret_cast<uintptr_t>(p.b) + p.fetch_from, p.fetch_bytes,
                       ceil_div(p.rows, 2 * height) * p.panels * (p.depth / kTileBytes));
-  const ConfiguredTiles tiles(height);
+  const AmxTiles tiles(height, kTileBytes);
   for (int64_t row = 0; row < p.rows; row += 2 * height) {
     const int64_t top = std::min(row, p.rows - height);
     const int64_t bottom = std::min(row + height, p.rows - height);

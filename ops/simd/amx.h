@@ -28,4 +28,24 @@ bool suits_amx(int64_t rows, int64_t depth);
 /// Only for sizes that suit it.
 void multiply_on_amx(const AmxProduct& product);
 
+/// Gives the unit's registers their shapes, and frees them afterwards: while they are in use, each switch
+/// between threads has 8 KiB more to save.
+class AmxTiles {
+ public:
+  static constexpr int64_t kMostRows = 16;
+  static constexpr int64_t kBlockColumns = 64;
+
+  /// For products of so many rows, whose depth is a multiple of 64, or this one below that.
+  AmxTiles(int64_t rows, int64_t depth);
+  ~AmxTiles();
+  AmxTiles(const AmxTiles&) = delete;
+  AmxTiles& operator=(const AmxTiles&) = delete;
+
+  /// sums[row][column] = a·b, where b is [depth / 4][kBlockColumns][4].
+  void multiply_block(const int8_t* a, int64_t a_stride, const uint8_t* b, int32_t* sums) const;
+
+ private:
+  int64_t depth_;
+};
+
 }  // namespace weft::simd

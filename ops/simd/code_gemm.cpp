@@ -1,6 +1,5 @@
 // Products of rows of int8 digits with weights in blocks of codes.
-#include <cmath>
-
+#include "ops/simd/amx.h"
 #include "ops/simd/weight_kernels.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,89 +17,23 @@ using tile::kPanelWidth;
 using tile::splat;
 using tile::Strip;
 
-constexpr float kLargestDigit = 127;
-
-/// One shift and one mask take the same field out of the four bytes of a word. The digits are put in the
-/// order in which their codes then come.
-constexpr std::array<int8_t, 16> field_order(int fields) {
-  std::array<int8_t, 16> order{};
-  for (int i = 0; i < 16; ++i)
-    order[i] = static_cast<int8_t>(i / (4 * fields) * 4 * fields + i % 4 * fields + i / 4 % fields);
-  return order;
-}
-constexpr std::array kFieldOrders{field_order(4), field_order(2), field_order(1)};
-
-/// Infinite or NaN if an element is.
-HWY_INLINE float peak_of(const float* x, int64_t count) {
-  Vector peak = hn::Zero(Tag());
-  for (int64_t i = 0; i < count; i += kLanes)
-    peak = hn::Max(peak, hn::BitCast(Tag(), hn::Abs(tile::load(x + i))));
-  return std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(Tag(), peak)));
-}
-
-/// Some whole blocks of a row. Each loop takes them all, so that their long chains of steps overlap.
-class DigitEncoder {
- public:
-  static constexpr int64_t kMostFloats = 512;
-
-  HWY_INLINE DigitEncoder(const float* x, int64_t count, const WeightLayout& layout)
-      : x_(x),
-        block_(layout.block),
-        blocks_((count + block_ - 1) >> std::countr_zero<uint64_t>(block_)),
-        bits_(layout.bits()) {
-    if (count < blocks_ * block_) {
-      std::fill(std::copy_n(x, count, rest_.data()), rest_.data() + blocks_ * block_, 0);
-      x_ = rest_.data();
-    }
-    for (int64_t b = 0; b < blocks_; ++b) scales_[b] = peak_of(x_ + b * block_, block_) * (1 / kLargestDigit);
-  }
-
-  /// Rounds what is left to multiples of each block's scale.
-  template <bool kIsLast>
-  HWY_INLINE void take_digit(std::byte* encoded) {
-    constexpr float kSmallestScale = 0x1p-125F;
-    const hn::Rebind<int8_t, Tag> narrow;
-    const int32_t offset = (1 << (bits_ - 1)) - unsigned_shift();
-    const int64_t block_bytes = sizeof(DigitBlock) + block_;
-    for (int64_t b = 0; b < blocks_; ++b) {
-      const float scale = std::isfinite(scales_[b]) ? scales_[b] : NAN;
-      const Floats inverse = splat(scale > kSmallestScale ? 1 / scale : 0);
-      auto* header = reinterpret_cast<DigitBlock*>(encoded + b * block_bytes);
-      Vector sums = hn::Zero(Tag());
-      for (int64_t i = 0; i < block_; i += kLanes) {
-        const Floats value = tile::load(x_ + b * block_ + i);
-        const Vector digits = nearest(clipped(value * inverse, {-kLargestDigit, kLargestDigit}));
-        if (!kIsLast)
-          tile::store(hn::NegMulAdd(hn::ConvertTo(tile::Tag(), digits), splat(scale), value),
-                      &rest_[b * block_ + i]);
-        hn::StoreU(hn::DemoteTo(narrow, digits), narrow, reinterpret_cast<int8_t*>(header + 1) + i);
-        sums += digits;
-      }
-      const int32_t sum = hn::GetLane(hn::SumOfLanes(Tag(), sums));
-      *header = {scale, static_cast<float>(sum), -offset * sum};
-      scales_[b] = scale * (1 / (2 * kLargestDigit));
-    }
-    x_ = rest_.data();
-    const hn::Full128<int8_t> sixteen;
-    const auto order = hn::LoadU(sixteen, kFieldOrders[bits_ / 4].data());
-    for (int64_t b = 0; b < blocks_ && bits_ < 8; ++b) {
-      auto* digits = reinterpret_cast<int8_t*>(encoded + b * block_bytes + sizeof(DigitBlock));
-      for (int64_t i = 0; i < block_; i += 16)
-        hn::StoreU(hn::TableLookupBytes(hn::LoadU(sixteen, digits + i), order), sixteen, digits + i);
-    }
-  }
-
- private:
-  const float* x_;
-  int64_t block_;
-  int64_t blocks_;
-  int bits_;
-  std::array<float, kMostFloats / WeightLayout::kShortestBlock> scales_;
-  HWY_ALIGN std::array<float, kMostFloats> rest_;
-};
-
 template <class Step>
 constexpr bool kSumsInShorts = requires { &Step::total; };
+
+/// Adds the sums of one block to `total`. The zero points, if any, lie a panel's width after the scales.
+HWY_INLINE void add_scaled(Vector sums, const DigitBlock& block, const float* scales, bool has_zero_points,
+                           float* total) {
+  Floats sum = hn::ConvertTo(tile::Tag(), sums);
+  if (has_zero_points) sum = hn::NegMulAdd(tile::load(scales + kPanelWidth), splat(block.sum), sum);
+  tile::store(hn::MulAdd(sum * tile::load(scales), splat(block.scale), tile::load(total)), total);
+}
+
+template <int kBits>
+HWY_INLINE Vector field_of(Vector words, int field) {
+  if constexpr (kBits == 8) return words;
+  return hn::ShiftRightSame(words, field * kBits) &
+         hn::Set(Tag(), static_cast<int32_t>(0x01010101U * ((1U << kBits) - 1)));
+}
 
 /// Fills `totals`, which is [kRows][kVectors] vectors.
 template <class Step, int kBits, int kRows, int kVectors>
@@ -108,7 +41,6 @@ HWY_NOINLINE void add_code_products(const WeightLayout layout, const Strip<kVect
                                     const std::array<const std::byte*, kRows> rows, bool fetches,
                                     float* totals) {
   constexpr int kFields = 8 / kBits;
-  const Vector mask = hn::Set(Tag(), static_cast<int32_t>(0x01010101U * ((1U << kBits) - 1)));
   WEFT_UNROLLED for (int i = 0; i < kRows * kVectors; ++i) tile::store(tile::zeros(), totals + i * kLanes);
   int64_t word = 0;   // Into each panel.
   int64_t digit = 0;  // Into each row.
@@ -132,8 +64,7 @@ HWY_NOINLINE void add_code_products(const WeightLayout layout, const Strip<kVect
         if (kRows > 1) asm volatile("" ::: "memory");  // To keep the words loaded would spill the sums.
         Vector codes[kVectors];
         WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
-          codes[v] = hn::LoadU(Tag(), strip.template at<int32_t>(word, v));
-          if (kBits < 8) codes[v] = hn::ShiftRightSame(codes[v], field * kBits) & mask;
+          codes[v] = field_of<kBits>(hn::LoadU(Tag(), strip.template at<int32_t>(word, v)), field);
         }
         WEFT_UNROLLED for (int r = 0; r < kRows; ++r) {
           const Vector four = repeat_four(reinterpret_cast<const uint8_t*>(rows[r]) + digit);
@@ -147,14 +78,8 @@ HWY_NOINLINE void add_code_products(const WeightLayout layout, const Strip<kVect
       const DigitBlock block = *header(r);
       WEFT_UNROLLED for (int v = 0; v < kVectors; ++v) {
         if constexpr (kSumsInShorts<Step>) sums[r][v] = Step::total(sums[r][v]) + hn::Set(Tag(), block.start);
-        Floats sum = hn::ConvertTo(tile::Tag(), sums[r][v]);
-        if (layout.has_zero_points)
-          sum = hn::NegMulAdd(tile::load(strip.template at<float>(scales + kPanelWidth, v)), splat(block.sum),
-                              sum);
-        float* total = totals + (r * kVectors + v) * kLanes;
-        tile::store(hn::MulAdd(sum * tile::load(strip.template at<float>(scales, v)), splat(block.scale),
-                               tile::load(total)),
-                    total);
+        add_scaled(sums[r][v], block, strip.template at<float>(scales, v), layout.has_zero_points,
+                   totals + (r * kVectors + v) * kLanes);
       }
     }
   }
@@ -194,9 +119,111 @@ void multiply_code_strips(const CodeProduct& p) {
   });
 }
 
+#if HWY_TARGET == HWY_AVX3
+/// Some bands of rows times one panel, with the same bits as the kernel above gives. AMX sums one band of one
+/// block while the vector unit scales the one before, and unpacks the codes of the next block.
+template <int kBits>
+class AmxBands {
+ public:
+  static constexpr int64_t kBandRows = AmxTiles::kMostRows;
+  static constexpr int64_t kMostBands = 4;
+  static_assert(kPanelWidth == AmxTiles::kBlockColumns);
+
+  AmxBands(const CodeProduct& p, const Strip<kPanelVectors>& strip) : p_(p), strip_(strip) {}
+
+  HWY_NOINLINE void multiply(const AmxTiles& tiles, int64_t row, int64_t bands) {
+    const int64_t blocks = hwy::DivCeil(p_.layout.rows, p_.layout.block);
+    const bool fetches = row == 0 && !strip_.is_last && !p_.product.b_is_cached;
+    std::fill_n(totals_.data(), bands * kBandSums, 0.0F);
+    const auto digits_of = [&](int64_t block, int64_t band) {
+      return p_.encoded + (row + band * kBandRows) * row_bytes_ +
+             block * (sizeof(DigitBlock) + p_.layout.block);
+    };
+    const auto scale = [&](int64_t block, int64_t band) HWY_ATTR {
+      add_band(digits_of(block, band), block, sums_[(block * bands + band) % 2].data(),
+               &totals_[band * kBandSums]);
+    };
+    const uint8_t* next = unpack(0, fetches);
+    for (int64_t block = 0; block < blocks; ++block) {
+      const uint8_t* codes = next;
+      if (block + 1 < blocks) next = unpack(block + 1, fetches);
+      for (int64_t band = 0; band < bands; ++band) {
+        tiles.multiply_block(reinterpret_cast<const int8_t*>(digits_of(block, band) + sizeof(DigitBlock)),
+                             row_bytes_, codes, sums_[(block * bands + band) % 2].data());
+        if (band > 0) scale(block, band - 1);
+        if (band == 0 && block > 0) scale(block - 1, bands - 1);
+      }
+    }
+    scale(blocks - 1, bands - 1);
+    tile::store_sums<1>(p_.product, totals_.data(), kPanelWidth, row, bands * kBandRows, strip_.column,
+                        strip_.columns);
+  }
+
+ private:
+  static constexpr int64_t kBandSums = kBandRows * kPanelWidth;
+
+  /// A byte for each code of a block.
+  HWY_INLINE const uint8_t* unpack(int64_t block, bool fetches) {
+    const int64_t end = (block + 1) * block_words_;
+    const int64_t start = end - p_.layout.block * kBits / 32 * kPanelWidth;
+    for (int64_t word = end - block_words_; word < end && fetches; word += kPanelWidth)
+      strip_.fetch_next<int32_t>(word);
+    if constexpr (kBits == 8) return reinterpret_cast<const uint8_t*>(strip_.at<int32_t>(start, 0));
+    int32_t* codes = codes_[block % 2].data();
+    for (int64_t word = start; word < end; word += kPanelWidth) {
+      WEFT_UNROLLED for (int field = 0; field < 8 / kBits; ++field) {
+        WEFT_UNROLLED for (int v = 0; v < kPanelVectors; ++v, codes += kLanes) {
+          hn::Store(field_of<kBits>(hn::LoadU(Tag(), strip_.at<int32_t>(word, v)), field), Tag(), codes);
+        }
+      }
+    }
+    return reinterpret_cast<const uint8_t*>(codes_[block % 2].data());
+  }
+
+  HWY_INLINE void add_band(const std::byte* digits, int64_t block, const int32_t* sums, float* totals) const {
+    const float* scales = strip_.at<float>(block * block_words_, 0);
+    const bool has_zero_points = p_.layout.has_zero_points;
+    for (int64_t r = 0; r < kBandRows; ++r) {
+      const DigitBlock header = *reinterpret_cast<const DigitBlock*>(digits + r * row_bytes_);
+      WEFT_UNROLLED for (int64_t i = 0; i < kPanelWidth; i += kLanes) {
+        add_scaled(hn::Load(Tag(), sums + r * kPanelWidth + i) + hn::Set(Tag(), header.start), header,
+                   scales + i, has_zero_points, totals + r * kPanelWidth + i);
+      }
+    }
+  }
+
+  const CodeProduct& p_;
+  const Strip<kPanelVectors>& strip_;
+  const int64_t row_bytes_ = digit_row_bytes(p_.layout);
+  const int64_t block_words_ = p_.layout.block_words() * kPanelWidth;
+  HWY_ALIGN std::array<std::array<int32_t, WeightLayout::kLongestBlock / 4 * kPanelWidth>, 2> codes_;
+  HWY_ALIGN std::array<std::array<int32_t, kBandSums>, 2> sums_;
+  HWY_ALIGN std::array<float, kMostBands * kBandSums> totals_;
+};
+
+template <int kBits>
+void multiply_codes_on_amx(const CodeProduct& p) {
+  using Bands = AmxBands<kBits>;
+  const AmxTiles tiles(Bands::kBandRows, p.layout.block);
+  const int64_t bands = p.product.m / Bands::kBandRows;
+  tile::for_each_strip<kPanelVectors>(
+      p.product, p.layout, p.panels, [&](const Strip<kPanelVectors>& strip) HWY_ATTR {
+        Bands kernel(p, strip);
+        for (int64_t band = 0; band < bands; band += Bands::kMostBands)
+          kernel.multiply(tiles, band * Bands::kBandRows, std::min(Bands::kMostBands, bands - band));
+        for (int64_t row = bands * Bands::kBandRows; row < p.product.m; row += 6)
+          multiply_code_tile<DotStep, kBits, 6>(p, strip, row);
+      });
+}
+#endif
+
 template <class Step, int kBits>
 void multiply_codes_by(const CodeProduct& p) {
   const int64_t rows = p.product.m * p.digits;
+#if HWY_TARGET == HWY_AVX3
+  if (p.digits == 1 && rows >= AmxTiles::kMostRows && suits_amx(rows, p.layout.rows))
+    return multiply_codes_on_amx<kBits>(p);
+#endif
   if (rows == 1) return multiply_code_strips<Step, kBits, 1, 8>(p);
   if (rows <= 3) return multiply_code_strips<Step, kBits, 3, 4>(p);
   multiply_code_strips<Step, kBits, 6, kPanelVectors>(p);
@@ -204,25 +231,16 @@ void multiply_codes_by(const CodeProduct& p) {
 
 }  // namespace
 
-void encode_digits(const float* row, const WeightLayout& layout, int digits, std::byte* encoded) {
-  const int64_t row_bytes = digit_row_bytes(layout);
-  for (int64_t first = 0; first < layout.rows; first += DigitEncoder::kMostFloats) {
-    DigitEncoder encoder(row + first, std::min(DigitEncoder::kMostFloats, layout.rows - first), layout);
-    std::byte* blocks =
-        encoded + first + (first >> std::countr_zero<uint64_t>(layout.block)) * sizeof(DigitBlock);
-    for (int digit = 1; digit < digits; ++digit, blocks += row_bytes) encoder.take_digit<false>(blocks);
-    encoder.take_digit<true>(blocks);
-  }
-}
-
 void multiply_codes(const Product& product, const WeightLayout& layout, const std::byte* panels, int digits,
                     const std::byte* encoded) {
   const CodeProduct p{product, layout, panels, digits, encoded};
   const bool dots = has_byte_dot_product();
+  // NOLINTBEGIN(misc-redundant-expression): the steps are the same on some targets
   if (layout.bits() == 8)
     return (dots ? multiply_codes_by<DotStep, 8> : multiply_codes_by<WideningStep, 8>)(p);
   if (layout.bits() == 4) return (dots ? multiply_codes_by<DotStep, 4> : multiply_codes_by<NibbleStep, 4>)(p);
   (dots ? multiply_codes_by<DotStep, 2> : multiply_codes_by<NibbleStep, 2>)(p);
+  // NOLINTEND(misc-redundant-expression)
 }
 
 }  // namespace weft::simd::HWY_NAMESPACE::bytes
@@ -231,15 +249,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace weft::simd {
-
-int64_t digit_row_bytes(const WeightLayout& layout) {
-  return ((layout.rows + layout.block - 1) >> std::countr_zero<uint64_t>(layout.block)) *
-         (int64_t{sizeof(DigitBlock)} + layout.block);
-}
-
-void encode_digits(const float* row, const WeightLayout& layout, int digits, std::byte* encoded) {
-  WEFT_SIMD_DISPATCH(bytes::encode_digits)(row, layout, digits, encoded);
-}
 
 void multiply_codes(const Product& product, const WeightLayout& layout, const std::byte* panels, int digits,
                     const std::byte* encoded) {

@@ -172,6 +172,7 @@ void convolve_integer_depthwise(const IntegerDepthwise& p) {
   const int64_t length =
       round_up(ceil_div(p.horizontal.output, ceil_div(p.horizontal.output, longest)), kPixels);
   const auto fill = p.input_is_signed ? fill_buffer<true> : fill_buffer<false>;
+  // NOLINTNEXTLINE(misc-redundant-expression): the steps are the same on some targets
   const auto filter = has_byte_dot_product() ? filter_buffer<DotStep> : filter_buffer<WideningStep>;
   Segment s{.span = (length - 1) * p.horizontal.stride + p.horizontal.extent()};
   for (s.row = p.first_row; s.row < p.end_row; ++s.row) {

@@ -19,7 +19,7 @@ constexpr int64_t kWordBytes = sizeof(uint32_t);
 constexpr TypeSet kSignedCodes{DType::kInt8, DType::kInt4, DType::kInt2};
 
 /// Without a dot product of bytes, the products of a block are summed in 16 bits.
-int64_t longest_block() { return has_byte_dot_product() ? 128 : 32; }
+int64_t longest_block() { return has_byte_dot_product() ? WeightLayout::kLongestBlock : 32; }
 
 Block elements_of(const WeightMatrix& m) {
   return {const_cast<std::byte*>(m.data) + m.first * element_size(m.dtype), m.row_stride, m.column_stride};

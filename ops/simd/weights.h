@@ -25,6 +25,7 @@ std::optional<WeightFormat> format_for(DType dtype);
 /// Valid for the active target only.
 struct WeightLayout {
   static constexpr int64_t kShortestBlock = 16;
+  static constexpr int64_t kLongestBlock = 128;
 
   WeightFormat format = WeightFormat::kFloat32;
   int64_t rows = 0;
