@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "ops/core/checkpoint.h"
+#include "ops/core/shape.h"
 
 namespace weft {
 
@@ -17,6 +18,26 @@ struct Lines {
   int64_t stride = 1;
 
   T* line(int64_t index) const { return data + index * distance; }
+};
+
+/// The lines along one axis of dense tensors that agree in all other axes.
+class LinesAlong {
+ public:
+  LinesAlong(const Shape& shape, int axis)
+      : stride_(element_count(shape.slice(axis + 1, shape.size()))),
+        count_(element_count(shape.slice(0, axis)) * stride_) {}
+
+  int64_t count() const { return count_; }
+  /// From one element of a line to the next.
+  int64_t stride() const { return stride_; }
+  /// Where a line starts, in a tensor whose lines have this length.
+  int64_t start(int64_t line, int64_t length) const {
+    return line / stride_ * stride_ * length + line % stride_;
+  }
+
+ private:
+  int64_t stride_;
+  int64_t count_;
 };
 
 /// Copies the first `length` elements of `count` lines, converting reals to complex numbers if need be.

@@ -46,6 +46,18 @@ void scale(Real* x, Real factor, int64_t count) {
 }
 
 template <class Real>
+Real inner_product(const Real* a, const Real* b, int64_t count) {
+  const hn::CappedTag<Real, 8> d;  // Most filters are short.
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  auto sums = hn::Zero(d);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) sums = hn::MulAdd(hn::LoadU(d, a + i), hn::LoadU(d, b + i), sums);
+  Real rest = 0;
+  for (; i < count; ++i) rest += a[i] * b[i];
+  return hn::GetLane(hn::SumOfLanes(d, sums)) + rest;
+}
+
+template <class Real>
 void multiply_real(const Real* a, const Real* b, Real* y, int64_t count) {
   const hn::ScalableTag<Real> d;
   constexpr int64_t kLanes = hn::MaxLanes(d);
@@ -100,6 +112,11 @@ void scale(Real* x, Real factor, int64_t count) {
 }
 
 template <class Real>
+Real inner_product(const Real* a, const Real* b, int64_t count) {
+  return WEFT_SIMD_DISPATCH(inner_product<Real>)(a, b, count);
+}
+
+template <class Real>
 void multiply_real(const Real* a, const Real* b, Real* y, int64_t count) {
   WEFT_SIMD_DISPATCH(multiply_real<Real>)(a, b, y, count);
 }
@@ -117,6 +134,8 @@ void unmix(const Complex<Real>* x, const Complex<Real>* twiddles, Real factor, C
 
 template void scale(float*, float, int64_t);
 template void scale(double*, double, int64_t);
+template float inner_product(const float*, const float*, int64_t);
+template double inner_product(const double*, const double*, int64_t);
 template void multiply_real(const float*, const float*, float*, int64_t);
 template void multiply_real(const double*, const double*, double*, int64_t);
 template void multiply_complex(const Complex64*, const Complex64*, Complex64*, int64_t);

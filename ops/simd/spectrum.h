@@ -1,4 +1,4 @@
-// The elementwise steps around a Fourier transform, for float and double.
+// The small steps of Fourier transforms and filters, for float and double.
 #pragma once
 
 #include <cstdint>
@@ -15,6 +15,9 @@ template <class Real>
 void multiply_real(const Real* a, const Real* b, Real* y, int64_t count);
 template <class Real>
 void multiply_complex(const Complex<Real>* a, const Complex<Real>* b, Complex<Real>* y, int64_t count);
+
+template <class Real>
+Real inner_product(const Real* a, const Real* b, int64_t count);
 
 /// Goes between the spectrum of 2·half reals and that of the `half` complex numbers made of their pairs. For
 /// 0 < k < half, with m = conj(x[half - k]):  y[k] = factor·((x[k] + m) + twiddles[k]·(x[k] - m)).

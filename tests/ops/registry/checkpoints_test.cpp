@@ -46,6 +46,8 @@ Samples long_calls() {
   s.add("tile", {part(line, {kLong / 2, 2})}, {{"repeats", Ints{1, 2}}});
   s.add("nonMaxSuppression", {part(line, {1, 4096, 4}), part(line, {1, 1, 4096})}, {{"iouThreshold", 0.99}});
   s.add("sumCooDuplicates", {part(places, {kLong, 1}), line}, {}, 2);
+  s.add("lfilter", {line, part(line, {3}), part(line, {1})});
+  s.add("resamplePoly", {line}, {{"down", 3}});
   s.add("fft", {part(line, {262147})});  // A prime.
   return s;
 }

@@ -20,6 +20,17 @@ WEFT_SAMPLES(signal) {
     s.add("istft", {z, s.tensor(real, {26}, 0.5, 1)}, {{"hop", 7}});
     s.add("fftConvolve", {x, s.tensor(real, {5, 3})});
     s.add("fftConvolve", {z, s.tensor(z.dtype(), {4})}, {{"mode", "valid"}});
+    for (const char* op : {"dct", "idct"}) {
+      s.add(op, {x});
+      for (const int type : {1, 3, 4})
+        s.add(op, {x}, {{"type", type}, {"axis", 1}, {"n", 7}, {"norm", "ortho"}});
+    }
+    s.add("resamplePoly", {s.tensor(real, {2, 9001})}, {{"up", 3}, {"down", 2}});
+    s.add("resamplePoly", {x, s.tensor(real, {8})}, {{"down", 3}, {"axis", 1}});
+    const Tensor sections = s.tensor(real, {2, 6}, 0.9, 1);
+    s.add("sosfilt", {s.tensor(real, {2001, 9}), sections});
+    s.add("sosfilt", {x, sections, s.tensor(real, {2, 3, 2, 14})}, {{"axis", 1}}, 2);
+    s.add("lfilter", {x, s.tensor(real, {4}), s.tensor(real, {2}, 0.9, 1), s.tensor(real, {3, 5, 3})}, {}, 2);
     s.add("asReal", {z});
     s.add("asComplex", {s.tensor(real, {3, 5, 2})});
   }
