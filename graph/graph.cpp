@@ -28,6 +28,24 @@ std::string describe(const Graph& graph, const Node& node) {
   return str("node ", quote(node.name), " (", node.op->name, inputs, ')');
 }
 
+bool can_feed(const ValueType& next, const ValueType& state) {
+  const auto could_match = [](Dim a, Dim b) { return !differs(a, b); };
+  return next.dtype == state.dtype && next.kind == state.kind &&
+         (!next.ranked || !state.ranked || std::ranges::equal(next.dims, state.dims, could_match));
+}
+
+void declare_state(Graph& graph, size_t count) {
+  require(count <= graph.inputs.size() && count <= graph.outputs.size(), "the graph declares ", count,
+          " values as state; expected an input and an output for each");
+  graph.state_count = count;
+  for (size_t i = 0; i < count; ++i) {
+    const ValueType& state = graph.values[graph.state()[i].value].type;
+    const ValueType& next = graph.values[graph.next_state()[i].value].type;
+    require(can_feed(next, state), "the next value of state ", quote(graph.state()[i].name), " is ", next,
+            "; expected ", state);
+  }
+}
+
 Signature signature_of(const Graph& graph) {
   Signature signature;
   for (const GraphInput& input : graph.inputs)

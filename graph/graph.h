@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -72,11 +73,23 @@ struct Graph {
   std::deque<Node> nodes;
   std::vector<GraphInput> inputs;
   std::vector<GraphOutput> outputs;
+  /// So many of the last inputs are state, which callers do not see. As many of the last outputs are their
+  /// next values. Their first values are their defaults, or else zeros. Passes need not know.
+  size_t state_count = 0;
   std::vector<std::pair<std::string, std::string>> metadata;
   /// Whether the passes have already run, for this CPU: true of a graph from a file's packed segment.
   bool prepared = false;
   /// Whether a Model may go on reading constants from their file. If not, it copies those that passes leave.
   bool stays_mapped = false;
+
+  std::span<const GraphInput> caller_inputs() const {
+    return std::span(inputs).first(inputs.size() - state_count);
+  }
+  std::span<const GraphOutput> caller_outputs() const {
+    return std::span(outputs).first(outputs.size() - state_count);
+  }
+  std::span<const GraphInput> state() const { return std::span(inputs).last(state_count); }
+  std::span<const GraphOutput> next_state() const { return std::span(outputs).last(state_count); }
 };
 
 /// Calls `visit(ValueId)` on everything that the node reads: its inputs, then its fed attributes.
@@ -94,6 +107,11 @@ void for_each_operand(const Node& node, const Visit& visit) {
 std::string describe(const Node& node);
 /// "node 'name' (op of float32[2, 3], float32[3])".
 std::string describe(const Graph& graph, const Node& node);
+
+/// Whether a value of the one type may be the next value of state of the other.
+bool can_feed(const ValueType& next, const ValueType& state);
+/// Makes the last `count` inputs and outputs state, if they fit each other.
+void declare_state(Graph& graph, size_t count);
 
 /// The types of the inputs and outputs, as an enclosing graph may see them.
 Signature signature_of(const Graph& graph);

@@ -64,6 +64,7 @@ std::vector<NodeId> running_order(const Graph& graph) {
 Graph rebuild(Graph graph) {
   Graph result;
   result.metadata = std::move(graph.metadata);
+  result.state_count = graph.state_count;
   result.prepared = graph.prepared;
   result.stays_mapped = graph.stays_mapped;
   GraphBuilder builder(result);
@@ -101,7 +102,7 @@ void select_outputs(Graph& graph, std::span<const std::string> names) {
   const auto offer = [&](std::string_view name, ValueId value) {
     if (!name.empty() && by_name.emplace(name, value).second) known.push_back(name);
   };
-  for (const GraphOutput& output : graph.outputs) offer(output.name, output.value);
+  for (const GraphOutput& output : graph.caller_outputs()) offer(output.name, output.value);
   const std::string declared = quote_all(known);
   for (size_t id = 0; id < graph.values.size(); ++id) offer(graph.values[id].name, static_cast<ValueId>(id));
 
@@ -115,8 +116,10 @@ void select_outputs(Graph& graph, std::span<const std::string> names) {
     if (found->second != kNoValue) outputs.push_back({name, found->second});
     found->second = kNoValue;  // A name given twice is one output.
   }
+  outputs.insert(outputs.end(), graph.next_state().begin(), graph.next_state().end());
   graph.outputs = std::move(outputs);
-  const std::vector<bool> needed = needed_values(graph);
+  std::vector<bool> needed = needed_values(graph);
+  for (const GraphInput& state : graph.state()) needed[state.value] = true;
   std::erase_if(graph.inputs, [&](const GraphInput& input) { return !needed[input.value]; });
   graph = rebuild(std::move(graph));
 }

@@ -12,7 +12,7 @@ namespace weft {
 Graph rebuild(Graph graph);
 
 /// Makes the outputs or values of these names the graph's outputs, and drops what they do not need, inputs
-/// included. An unknown name fails with a suggestion.
+/// included. State stays. An unknown name fails with a suggestion.
 void select_outputs(Graph& graph, std::span<const std::string> names);
 
 }  // namespace weft

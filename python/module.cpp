@@ -26,6 +26,8 @@ class LoadedModel {
 
   // The GIL guards `spare_`.
   nb::dict run(nb::handle inputs, std::optional<double> timeout) {
+    require(handle_->model->graph().state_count == 0,
+            "this model keeps state from run to run; expected it to be run through model.context()");
     if (spare_.empty()) spare_.push_back(make_runner());
     std::unique_ptr<Runner> runner = std::move(spare_.back());
     spare_.pop_back();
@@ -46,9 +48,13 @@ void keep_warning(void* list, const char* message) {
 // `source` is a file's name if `is_path`, and else its contents.
 std::unique_ptr<LoadedModel> load(const nb::bytes& source, bool is_path, int threads,
                                   const std::string& device, const std::vector<std::string>& fetch,
-                                  uint32_t flags, int64_t memory_cap) {
+                                  uint32_t flags, int64_t memory_cap,
+                                  const std::vector<std::string>& streamed,
+                                  const std::vector<int64_t>& time_axes, int64_t chunk) {
   std::vector<const char*> names;
   for (const std::string& name : fetch) names.push_back(name.c_str());
+  std::vector<weft_stream_input> stream;
+  for (size_t i = 0; i < streamed.size(); ++i) stream.push_back({streamed[i].c_str(), time_axes.at(i)});
   std::vector<std::string> warnings;
   const weft_load_options options = {.struct_size = sizeof(weft_load_options),
                                      .flags = flags,
@@ -58,7 +64,10 @@ std::unique_ptr<LoadedModel> load(const nb::bytes& source, bool is_path, int thr
                                      .fetch_count = names.size(),
                                      .log = keep_warning,
                                      .log_user_data = &warnings,
-                                     .memory_cap = memory_cap};
+                                     .memory_cap = memory_cap,
+                                     .stream = stream.data(),
+                                     .stream_count = stream.size(),
+                                     .chunk = chunk};
   const char* bytes = source.c_str();
   const size_t size = source.size();
   weft_model* handle = nullptr;

@@ -20,7 +20,8 @@ void warn(const std::vector<std::string>& messages) {
 
 Runner::Runner(const std::shared_ptr<const Model>& model, int64_t memory_cap)
     : context_(model), is_state_(model->graph().outputs.size()) {
-  for (const GraphOutput& output : model->graph().outputs) output_names_.push_back(to_python(output.name));
+  for (const GraphOutput& output : model->graph().caller_outputs())
+    output_names_.push_back(to_python(output.name));
   if (memory_cap > 0) context_.allocator().set_cap(memory_cap);
   context_.interrupt().set_poll(signal_arrived, this);
 }

@@ -31,6 +31,8 @@ Context::Context(std::shared_ptr<const Model> model)
       inputs_(model_->graph().inputs.size()),
       outputs_(model_->graph().outputs.size()) {
   frame_->reseed();
+  for (size_t left = model_->graph().state_count; left > 0; --left)
+    link_state(outputs_.size() - left, inputs_.size() - left);
 }
 
 Context::~Context() {
@@ -129,11 +131,7 @@ void Context::link_state(size_t output, size_t input) {
   check_index(input, inputs_.size(), "input");
   const ValueType& from = model_->output_type(output);
   const ValueType& to = model_->input_type(input);
-  const auto could_match = [](Dim a, Dim b) { return !differs(a, b); };
-  const bool shapes_fit =
-      !from.ranked || !to.ranked ||
-      std::equal(from.dims.begin(), from.dims.end(), to.dims.begin(), to.dims.end(), could_match);
-  if (from.dtype != to.dtype || from.kind != to.kind || !shapes_fit) {
+  if (!can_feed(from, to)) {
     fail("output ", quote(model_->graph().outputs[output].name), " is ", model_->describe(from),
          ", so it cannot feed input ", quote(model_->graph().inputs[input].name), ", which is ",
          model_->describe(to));

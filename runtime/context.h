@@ -48,7 +48,7 @@ class Context {
   /// zeros. State that the GPU computes stays there, and is copied only if output() asks for it. State that
   /// is its last value with more joined on, such as a KV cache, is appended to in place.
   void link_state(size_t output, size_t input);
-  /// Returns every linked input to that first value.
+  /// Returns every linked input to that first value. State that the graph declares is linked from the start.
   void reset_state();
 
   /// Inputs in device memory must be ready. Outputs are, on return.

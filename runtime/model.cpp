@@ -68,15 +68,14 @@ std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph, 
 }
 
 template <class Named>
-std::unordered_map<std::string_view, size_t> indices_by_name(const std::vector<Named>& items) {
+std::unordered_map<std::string_view, size_t> indices_by_name(std::span<const Named> items) {
   std::unordered_map<std::string_view, size_t> indices(items.size());
   for (size_t i = 0; i < items.size(); ++i) indices.try_emplace(items[i].name, i);
   return indices;
 }
 
 template <class Named>
-[[noreturn]] void fail_for_name(const std::vector<Named>& items, std::string_view name,
-                                std::string_view what) {
+[[noreturn]] void fail_for_name(std::span<const Named> items, std::string_view name, std::string_view what) {
   std::vector<std::string_view> names;
   names.reserve(items.size());
   for (const Named& item : items) names.push_back(item.name);
@@ -103,8 +102,8 @@ Model::Model(Graph graph, const ModelOptions& options)
       graph_(
           std::make_shared<const Graph>(prepare(std::move(graph), options, pool_, gpu_.get(), placement_))),
       program_(make_program(graph_, pool_.threads(), gpu_.get())),
-      input_indices_(indices_by_name(graph_->inputs)),
-      output_indices_(indices_by_name(graph_->outputs)) {
+      input_indices_(indices_by_name(graph_->caller_inputs())),
+      output_indices_(indices_by_name(graph_->caller_outputs())) {
   std::unordered_map<std::string_view, InputAxis> first_by_name;
   std::unordered_map<std::string_view, InputAxis> first_binding;
   for (size_t input = 0; input < graph_->inputs.size(); ++input) {
@@ -131,13 +130,13 @@ std::optional<size_t> Model::find_input(std::string_view name) const {
 
 size_t Model::input_index(std::string_view name) const {
   const std::optional<size_t> index = find_input(name);
-  if (!index) fail_for_name(graph_->inputs, name, "input");
+  if (!index) fail_for_name(graph_->caller_inputs(), name, "input");
   return *index;
 }
 
 size_t Model::output_index(std::string_view name) const {
   const auto found = output_indices_.find(name);
-  if (found == output_indices_.end()) fail_for_name(graph_->outputs, name, "output");
+  if (found == output_indices_.end()) fail_for_name(graph_->caller_outputs(), name, "output");
   return found->second;
 }
 

@@ -37,9 +37,9 @@ bool is_weft(const Bytes& file) {
 FileHeader read_header(const Bytes& file) {
   FileHeader header;
   std::memcpy(&header, file.slice(0, sizeof header).data(), sizeof header);
-  require(header.version == kFormatVersion, ErrorCode::kUnsupported, "the file has format version ",
-          header.version, ", and this Weft reads version ", kFormatVersion,
-          "; use a newer Weft, or convert the original model again");
+  require(header.version >= kFirstVersion && header.version <= kNewestVersion, ErrorCode::kUnsupported,
+          "the file has format version ", header.version, ", and this Weft reads version ", kFirstVersion,
+          " to ", kNewestVersion, "; use a newer Weft, or convert the original model again");
   require(header.checksum == checksum_of(header), ErrorCode::kInvalidModel,
           "the file is damaged: its header does not match its checksum");
   const int64_t size = checked_add(header.packed_weights.offset, header.packed_weights.size);

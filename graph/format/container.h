@@ -10,7 +10,10 @@
 
 namespace weft {
 
-constexpr uint32_t kFormatVersion = 1;
+/// A file has the first version that can hold its graph.
+constexpr uint32_t kFirstVersion = 1;
+constexpr uint32_t kVersionWithState = 2;
+constexpr uint32_t kNewestVersion = kVersionWithState;
 constexpr std::array<char, 4> kFileIdentifier = {'W', 'E', 'F', 'T'};
 /// Of the weights within the file, so that they share no page with the graphs.
 constexpr int64_t kWeightsAlignment = 4096;
@@ -25,7 +28,7 @@ struct FileHeader {
   /// With the identifier, this makes the whole file a FlatBuffer that `flatc` can print.
   uint32_t root_offset = 0;
   std::array<char, 4> identifier = kFileIdentifier;
-  uint32_t version = kFormatVersion;
+  uint32_t version = kFirstVersion;
   uint32_t reserved = 0;
   Section graph;
   Section packed_graph;  ///< Empty unless the file is packed.

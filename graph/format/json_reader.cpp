@@ -94,7 +94,7 @@ Attribute read_attribute(const JsonValue& value, const AttrDef* declared) {
 // Callers find outputs by name. Those of a subgraph go by position, so they need no such check.
 void check_output_names(const Graph& graph) {
   std::unordered_map<std::string_view, ValueId> values;
-  for (const GraphOutput& output : graph.outputs) {
+  for (const GraphOutput& output : graph.caller_outputs()) {
     if (values.try_emplace(output.name, output.value).first->second != output.value) {
       fail("two different outputs have the name ", quote(output.name));
     }
@@ -114,8 +114,8 @@ class GraphReader {
 
   Graph read(const std::vector<std::string>& fetch) {
     on_line(root_, [&] {
-      root_.allow_keys({"inputs", "constants", "nodes", "outputs", "metadata"});
-      for (const std::string_view key : {"inputs", "constants", "outputs"}) root_.list_at(key);
+      root_.allow_keys({"inputs", "state", "constants", "nodes", "outputs", "metadata"});
+      for (const std::string_view key : {"inputs", "state", "constants", "outputs"}) root_.list_at(key);
       require(root_.find("outputs") != nullptr, "the graph has no 'outputs'");
       nodes_ = root_.list_at("nodes");
       for (const JsonValue& entry : members_at(root_, "metadata")) {
@@ -124,15 +124,23 @@ class GraphReader {
     });
     check_node_count(source_.node_count += std::ssize(nodes_), source_.options.limits);
     marks_.resize(nodes_.size(), Mark::kWaiting);
-    for (const JsonValue& input : root_.list_at("inputs")) add_input(input);
+    for (const JsonValue& input : root_.list_at("inputs")) add_input(input, /*is_state=*/false);
+    const std::span<const JsonValue> state = root_.list_at("state");
+    for (const JsonValue& entry : state) add_input(entry, /*is_state=*/true);
     for (const JsonValue& constant : root_.list_at("constants")) declare_constant(constant);
     for (size_t index = 0; index < nodes_.size(); ++index) declare_node(index);
     for (const JsonValue& output : root_.list_at("outputs")) declare_output(output);
+    for (const JsonValue& entry : state) {
+      within(entry, "state", [&] {
+        outputs_.emplace_back(entry.at("name").as_string(), &lookup(entry.at("next").as_string()));
+      });
+    }
 
-    build(fetch);
+    build(state.empty() ? fetch : std::vector<std::string>());
     for (const auto& [name, definition] : outputs_) {
       if (definition->value != kNoValue) builder_.output(name, definition->value);
     }
+    if (!state.empty()) on_line(state[0], [&] { declare_state(graph_, state.size()); });
     return std::move(graph_);
   }
 
@@ -170,11 +178,15 @@ class GraphReader {
     fail("no input, constant or node defines the value ", quote(name), suggestion(name, names));
   }
 
-  void add_input(const JsonValue& entry) {
+  void add_input(const JsonValue& entry, bool is_state) {
     GraphInput input;
     ValueType type;
-    Definition& definition = within(entry, "input", [&]() -> Definition& {
-      entry.allow_keys({"name", "dtype", "shape", "sequence", "optional", "default", "advisedShape"});
+    Definition& definition = within(entry, is_state ? "state" : "input", [&]() -> Definition& {
+      if (is_state) {
+        entry.allow_keys({"name", "dtype", "shape", "sequence", "first", "next"});
+      } else {
+        entry.allow_keys({"name", "dtype", "shape", "sequence", "optional", "default", "advisedShape"});
+      }
       input.name = entry.at("name").as_string();
       type = ValueType(parse_dtype(entry.at("dtype").as_string()));
       if (const JsonValue* shape = entry.find("shape")) {
@@ -182,10 +194,10 @@ class GraphReader {
       }
       if (flag_at(entry, "sequence")) type.kind = ValueKind::kSequence;
       type.optional = flag_at(entry, "optional");
-      if (const JsonValue* value = entry.find("default")) {
+      if (const JsonValue* value = entry.find(is_state ? "first" : "default")) {
         input.default_value = read_constant(*value);
-        require(conforms(input.default_value, type), "its default is ", input.default_value, "; expected ",
-                type);
+        require(conforms(input.default_value, type), "its ", is_state ? "first value" : "default", " is ",
+                input.default_value, "; expected ", type);
       }
       std::vector<std::string> unused_names;
       if (const JsonValue* shape = entry.find("advisedShape")) {
@@ -337,6 +349,7 @@ class GraphReader {
       }
     }
     for (const JsonValue& subgraph : entry.list_at("subgraphs")) {
+      require(subgraph.list_at("state").empty(), "a subgraph declares state; only the outermost graph may");
       node.subgraphs.push_back(std::make_shared<const Graph>(GraphReader(subgraph, source_).read({})));
     }
     return node;

@@ -33,19 +33,25 @@ class GraphWriter {
 
   std::string text() const {
     std::vector<std::string> inputs;
+    std::vector<std::string> state;
     std::vector<std::string> constants;
     std::vector<std::string> nodes;
     std::vector<std::string> outputs;
-    for (const GraphInput& input : graph_.inputs) inputs.push_back(input_text(input));
+    for (const GraphInput& input : graph_.caller_inputs())
+      inputs.push_back(input_entry(input, "default").row());
+    for (size_t i = 0; i < graph_.state_count; ++i)
+      state.push_back(
+          input_entry(graph_.state()[i], "first").text("next", names_[graph_.next_state()[i].value]).row());
     for (size_t id = 0; id < graph_.values.size(); ++id) {
       if (graph_.values[id].constant.defined()) constants.push_back(constant_text(id));
     }
     for (const Node& node : graph_.nodes) nodes.push_back(node_text(node));
-    for (const GraphOutput& output : graph_.outputs) outputs.push_back(output_text(output));
+    for (const GraphOutput& output : graph_.caller_outputs()) outputs.push_back(output_text(output));
 
     JsonObject root;
     if (!graph_.metadata.empty()) root.add("metadata", metadata_text());
     root.add("inputs", json_column(inputs));
+    if (!state.empty()) root.add("state", json_column(state));
     if (!constants.empty()) root.add("constants", json_column(constants));
     return root.add("nodes", json_column(nodes)).add("outputs", json_row(outputs)).column();
   }
@@ -60,7 +66,7 @@ class GraphWriter {
     return metadata.column();
   }
 
-  std::string input_text(const GraphInput& input) const {
+  JsonObject input_entry(const GraphInput& input, std::string_view default_key) const {
     const ValueType& type = graph_.values[input.value].type;
     JsonObject entry;
     entry.text("name", names_[input.value]).text("dtype", dtype_name(type.dtype));
@@ -71,9 +77,9 @@ class GraphWriter {
     if (input.default_value.defined()) {
       JsonObject value;
       write_json_constant(value, input.default_value, input.name, path_);
-      entry.add("default", value.row());
+      entry.add(default_key, value.row());
     }
-    return entry.row();
+    return entry;
   }
 
   std::string constant_text(size_t id) const {

@@ -35,7 +35,7 @@ DType dtype_of(int64_t number) {
 // The nodes that the values named in `fetch` depend on; or all, if a name is unknown or there is none.
 std::vector<bool> needed_nodes(const schema::Graph& graph, const std::vector<std::string>& fetch) {
   std::vector<bool> all(graph.nodes()->size(), true);
-  if (fetch.empty()) return all;
+  if (fetch.empty() || graph.state_count() > 0) return all;
   std::unordered_map<std::string_view, int64_t> numbers;
   int64_t count = 0;
   for (const auto* output : *graph.outputs()) numbers.emplace(output->name()->string_view(), output->value());
@@ -133,6 +133,9 @@ class GraphDecoder {
       const ValueId value = value_at(values, output->value());
       if (value != kNoValue) builder.output(text(output->name()), value);
     }
+    require(stored.state_count() == 0 || depth_ == 0,
+            "a subgraph declares state; only the outermost graph may");
+    declare_state(graph, stored.state_count());
     for (uint32_t i = 0; i < size_of(stored.metadata()); ++i) {
       const schema::Property& property = *stored.metadata()->Get(i);
       graph.metadata.emplace_back(text(property.key()), text(property.value()));
@@ -328,13 +331,14 @@ class GraphDecoder {
 bool serves(Graph& graph, const std::vector<std::string>& fetch) {
   if (fetch.empty()) return true;
   std::unordered_map<std::string, ValueId> unasked;
-  for (const GraphOutput& output : graph.outputs) unasked.emplace(output.name, output.value);
+  for (const GraphOutput& output : graph.caller_outputs()) unasked.emplace(output.name, output.value);
   std::vector<GraphOutput> outputs;
   for (const std::string& name : fetch) {
     const auto output = unasked.extract(name);
     if (output.empty()) return false;
     outputs.push_back({name, output.mapped()});
   }
+  outputs.insert(outputs.end(), graph.next_state().begin(), graph.next_state().end());
   graph.outputs = std::move(outputs);
   return unasked.empty();
 }

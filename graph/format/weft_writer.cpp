@@ -89,8 +89,8 @@ class GraphEncoder {
     const auto metadata = list(graph.metadata, [&](const auto& entry) {
       return schema::CreateProperty(out_, text(entry.first), text(entry.second));
     });
-    graphs_.push_back(
-        schema::CreateGraph(out_, inputs, out_.CreateVector(constants), nodes, outputs, metadata));
+    graphs_.push_back(schema::CreateGraph(out_, inputs, out_.CreateVector(constants), nodes, outputs,
+                                          metadata, static_cast<uint32_t>(graph.state_count)));
     return positions_[&graph] = static_cast<uint32_t>(graphs_.size() - 1);
   }
 
@@ -235,6 +235,7 @@ void write_weft(const Graph& graph, const std::string& path, const Graph* packed
 
   Body body;
   FileHeader header;
+  if (graph.state_count > 0) header.version = kVersionWithState;
   header.graph = body.add({plain_graph}, kAlignment);
   header.packed_graph = body.add({packed_graph}, kAlignment);
   header.weights = body.add(weights, weights.empty() ? kAlignment : kWeightsAlignment);

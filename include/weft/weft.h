@@ -114,6 +114,12 @@ enum {
   WEFT_LOAD_FLUSH_SUBNORMALS = 8 /* Count subnormal floats as zero on the CPU, during a run only. */
 };
 
+/* An input whose signal arrives in chunks. */
+typedef struct weft_stream_input {
+  const char* name;
+  int64_t axis; /* Of time. */
+} weft_stream_input;
+
 /* Start from `weft_load_options options = {sizeof options};`: zero is each field's default. */
 typedef struct weft_load_options {
   size_t struct_size;
@@ -130,6 +136,10 @@ typedef struct weft_load_options {
   int64_t max_nodes;
   int64_t max_nesting;
   int64_t max_folded_bytes;
+  /* Has a whole-signal model take `chunk` steps of these inputs in each run. See docs/streaming.md. */
+  const weft_stream_input* stream;
+  size_t stream_count;
+  int64_t chunk;
 } weft_load_options;
 
 /* Loads a .weft, JSON, ONNX or SameDiff file, recognised by content. `options` may be null. */
@@ -215,7 +225,7 @@ WEFT_API weft_status weft_context_output_dlpack(weft_context* context, const cha
  * is what you bind to the input; or else zeros, a free size being that of a bound axis of the same name, or
  * else 0. If such a 0 leaves the next value empty too, as that of a batch would, the run fails. */
 WEFT_API weft_status weft_context_link_state(weft_context* context, const char* output, const char* input);
-/* Returns every linked input to its first value. */
+/* Returns every linked input, and the model's own state, to its first value. */
 WEFT_API weft_status weft_context_reset_state(weft_context* context);
 /* Restarts the sequences of random ops. A new context has the seed 0. */
 WEFT_API weft_status weft_context_set_seed(weft_context* context, uint64_t seed);

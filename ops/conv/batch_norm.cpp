@@ -48,6 +48,7 @@ WEFT_DECLARE_OP(batchNorm) {
       .shape(batch_norm_shape)
       .widens_halves()
       .in_place(0)
+      .axis_flow([](const ShapeContext& /*c*/, int axis) { return AxisFlow{axis, axis != 1}; })
       .cpu([](KernelContext& c) {
         BUILD_SINGLE_SELECTOR(c.dtype(), normalize_channels, (c), WEFT_REAL_TYPES);
       });

@@ -111,6 +111,11 @@ void norm(KernelContext& c, const NormSettings& settings, const simd::Epilogue& 
   BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, kCentre, settings, epilogue.finish), WEFT_REAL_TYPES);
 }
 
+AxisFlow flow_past_norm(const ShapeContext& c, int axis) {
+  const auto spans_axis = [&](int input) { return c.has_input(input) && c.rank(input) >= c.rank() - axis; };
+  return {axis, axis < c.axis() && !spans_axis(1) && !spans_axis(2)};
+}
+
 OpBuilder& over_last_axes(OpBuilder& op) {
   return op.input("x", kT)
       .optional_input("scale", kT)
@@ -121,6 +126,7 @@ OpBuilder& over_last_axes(OpBuilder& op) {
       .widens_halves()
       .in_place(0)
       .epilogue()
+      .axis_flow(flow_past_norm)
       .shape(norm_shape);
 }
 

@@ -80,6 +80,10 @@ void declare_search(OpBuilder& op) {
       .attr("keepDims", false)
       .attr("last", false)
       .shape(position_shape)
+      .axis_flow([](const ShapeContext& c, int axis) {
+        if (axis == c.axis()) return AxisFlow{};
+        return AxisFlow{axis > c.axis() && !c.attrs().get_bool("keepDims") ? axis - 1 : axis, true};
+      })
       .widens_halves()
       .cpu([](KernelContext& c) {
         BUILD_SINGLE_SELECTOR(c.dtype(), Search<kLargest>::template run, (c), WEFT_SORTABLE_TYPES);

@@ -63,6 +63,7 @@ void declare_scan(OpBuilder& op, std::string_view result) {
       .shape(scanned_shape)
       .widens_halves()
       .in_place()
+      .axis_flow([](const ShapeContext& c, int axis) { return AxisFlow{axis, axis != c.axis()}; })
       .cpu([](KernelContext& c) {
         BUILD_SINGLE_SELECTOR(c.dtype(), Scan<ReducerOf>::template run, (c), WEFT_ARITHMETIC_TYPES);
       });

@@ -22,6 +22,7 @@ WEFT_DECLARE_OP(asReal) {
         dims.push_back(2);
         return dims;
       })
+      .axis_flow([](const ShapeContext& /*c*/, int axis) { return AxisFlow{axis, true}; })
       .strided()
       .cpu(copy_bytes);
 }
@@ -35,6 +36,9 @@ WEFT_DECLARE_OP(asComplex) {
         require(c.rank() > 0 && !differs(c.shape().back(), 2), "input 'pairs' has the shape ", c.shape(),
                 "; expected a last axis of size 2");
         return c.shape().slice(0, c.rank() - 1);
+      })
+      .axis_flow([](const ShapeContext& c, int axis) {
+        return axis < c.rank() - 1 ? AxisFlow{axis, true} : AxisFlow{};
       })
       .strided()
       .cpu(copy_bytes);

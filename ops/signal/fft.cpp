@@ -55,7 +55,8 @@ OpBuilder& declare_transform(OpBuilder& op) {
 
 template <FftKind kKind>
 OpBuilder& declare_on_one_axis(OpBuilder& op) {
-  return declare_transform<kKind>(op.optional_attr("n", AttrType::kInt).attr("axis", -1));
+  return declare_transform<kKind>(op.optional_attr("n", AttrType::kInt).attr("axis", -1))
+      .axis_flow([](const ShapeContext& c, int axis) { return AxisFlow{axis, axis != c.axis()}; });
 }
 
 template <FftKind kKind>

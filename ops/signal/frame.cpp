@@ -20,6 +20,10 @@ WEFT_DECLARE_OP(frame) {
         dims.insert(c.axis() + 1, length);
         return dims;
       })
+      .axis_flow([](const ShapeContext& c, int axis) -> AxisFlow {
+        if (axis != c.axis()) return {axis < c.axis() ? axis : axis + 1, true};
+        return {axis, false, SlidingWindow{c.attrs().get_int("length"), c.attrs().get_int("hop"), 1, 0, 0}};
+      })
       .view([](const ViewRequest& request) -> std::optional<View> {
         const int axis = normalize_axis(request.attrs.get_int("axis"), request.input_shape.size());
         return View{framed_strides(request.input_strides, axis, request.output_shape[axis],

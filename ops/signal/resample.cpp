@@ -1,4 +1,6 @@
 // Polyphase resampling: y[m] = up · Σ x[j] · h[m·down + centre - j·up], with x zero beyond its ends.
+#include "ops/signal/resample.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -12,27 +14,6 @@
 
 namespace weft {
 namespace {
-
-/// In lowest terms.
-struct RateChange {
-  static constexpr int64_t kLargestFactor = 1 << 20;
-
-  explicit RateChange(const Attributes& attrs)
-      : up(positive_attr(attrs, "up")), down(positive_attr(attrs, "down")) {
-    const int64_t common = std::gcd(up, down);
-    up /= common;
-    down /= common;
-    require(larger() <= kLargestFactor, "up / down is ", up, " / ", down,
-            " in lowest terms; expected at most ", kLargestFactor, " for each");
-  }
-
-  int64_t larger() const { return std::max(up, down); }
-  /// Of the default filter: ten zero crossings on each side.
-  int64_t default_taps() const { return 20 * larger() + 1; }
-
-  int64_t up;
-  int64_t down;
-};
 
 /// A sinc under a Kaiser window, which passes the band that both rates hold, and has a gain of 1.
 template <class T>
@@ -143,6 +124,16 @@ double resampling_flops(const ShapeContext& c) {
 }
 
 }  // namespace
+
+RateChange::RateChange(const Attributes& attrs)
+    : up(positive_attr(attrs, "up")), down(positive_attr(attrs, "down")) {
+  constexpr int64_t kLargestFactor = 1 << 20;
+  const int64_t common = std::gcd(up, down);
+  up /= common;
+  down /= common;
+  require(larger() <= kLargestFactor, "up / down is ", up, " / ", down, " in lowest terms; expected at most ",
+          kLargestFactor, " for each");
+}
 
 WEFT_DECLARE_OP(resamplePoly) {
   op.doc(

@@ -57,6 +57,13 @@ Dims istft_shape(ShapeContext& c) {
   return dims;
 }
 
+AxisFlow flow_into_frames(const ShapeContext& c, int axis) {
+  if (axis < c.rank() - 1) return {axis, true};
+  const Dim length = frame_length(c, Dim::unknown());
+  if (!length.known()) return {};
+  return {axis, false, SlidingWindow{length.value(), c.attrs().get_int("hop"), 1, 0, 0}};
+}
+
 double spectrum_flops(const Dims& spectrum) {
   const auto bins = static_cast<double>(spectrum.back().value());
   return 5 * static_cast<double>(product(spectrum).value()) * std::log2(bins + 1);
@@ -133,6 +140,7 @@ WEFT_DECLARE_OP(stft) {
       .output("spectrum", complex_of(kT))
       .attr("onesided", true)
       .shape(stft_shape)
+      .axis_flow(flow_into_frames)
       .flops([](const ShapeContext& c) { return spectrum_flops(c.output().shape()); })
       .widens_halves()
       .cpu([](KernelContext& c) {
@@ -149,6 +157,9 @@ WEFT_DECLARE_OP(istft) {
       .types(kT, kComplexTypes)
       .output("x", real_of(kT))
       .shape(istft_shape)
+      .axis_flow([](const ShapeContext& c, int axis) {
+        return axis < c.rank() - 2 ? AxisFlow{axis, true} : AxisFlow{};
+      })
       .flops([](const ShapeContext& c) { return spectrum_flops(c.shape()); })
       .cpu(istft);
 }

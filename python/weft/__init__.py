@@ -1,7 +1,7 @@
 """Runs neural networks and signal-processing graphs: `weft.load(path).run({"x": array})`."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from weft import _native
@@ -60,6 +60,8 @@ def load(
     allow_tf32: bool = False,
     flush_subnormals: bool = False,
     memory_cap: int = 0,
+    stream: Mapping[str, int] | None = None,
+    chunk: int = 0,
 ) -> Model:
     """Loads a .weft, JSON, ONNX or SameDiff model from a path, or from its bytes.
 
@@ -67,6 +69,7 @@ def load(
     values to compute in place of the model's outputs. `copy_weights` reads a .weft file instead of mapping it.
     `flush_subnormals` has the CPU count subnormal floats as zero during a run.
     `memory_cap` bounds, in bytes, what the load and what each context may allocate.
+    `stream` gives inputs their axes of time, and has a whole-signal model take `chunk` steps of them in each run.
     """
     if isinstance(model, bytes | bytearray | memoryview):
         source, is_path = bytes(model), False
@@ -75,7 +78,8 @@ def load(
     flags = _NO_PASSES * (not optimize) | _COPY_WEIGHTS * copy_weights | _ALLOW_TF32 * allow_tf32
     flags |= _FLUSH_SUBNORMALS * flush_subnormals
     names = [fetch] if isinstance(fetch, str) else list(fetch)
-    return _native.load(source, is_path, threads, device, names, flags, memory_cap)
+    axes = stream or {}
+    return _native.load(source, is_path, threads, device, names, flags, memory_cap, [*axes], [*axes.values()], chunk)
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:

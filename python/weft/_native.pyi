@@ -41,6 +41,16 @@ class Model:
     def metadata(self) -> dict[str, str]: ...
 
 def load(
-    source: bytes, is_path: bool, threads: int, device: str, fetch: list[str], flags: int, memory_cap: int, /
+    source: bytes,
+    is_path: bool,
+    threads: int,
+    device: str,
+    fetch: list[str],
+    flags: int,
+    memory_cap: int,
+    streamed: list[str],
+    time_axes: list[int],
+    chunk: int,
+    /,
 ) -> Model: ...
 def load_plugin(path: bytes, /) -> None: ...

@@ -1,5 +1,6 @@
 #include "graph/load.h"
 #include "graph/rebuild.h"
+#include "graph/streaming/streaming.h"
 #include "ops/core/allocator.h"
 #include "runtime/capi/boundary.h"
 #include "runtime/capi/handles.h"
@@ -41,8 +42,18 @@ ReadOptions read_options(const weft_load_options& given, const ModelOptions& mod
     options.fetch.emplace_back(non_null(non_null(given.fetch, "fetch")[i], "fetch[i]"));
   options.limits = model.limits;
   options.copy_weights = (given.flags & WEFT_LOAD_COPY_WEIGHTS) != 0;
-  options.use_packed = model.optimize && model.device == "cpu";
+  options.use_packed = model.optimize && model.device == "cpu" && given.stream_count == 0;
   return options;
+}
+
+Graph streaming_if_asked(Graph graph, const weft_load_options& given) {
+  if (given.stream_count == 0 && given.chunk == 0) return graph;
+  StreamOptions options{.chunk = given.chunk};
+  for (size_t i = 0; i < given.stream_count; ++i) {
+    const weft_stream_input& input = non_null(given.stream, "stream")[i];
+    options.inputs.push_back({non_null(input.name, "stream[i].name"), input.axis});
+  }
+  return make_streaming(graph, options);
 }
 
 ValueDescription describe_value(const Model& model, const std::string& name, const ValueType& type,
@@ -67,11 +78,11 @@ ValueDescription describe_value(const Model& model, const std::string& name, con
 void describe_values(weft_model& handle) {
   const Model& model = *handle.model;
   const Graph& graph = model.graph();
-  for (const GraphInput& input : graph.inputs) {
+  for (const GraphInput& input : graph.caller_inputs()) {
     handle.inputs.push_back(
         describe_value(model, input.name, graph.values[input.value].type, input.default_value.defined()));
   }
-  for (const GraphOutput& output : graph.outputs) {
+  for (const GraphOutput& output : graph.caller_outputs()) {
     handle.outputs.push_back(describe_value(model, output.name, graph.values[output.value].type, false));
   }
 }
@@ -93,7 +104,7 @@ weft_status make_model(const weft_load_options* given, weft_model** result,
     ReadOptions for_reading = read_options(options, for_model);
     std::vector<std::string> warnings;
     for_reading.warnings = &warnings;
-    handle->model = Model::create(read(for_reading), for_model);
+    handle->model = Model::create(streaming_if_asked(read(for_reading), options), for_model);
     handle->log.write(warnings);
     describe_values(*handle);
     *result = handle.release();

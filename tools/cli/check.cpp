@@ -166,14 +166,15 @@ class Check final : public Command {
     const Graph& graph = model->graph();
     const std::vector<std::string> inputs = numbered_files(data_set, "input_");
     const std::vector<std::string> outputs = numbered_files(data_set, "output_");
-    require(outputs.size() == graph.outputs.size() && !outputs.empty(), data_set.filename().string(), " has ",
-            counted(std::ssize(outputs), "output file"), ", and the model ",
-            counted(std::ssize(graph.outputs), "output"));
+    require(outputs.size() == graph.caller_outputs().size() && !outputs.empty(), data_set.filename().string(),
+            " has ", counted(std::ssize(outputs), "output file"), ", and the model ",
+            counted(std::ssize(graph.caller_outputs()), "output"));
     const std::unique_ptr<Context> context = model_flags_.make_context(model);
     // Inputs with defaults have files only if all inputs do.
     size_t used = 0;
-    for (size_t index = 0; index < graph.inputs.size() && used < inputs.size(); ++index) {
-      if (inputs.size() < graph.inputs.size() && graph.inputs[index].default_value.defined()) continue;
+    for (size_t index = 0; index < graph.caller_inputs().size() && used < inputs.size(); ++index) {
+      if (inputs.size() < graph.caller_inputs().size() && graph.inputs[index].default_value.defined())
+        continue;
       const Allocator::Scope scope(model_flags_.allocator());
       context->set_input(index, read_proto(inputs[used++], model->input_type(index)));
     }

@@ -13,6 +13,16 @@
 namespace weft::cli {
 namespace {
 
+// So that the next state is compared too, and the graph can be cut anywhere.
+Graph with_state_as_ports(Graph graph) {
+  for (GraphInput& state : std::span(graph.inputs).last(std::exchange(graph.state_count, 0))) {
+    const ValueType& type = graph.values[state.value].type;
+    if (!state.default_value.defined() && type.plain() && type.static_shape())
+      state.default_value = Tensor::zeros(type.dtype, to_shape(type.dims));
+  }
+  return graph;
+}
+
 // The first `count` nodes. Their results that the rest of the graph needs are the outputs.
 Graph cut_after(Graph graph, NodeId count) {
   std::vector<bool> needed(graph.values.size());
@@ -71,7 +81,7 @@ class Compare final : public Command {
 
   int run() override {
     const ModelOptions options = model_flags_.model_options();
-    const Graph graph = rebuild(model_flags_.read(path_));
+    const Graph graph = rebuild(with_state_as_ports(model_flags_.read(path_)));
     inputs_ = input_flags_.given_or_random(*reference_for(graph), model_flags_);
     const Outcome whole = try_both(graph);
 

@@ -4,6 +4,8 @@
 #include "graph/load.h"
 #include "graph/passes/compress_weights.h"
 #include "graph/passes/pipeline.h"
+#include "graph/streaming/streaming.h"
+#include "graph/streaming/timing.h"
 #include "ops/core/copy.h"
 #include "ops/core/type_lists.h"
 #include "runtime/device/thread_pool.h"
@@ -54,12 +56,16 @@ class Convert final : public Command {
     flags.flag("--pack", pack_, "Add weights laid out for this CPU's kernels, so that loading takes no work");
     flags.text("--weights FORMAT", weights_,
                "Compress float32 weights: float16, int8 or int4. With inputs, print each output's error");
+    flags.repeated("--stream NAME=AXIS", streamed_,
+                   "Have the model take this input in chunks, with time along that axis; repeatable");
+    flags.integer("--chunk N", chunk_, 1, StreamOptions::kLongestChunk, "The steps in a chunk");
     model_flags_.declare_fetch(flags);
     input_flags_.declare(flags);
     model_flags_.declare_running(flags);
     flags.examples(
         "  weft convert model.onnx model.weft --pack\n"
         "  weft convert model.onnx small.weft --weights int4 -i sample.npz\n"
+        "  weft convert whole.onnx live.weft --stream x=2 --chunk 128\n"
         "  weft convert model.weft editable.json");
   }
 
@@ -76,17 +82,42 @@ class Convert final : public Command {
     }
     if (!weights_.empty() && weights_ != "float16" && weights_ != "int8" && weights_ != "int4")
       throw UsageError(str("--weights: expected float16, int8 or int4, got ", quote(weights_)));
-    if (weights_.empty() && input_flags_.gives_any())
-      throw UsageError("inputs serve to measure the error of --weights, which is not given");
+    if (weights_.empty() && streamed_.empty() && input_flags_.gives_any())
+      throw UsageError(
+          "inputs serve to measure the error of --weights, or as shapes for --stream; neither is given");
+    const StreamOptions stream = stream_options();
     const Progress progress(str("converting ", printable(input_path_)));
     Graph graph = model_flags_.read(input_path_);
     if (!weights_.empty()) graph = compressed(graph, options);
+    if (!streamed_.empty()) graph = streaming(graph, stream, options);
     const std::shared_ptr<const Model> packed = pack_ ? model_flags_.prepare(graph, options) : nullptr;
     save_graph(graph, output_path_, packed ? &packed->graph() : nullptr);
     return kSuccess;
   }
 
  private:
+  StreamOptions stream_options() const {
+    if (streamed_.empty() != (chunk_ == 0))
+      throw UsageError("--stream and --chunk go together, as in --stream x=2 --chunk 128");
+    StreamOptions options{.chunk = chunk_};
+    for (const std::string& flag : streamed_) {
+      const size_t sign = flag.rfind('=');
+      const std::optional<int64_t> axis =
+          sign != std::string::npos ? whole_number(flag.substr(sign + 1)) : std::nullopt;
+      if (!axis) throw UsageError(str("--stream: expected NAME=AXIS, as in x=2, got ", quote(flag)));
+      options.inputs.push_back({flag.substr(0, sign), *axis});
+    }
+    return options;
+  }
+
+  Graph streaming(const Graph& whole, StreamOptions stream, const ModelOptions& options) const {
+    if (input_flags_.gives_any())
+      stream.examples = input_flags_.given(*model_flags_.prepare(whole, options), model_flags_).tensors;
+    const Allocator::Scope scope(model_flags_.allocator());
+    return with_context([&] { return printable(input_path_); },
+                        [&] { return make_streaming(whole, stream); });
+  }
+
   Graph compressed(const Graph& original, const ModelOptions& options) const {
     Graph graph = original;
     ThreadPool pool(options.threads);
@@ -114,6 +145,8 @@ class Convert final : public Command {
   std::string output_path_;
   bool pack_ = false;
   std::string weights_;
+  std::vector<std::string> streamed_;
+  int64_t chunk_ = 0;
   InputFlags input_flags_;
   ModelFlags model_flags_;
 };

@@ -69,7 +69,7 @@ void FiniteCheck::after(const NodeRun& run) {
 }
 
 void FiniteCheck::check_outputs(const Context& context) const {
-  const std::vector<GraphOutput>& outputs = context.model().graph().outputs;
+  const std::span<const GraphOutput> outputs = context.model().graph().caller_outputs();
   for (size_t index = 0; index < outputs.size(); ++index) {
     const Finding found = worst_in({&context.output(index), 1});
     if (found.flaw == Flaw::kNone) continue;

@@ -70,7 +70,7 @@ class FileReader {
   FileReader(const Model& model, const ModelFlags& flags, bool cast)
       : model_(model), flags_(flags), cast_(cast) {
     inputs_.flags = &flags;
-    inputs_.tensors.resize(model.graph().inputs.size());
+    inputs_.tensors.resize(model.graph().caller_inputs().size());
     inputs_.sample_rate = declared_sample_rate(model.graph());
     for (size_t index = 0; index < inputs_.tensors.size(); ++index) {
       if (std::string key = npz_key(name_of(index)); key != name_of(index))
@@ -202,7 +202,8 @@ std::vector<Tensor> Inputs::outputs_of(const std::shared_ptr<const Model>& model
   bind(*context);
   context->run();
   std::vector<Tensor> outputs;
-  while (outputs.size() < model->graph().outputs.size()) outputs.push_back(context->output(outputs.size()));
+  while (outputs.size() < model->graph().caller_outputs().size())
+    outputs.push_back(context->output(outputs.size()));
   return outputs;
 }
 

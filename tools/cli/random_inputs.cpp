@@ -59,7 +59,7 @@ class ShapeChooser {
   void add_flag(const std::string& flag) {
     const size_t sign = flag.rfind('=');
     const Shape shape = parse_sizes(std::string_view(flag).substr(sign + 1), flag);
-    const auto& inputs = model_.graph().inputs;
+    const auto inputs = model_.graph().caller_inputs();
     if (sign == std::string::npos && inputs.size() != 1) {
       throw UsageError(str("--shape: say which input is meant, as in NAME=", printable(flag)));
     }

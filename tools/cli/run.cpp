@@ -5,6 +5,7 @@
 #include "ops/core/copy.h"
 #include "tools/arrays/npz.h"
 #include "tools/arrays/wav.h"
+#include "tools/cli/chunks.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/elements.h"
@@ -55,18 +56,20 @@ class Run final : public Command {
     if (check_finite_) model_flags_.keep_pointwise_nodes();
     const std::unique_ptr<Context> context = model_flags_.make_context(model_flags_.load(path_));
     const Model& model = context->model();
-    if (!output_path_.empty() && extension != ".npz" && model.graph().outputs.size() != 1) {
+    if (!output_path_.empty() && extension != ".npz" && model.graph().caller_outputs().size() != 1) {
       throw UsageError(str("-o: a ", extension, " file holds one output, and the model has ",
-                           model.graph().outputs.size(), "; save them as .npz, or pick one with --fetch"));
+                           model.graph().caller_outputs().size(),
+                           "; save them as .npz, or pick one with --fetch"));
     }
     const Inputs inputs = input_flags_.given(model, model_flags_);
-    inputs.bind(*context);
-    check_finite_ ? run_checked(*context, inputs) : run_once(*context);
+    const std::vector<Tensor> results = run_over_signal(*context, inputs, [&](const Inputs& bound) {
+      check_finite_ ? run_checked(*context, bound) : run_once(*context);
+    });
 
     std::vector<NamedTensor> outputs;
     Table table("lll");
-    for (const GraphOutput& output : model.graph().outputs) {
-      const Tensor& tensor = context->output(outputs.size());
+    for (const GraphOutput& output : model.graph().caller_outputs()) {
+      const Tensor& tensor = results[outputs.size()];
       outputs.push_back({output.name, tensor});
       table.add({output.name, str(tensor), preview(tensor)});
     }

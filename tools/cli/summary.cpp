@@ -4,6 +4,7 @@
 
 #include "graph/format/json_graph.h"
 #include "graph/format/json_text.h"
+#include "graph/streaming/timing.h"
 #include "tools/cli/console.h"
 
 namespace weft::cli {
@@ -61,6 +62,17 @@ std::string value_json(const Model& model, std::string_view name, const ValueTyp
   return entry.row();
 }
 
+/// At the start, for state that grows.
+int64_t state_bytes(const Graph& graph) {
+  int64_t bytes = 0;
+  for (const GraphInput& state : graph.state()) {
+    const ValueType& type = graph.values[state.value].type;
+    bytes = checked_add(bytes, type.static_shape() ? byte_size(type.dtype, element_count(to_shape(type.dims)))
+                                                   : bytes_of(state.default_value));
+  }
+  return bytes;
+}
+
 }  // namespace
 
 Census::Census(const Graph& graph) { count_into(*this, graph); }
@@ -75,20 +87,25 @@ void Summary::print(const std::string& path) const {
   }
   metadata.print("  ");
   Table inputs("lll");
-  Table outputs("ll");
-  for (const GraphInput& input : graph.inputs) {
+  Table outputs("lll");
+  for (const GraphInput& input : graph.caller_inputs()) {
     inputs.add({input.name, model.describe(graph.values[input.value].type),
                 input.default_value.defined() ? "has a default" : ""});
   }
-  for (const GraphOutput& output : graph.outputs)
-    outputs.add({output.name, model.describe(graph.values[output.value].type)});
-  print_line("\nInputs", graph.inputs.empty() ? ": none" : "");
+  for (const GraphOutput& output : graph.caller_outputs()) {
+    const std::optional<OutputTiming> timing = output_timing(graph, output);
+    outputs.add(
+        {output.name, model.describe(graph.values[output.value].type),
+         timing ? str("delayed by ", counted(timing->delay, "step"), " along axis ", timing->axis) : ""});
+  }
+  print_line("\nInputs", graph.caller_inputs().empty() ? ": none" : "");
   inputs.print("  ");
   print_line("Outputs");
   outputs.print("  ");
   print_ops("As loaded", stored);
   print_ops("As run", Census(graph));
   print_line("\nWeights  ", format_bytes(stored.weight_bytes));
+  if (graph.state_count > 0) print_line("State    ", format_bytes(state_bytes(graph)));
   const char* bound = cost.complete ? "" : "at least ";
   if (cost.planned) {
     const std::string on_gpu =
@@ -104,11 +121,11 @@ JsonObject Summary::json() const {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   JsonObject metadata;
-  for (const GraphInput& input : graph.inputs) {
+  for (const GraphInput& input : graph.caller_inputs()) {
     inputs.push_back(
         value_json(model, input.name, graph.values[input.value].type, input.default_value.defined()));
   }
-  for (const GraphOutput& output : graph.outputs) {
+  for (const GraphOutput& output : graph.caller_outputs()) {
     outputs.push_back(value_json(model, output.name, graph.values[output.value].type, false));
   }
   for (const auto& [key, value] : graph.metadata) metadata.text(key, value);
@@ -122,6 +139,7 @@ JsonObject Summary::json() const {
       .add("op_counts", ops_json(stored))
       .add("optimized_op_counts", ops_json(Census(graph)))
       .integer("weight_bytes", stored.weight_bytes)
+      .integer("state_bytes", state_bytes(graph))
       .add("arena_bytes", cost.planned ? str(cost.arena_bytes.host) : "null")
       .add("device_arena_bytes", cost.planned ? str(cost.arena_bytes.device) : "null")
       .add("flops", cost.planned ? fixed(cost.flops, 0) : "null")

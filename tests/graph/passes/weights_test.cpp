@@ -107,7 +107,7 @@ TEST_F(NarrowWeights, StayNarrowInEveryOp) {
 TEST_F(NarrowWeights, RoundActivationsOnlyIfAllowed) {
   for (const DType dtype : {kInt8, kUInt4, kInt2}) {
     // AMX takes bands of 16 rows, up to four at a time, and 64 bytes of a block.
-    for (const auto [m, block] :
+    for (const auto& [m, block] :
          {std::pair{1, 32}, {2, 32}, {7, 32}, {40, 32}, {16, 64}, {85, 16}, {33, 128}}) {
       start_again();
       const Expr y = input({m, 200}).with("matmul", narrow(dtype, {200, 70}, 0, block, m != 16),

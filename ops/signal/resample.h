@@ -1,0 +1,22 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "ops/core/attribute.h"
+
+namespace weft {
+
+/// The attributes of `resamplePoly`, in lowest terms.
+struct RateChange {
+  explicit RateChange(const Attributes& attrs);
+
+  int64_t larger() const { return std::max(up, down); }
+  /// Of the default filter: ten zero crossings on each side.
+  int64_t default_taps() const { return 20 * larger() + 1; }
+
+  int64_t up;
+  int64_t down;
+};
+
+}  // namespace weft
