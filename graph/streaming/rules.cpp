@@ -30,6 +30,12 @@ Streams stream_gather(const StreamedNode& n) {
   });
 }
 
+// With one scale, its `axis` means nothing.
+Streams stream_quantization(const StreamedNode& n) {
+  if (element_count(n.shape(1)) != 1) return stream_by_traits(n);
+  return stream_stepwise(n, [](int input, int axis) { return input == 0 ? axis : kNoAxis; });
+}
+
 // Along the batch and the heads, it is like any other op.
 Streams stream_attention(const StreamedNode& n) {
   return stream_stepwise(n, [&](int input, int axis) {
@@ -50,6 +56,8 @@ constexpr auto kRules = std::to_array<Rule>({
     {"gemm", stream_matmul},
     {"gather", stream_gather},
     {"attention", stream_attention},
+    {"quantize", stream_quantization},
+    {"dequantize", stream_quantization},
     {"reshape", stream_reshape},
     {"squeeze", stream_reshape},
     {"unsqueeze", stream_reshape},

@@ -243,6 +243,15 @@ def test_several_inputs_and_a_recurrent_layer_across_time():
     assert_starts(weft.load(file).run({**signals, **others})["y0"], streamed(model, signals, 4, others)["y0"])
 
 
+def test_a_round_trip_through_bytes_streams_along_any_axis():
+    net = Net()
+    scale, zero = net.constant(0.05), net.constant(3, "int8")
+    file = net.file(net.op("dequantize", net.op("quantize", "x", scale, zero, axis=2), scale, zero, axis=2))
+    x = noise(1, 3, 12)
+    actual = streamed(weft.load(file, stream={"x": 2}, chunk=4), {"x": x}, 4)["y0"]
+    assert_starts(weft.load(file).run({"x": x})["y0"], actual)
+
+
 def over_time(net):
     return net.op("transpose", "x", perm=[2, 0, 1])
 
