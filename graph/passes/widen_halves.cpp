@@ -2,6 +2,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "graph/inference.h"
 #include "graph/passes/generic.h"
 #include "graph/rewriter.h"
 #include "ops/core/registry.h"
@@ -14,7 +15,7 @@ class Widener {
  public:
   void visit(Rewriter& r, const Node& node) {
     const bool is_constant = !node.op->stateful && std::ranges::all_of(node.inputs, [&](ValueId value) {
-      return value == kNoValue || r.constant_of(value) != nullptr || constants_.contains(value);
+      return value == kNoValue || folds(r, value);
     });
     if (is_constant) constants_.insert(node.outputs.begin(), node.outputs.end());
     const auto is_half = [&](ValueId value) {
@@ -40,6 +41,11 @@ class Widener {
   }
 
  private:
+  bool folds(const Rewriter& r, ValueId value) const {
+    return r.constant_of(value) != nullptr || constants_.contains(value) ||
+           known_elements(r.type(value)).defined();
+  }
+
   /// Whether the op, which has a kernel for halves, gives the same in float32, and has that at hand.
   bool can_stay_wide(const Rewriter& r, const Node& node) const {
     if (node.op == &cast_ || node.op->reads_only_shape) return unrounded_.contains(node.input(0));
@@ -52,7 +58,7 @@ class Widener {
     return std::ranges::any_of(node.inputs, is_unrounded) &&
            std::ranges::all_of(node.inputs, [&](ValueId value) {
              return value == kNoValue || !kHalfTypes.contains(r.dtype(value)) || is_unrounded(value) ||
-                    r.constant_of(value) != nullptr;
+                    folds(r, value);
            });
   }
 

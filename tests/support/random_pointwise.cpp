@@ -87,6 +87,9 @@ class PointwiseMaker {
     }
     // A power has quicker ways if it is known to be one number, which round differently.
     if (op.name == "pow") inputs[1] = b_.scalar(dtype, pick<double>({2, 3, 0.5, 1.7}));
+    // The sign of a NaN that two others make depends on their order, which is free.
+    if (op.name == "sgnbit" && kFloatTypes.contains(dtype))
+      inputs[0] = b_.add("where", {b_.add("isNan", {inputs[0]}), b_.scalar(dtype, -1), inputs[0]});
     Attributes attrs;
     if (op.find_attr("alpha") != nullptr) attrs.set("alpha", 2);
     if (op.find_attr("dtype") != nullptr) attrs.set("dtype", pick(types_));

@@ -136,6 +136,23 @@ TEST_F(NarrowWeights, AreWidenedWhereNoKernelTakesTheirBlocks) {
   EXPECT_EQ(fused({x.with("matmul", narrow(kInt8, {40, 9}, 1, 2))}), "linear");
 }
 
+TEST_F(NarrowWeights, HalvesStayWideBesideAConstantThatIsNotYetFolded) {
+  const Expr third =
+      input(f32({1}, {3})).cast(kFloat16).with("pow", constant(from_floats(kFloat16, {}, {-1})));
+  const Expr chosen = node("where", {input(Tensor::scalar(true)), third, ints({2}).cast(kFloat16)});
+  for (const bool optimize : {false, true})
+    EXPECT_TRUE(close(run_graph(graph_of({chosen.cast(kFloat32)}), inputs_, optimize)[0],
+                      f32({1}, {1 / 3.0F}), 1e-6));
+}
+
+TEST_F(NarrowWeights, HalvesThatFollowFromShapesAreRoundedAsFoldingRoundsThem) {
+  const Expr third =
+      node("shapeOf", {input({3})}).cast(kFloat16).with("pow", constant(from_floats(kFloat16, {}, {-1})));
+  for (const bool optimize : {false, true})
+    EXPECT_TRUE(close(run_graph(graph_of({third.cast(kFloat32)}), inputs_, optimize)[0],
+                      f32({1}, {1365 / 4096.0F}), 0));
+}
+
 TEST_F(NarrowWeights, HalvesAreRoundedOnlyWhereTheyLeave) {
   const Expr x = input(from_floats(kFloat16, {2, 2}, {300, 400, 600, 800}));
   const Expr squares = (x * x).transpose({1, 0}).reshape(Ints{4});
