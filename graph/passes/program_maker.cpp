@@ -84,11 +84,8 @@ bool ProgramMaker::needs_port(ValueId operand) const {
 
 void ProgramMaker::absorb(NodeId id, Node& fused) {
   free_[id] = false;
-  const auto note = [&](const std::string& name) {
-    if (name != fused.name && std::ranges::count(fused.fused_from, name) == 0)
-      fused.fused_from.push_back(name);
-  };
-  note(node(id).name);
+  const std::string& name = node(id).name;
+  if (name != fused.name && std::ranges::count(fused.fused_from, name) == 0) fused.fused_from.push_back(name);
   fused.fused_from.insert(fused.fused_from.end(), node(id).fused_from.begin(), node(id).fused_from.end());
 }
 

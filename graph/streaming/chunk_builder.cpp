@@ -5,6 +5,7 @@
 
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
+#include "ops/core/narrowed.h"
 
 namespace weft::streaming {
 namespace {
@@ -18,12 +19,6 @@ Tensor joined_steps(const Tensor& earlier, const Tensor& later, int axis) {
 }
 
 }  // namespace
-
-Tensor steps_of(const Tensor& signal, int axis, int64_t first, int64_t count) {
-  Shape shape = signal.shape();
-  shape[axis] = count;
-  return signal.view(shape, signal.strides(), first * signal.stride(axis));
-}
 
 void ChunkBuilder::require_groups(const Stream& x, int64_t group) {
   if (x.steps % group != 0) throw ChunkMisfit{checked_mul(chunk_, group / std::gcd(group, x.steps))};
@@ -96,13 +91,12 @@ Stream ChunkBuilder::prefixed(const Stream& x, const Tensor& prefix) {
     y = masked(x, clone(prefix.view({}, {})));
   } else if (covered > 0) {
     const Tensor start = joined_steps(filled_steps(x, x.delay - covered, zero(x)),
-                                      streaming::steps_of(prefix, x.axis, length - covered, covered), x.axis);
+                                      narrowed(prefix, x.axis, length - covered, covered), x.axis);
     const ValueId line = after_delay_line(constant(filled_steps(x, x.steps, zero(x))), x.axis, start);
     y.value = from_start(x, steps_of(line, x.axis, 0, x.steps));
   }
   y.delay = x.delay - length;
-  if (covered < length)
-    y.head = joined_steps(streaming::steps_of(prefix, x.axis, 0, length - covered), x.head, x.axis);
+  if (covered < length) y.head = joined_steps(narrowed(prefix, x.axis, 0, length - covered), x.head, x.axis);
   return y;
 }
 

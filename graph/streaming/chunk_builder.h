@@ -78,7 +78,4 @@ class ChunkBuilder final : public GraphBuilder {
   std::unordered_map<std::string, ValueId> shared_;
 };
 
-/// A view of the steps [first, first + count).
-Tensor steps_of(const Tensor& signal, int axis, int64_t first, int64_t count);
-
 }  // namespace weft::streaming

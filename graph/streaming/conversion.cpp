@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ops/core/copy.h"
+#include "ops/core/narrowed.h"
 
 namespace weft::streaming {
 
@@ -37,7 +38,7 @@ const Tensor& StreamedNode::constant(int input) const {
 ValueId StreamedNode::steady(int input, int axis, int64_t steps) const {
   ValueId one_step = translation(input).repeated;
   if (const Tensor* whole = known(input); whole != nullptr && whole->size() > 0) {
-    const Tensor first = clone(steps_of(*whole, axis, 0, 1));
+    const Tensor first = clone(narrowed(*whole, axis, 0, 1));
     const auto repeats_first = [&](const Tensor* signal) {
       const Tensor repeated = signal != nullptr ? densified(first.broadcast_to(signal->shape())) : Tensor();
       return signal == nullptr ? one_step != kNoValue : same_constant(signal, &repeated);

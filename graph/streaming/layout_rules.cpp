@@ -6,6 +6,7 @@
 
 #include "graph/streaming/rules.h"
 #include "ops/core/copy.h"
+#include "ops/core/narrowed.h"
 
 namespace weft::streaming {
 namespace {
@@ -49,7 +50,7 @@ int64_t steady_item(const StreamedNode& n, std::string_view name, size_t place) 
 /// The signal without its first steps.
 Stream cropped(Stream x, int64_t count) {
   x.delay = checked_add(x.delay, count);
-  x.head = x.delay < 0 ? steps_of(x.head, x.axis, count, -x.delay) : Tensor();
+  x.head = x.delay < 0 ? narrowed(x.head, x.axis, count, -x.delay) : Tensor();
   return x;
 }
 

@@ -1,7 +1,6 @@
 #include "graph/streaming/timing.h"
 
-#include <charconv>
-
+#include "graph/io/numbers.h"
 #include "ops/core/error.h"
 
 namespace weft {
@@ -10,7 +9,7 @@ namespace {
 std::optional<int64_t> number_at(const Graph& graph, std::string_view key, int64_t least) {
   for (const auto& [name, text] : graph.metadata) {
     if (name != key) continue;
-    const std::optional<int64_t> number = whole_number(text);
+    const std::optional<int64_t> number = parse_number<int64_t>(text);
     if (number && *number >= least) return number;
     fail(ErrorCode::kInvalidModel, "the metadata ", quote(key), " is ", quote(text),
          "; expected a whole number of at least ", least);
@@ -42,11 +41,5 @@ std::optional<OutputTiming> output_timing(const Graph& graph, const GraphOutput&
 }
 
 int64_t least_chunk(const Graph& graph) { return number_at(graph, kLeastChunkKey, 1).value_or(1); }
-
-std::optional<int64_t> whole_number(std::string_view text) {
-  int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
 
 }  // namespace weft

@@ -26,7 +26,4 @@ std::optional<OutputTiming> output_timing(const Graph& graph, const GraphOutput&
 /// depends on no later stretch of the inputs.
 int64_t least_chunk(const Graph& graph);
 
-/// If the text is one, and nothing more.
-std::optional<int64_t> whole_number(std::string_view text);
-
 }  // namespace weft

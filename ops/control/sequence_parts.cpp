@@ -3,18 +3,13 @@
 
 #include "ops/control/sequence.h"
 #include "ops/core/copy.h"
+#include "ops/core/narrowed.h"
 
 namespace weft {
 namespace {
 
 // Even an empty part costs a few hundred bytes, so an empty tensor could otherwise take all memory.
 constexpr int64_t kMostParts = int64_t{1} << 22;
-
-Tensor part_of(const Tensor& whole, int axis, int64_t first, int64_t count) {
-  Shape shape = whole.shape();
-  shape[axis] = count;
-  return whole.view(shape, whole.strides(), first * whole.stride(axis));
-}
 
 Ints part_sizes(const Attributes& attrs, int64_t total) {
   if (attrs.has("sizes")) {
@@ -43,7 +38,7 @@ void split_into_parts(KernelContext& c) {
   int64_t first = 0;
   for (const int64_t size : part_sizes(c.attrs(), c.input().dim(axis))) {
     require(keep_axis || size == 1, "a part has size ", size, "; without 'keepDims', expected 1");
-    const Tensor part = clone(part_of(c.input(), axis, first, size));
+    const Tensor part = clone(narrowed(c.input(), axis, first, size));
     Shape shape = part.shape();
     if (!keep_axis) shape.erase(axis);
     parts.push_back(part.reshaped(shape));
@@ -79,7 +74,7 @@ void join_parts(KernelContext& c) {
   const Tensor& whole = c.allocate_output(0, shape);
   int64_t first = 0;
   for (const Tensor& part : parts) {
-    copy_elements(part, part_of(whole, axis, first, part.dim(axis)));
+    copy_elements(part, narrowed(whole, axis, first, part.dim(axis)));
     first += part.dim(axis);
   }
 }

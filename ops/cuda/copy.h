@@ -1,6 +1,7 @@
 // Moving elements on the device.
 #pragma once
 
+#include "ops/core/narrowed.h"
 #include "ops/cuda/queue.h"
 
 namespace weft::cuda {
@@ -20,13 +21,6 @@ inline Tensor scratch_copy(KernelContext& c, const Tensor& tensor, DType dtype) 
   Tensor dense = c.scratch_tensor(dtype, tensor.shape());
   convert(queue_of(c), tensor, dense);
   return dense;
-}
-
-/// The part of a tensor from `first` on along one axis.
-inline Tensor narrowed(const Tensor& tensor, int axis, int64_t first, int64_t length) {
-  Shape shape = tensor.shape();
-  shape[axis] = length;
-  return tensor.view(shape, tensor.strides(), first * tensor.stride(axis));
 }
 
 }  // namespace weft::cuda

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "ops/core/checkpoint.h"
-#include "ops/core/shape.h"
+#include "ops/index/blocks.h"
 
 namespace weft {
 
@@ -23,21 +23,18 @@ struct Lines {
 /// The lines along one axis of dense tensors that agree in all other axes.
 class LinesAlong {
  public:
-  LinesAlong(const Shape& shape, int axis)
-      : stride_(element_count(shape.slice(axis + 1, shape.size()))),
-        count_(element_count(shape.slice(0, axis)) * stride_) {}
+  LinesAlong(const Shape& shape, int axis) : around_(shape, axis) {}
 
-  int64_t count() const { return count_; }
+  int64_t count() const { return around_.outer * around_.inner; }
   /// From one element of a line to the next.
-  int64_t stride() const { return stride_; }
+  int64_t stride() const { return around_.inner; }
   /// Where a line starts, in a tensor whose lines have this length.
   int64_t start(int64_t line, int64_t length) const {
-    return line / stride_ * stride_ * length + line % stride_;
+    return line / stride() * stride() * length + line % stride();
   }
 
  private:
-  int64_t stride_;
-  int64_t count_;
+  AroundAxis around_;
 };
 
 /// Copies the first `length` elements of `count` lines, converting reals to complex numbers if need be.

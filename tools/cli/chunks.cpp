@@ -2,6 +2,7 @@
 
 #include "graph/streaming/timing.h"
 #include "ops/core/copy.h"
+#include "ops/core/narrowed.h"
 #include "tools/cli/console.h"
 
 namespace weft::cli {
@@ -9,10 +10,8 @@ namespace {
 
 /// Those of the steps [first, first + count) that there are.
 Tensor steps_of(const Tensor& signal, int axis, int64_t first, int64_t count) {
-  Shape shape = signal.shape();
-  first = std::min(first, shape[axis]);
-  shape[axis] = std::min(count, shape[axis] - first);
-  return signal.view(shape, signal.strides(), first * signal.stride(axis));
+  first = std::min(first, signal.dim(axis));
+  return narrowed(signal, axis, first, std::min(count, signal.dim(axis) - first));
 }
 
 struct Signal {

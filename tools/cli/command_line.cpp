@@ -1,9 +1,10 @@
+// Numbers are read by parse_number, because CLI11's own conversions follow the locale, and read 010 as 8.
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <charconv>
 #include <cmath>
 
+#include "graph/io/numbers.h"
 #include "ops/core/text.h"
 #include "tools/cli/command.h"
 
@@ -13,14 +14,6 @@ namespace {
 constexpr size_t kHelpColumn = 32;
 
 std::string names_in(const std::string& spelling) { return spelling.substr(0, spelling.find(' ')); }
-
-// CLI11's own conversions follow the locale, and read 010 as 8.
-template <class Number>
-std::optional<Number> parse_number(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
 
 [[noreturn]] void refuse(const std::string& spelling, std::string_view expected, std::string_view given) {
   throw UsageError(str(names_in(spelling), ": expected ", expected, ", got ", quote(given)));

@@ -1,11 +1,11 @@
 #include <cmath>
 
+#include "graph/io/numbers.h"
 #include "graph/io/paths.h"
 #include "graph/load.h"
 #include "graph/passes/compress_weights.h"
 #include "graph/passes/pipeline.h"
 #include "graph/streaming/streaming.h"
-#include "graph/streaming/timing.h"
 #include "ops/core/copy.h"
 #include "ops/core/type_lists.h"
 #include "runtime/device/thread_pool.h"
@@ -103,7 +103,7 @@ class Convert final : public Command {
     for (const std::string& flag : streamed_) {
       const size_t sign = flag.rfind('=');
       const std::optional<int64_t> axis =
-          sign != std::string::npos ? whole_number(flag.substr(sign + 1)) : std::nullopt;
+          sign != std::string::npos ? parse_number<int64_t>(flag.substr(sign + 1)) : std::nullopt;
       if (!axis) throw UsageError(str("--stream: expected NAME=AXIS, as in x=2, got ", quote(flag)));
       options.inputs.push_back({flag.substr(0, sign), *axis});
     }

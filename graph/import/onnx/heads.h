@@ -24,6 +24,11 @@ Expr repeat_heads(const Lowering& n, Expr shared, Expr q);
 /// the size.
 Expr scores_of(const Lowering& n, Expr q, Expr k, std::optional<double> scale);
 
+/// The attribute `scale` of ONNX Runtime's own ops, for which 0 also means the default.
+inline std::optional<double> nonzero_scale(const Lowering& n) {
+  return n.get_float("scale", 0) != 0 ? std::optional(n.get_float("scale")) : std::nullopt;
+}
+
 /// 0, 1, ... up to `count`, which has one element.
 Expr counting(const Lowering& n, Expr count);
 

@@ -116,9 +116,6 @@ class GroupQueryAttention {
 
   bool is_causal() const { return n_.get_bool("causal", true); }
   bool has_sink() const { return n_.has_input(kSink) || n_.get_int("smooth_softmax", -1) == 1; }
-  std::optional<double> scale() const {
-    return n_.get_float("scale", 0) != 0 ? std::optional(n_.get_float("scale")) : std::nullopt;
-  }
 
   /// What is added to the scores.
   Expr mask(DType dtype) const {
@@ -137,13 +134,13 @@ class GroupQueryAttention {
   Expr fused(Expr q, Expr k, Expr v) const {
     // The mask hides all that this does, but this saves the work.
     Attributes attrs{{"causal", is_causal()}, {"past", (total_ - tokens_).fed()}};
-    if (const std::optional<double> factor = scale()) attrs.set("scale", *factor);
+    if (const std::optional<double> factor = nonzero_scale(n_)) attrs.set("scale", *factor);
     return n_.add("attention", {q, k, v, mask(q.dtype())}, attrs);
   }
 
   Expr written_out(Expr q, Expr k, Expr v) const {
     const double cap = n_.get_float("softcap", 0);
-    const Expr products = scores_of(n_, q.widened(), k.widened(), scale());
+    const Expr products = scores_of(n_, q.widened(), k.widened(), nonzero_scale(n_));
     Expr scores = (cap > 0 ? (products / cap).apply("tanh") * cap : products) + mask(products.dtype());
     if (has_sink()) {
       const Expr sink =

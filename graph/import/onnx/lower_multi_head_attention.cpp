@@ -62,8 +62,7 @@ void attend(Lowering& n, const Heads& heads, Expr padding, Expr bias, bool one_k
   const bool causal = n.get_bool("unidirectional");
   const bool masks_itself = causal && one_key_each && !gives_scores;
   if (causal && !masks_itself) add_to_mask(causal_mask(n, heads));
-  const std::optional<double> scale =
-      n.get_float("scale", 0) != 0 ? std::optional(n.get_float("scale")) : std::nullopt;
+  const std::optional<double> scale = nonzero_scale(n);
   Attributes attrs = masks_itself ? Attributes{{"causal", true}, {"past", heads.past.fed()}} : Attributes{};
   if (scale) attrs.set("scale", *scale);
   n.set_output(

@@ -1,7 +1,6 @@
 #include "graph/import/onnx/tensors.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 #include <optional>
 
@@ -9,6 +8,7 @@
 #include "graph/import/onnx/proto.h"
 #include "graph/import/onnx/types.h"
 #include "graph/import/onnx/wire.h"
+#include "graph/io/numbers.h"
 #include "graph/io/paths.h"
 #include "ops/core/attribute.h"
 #include "ops/core/copy.h"
@@ -40,10 +40,9 @@ struct TensorReader::Parts {
     const auto entry = place.find(key);
     if (entry == place.end()) return std::nullopt;
     const std::string_view text = entry->second;
-    int64_t number = 0;
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    require(error == std::errc() && end == text.end() && number >= 0, ErrorCode::kInvalidModel, "the ", key,
-            " of its external data is ", quote(text), "; expected a number of bytes");
+    const std::optional<int64_t> number = parse_number<int64_t>(text);
+    require(number >= 0, ErrorCode::kInvalidModel, "the ", key, " of its external data is ", quote(text),
+            "; expected a number of bytes");
     return number;
   }
 
