@@ -138,6 +138,17 @@ NB_MODULE(_native, module) {
           "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none())
       .def("link_state", &Runner::link_state, "output"_a, "input"_a)
       .def("reset_state", [](Runner& self) { self.idle_context().reset_state(); })
+      .def("save_state",
+           [](Runner& self) {
+             const std::string saved = self.idle_context().save_state();
+             return nb::bytes(saved.data(), saved.size());
+           })
+      .def(
+          "restore_state",
+          [](Runner& self, const nb::bytes& saved) {
+            self.idle_context().restore_state({saved.c_str(), saved.size()});
+          },
+          "saved"_a)
       .def(
           "set_seed", [](Runner& self, uint64_t seed) { self.idle_context().set_seed(seed); }, "seed"_a)
       .def("cancel", &Runner::cancel)

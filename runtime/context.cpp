@@ -7,7 +7,6 @@
 #include "runtime/device/float_mode.h"
 #include "runtime/execute/frame.h"
 #include "runtime/overlap.h"
-#include "runtime/plan/growth.h"
 
 namespace weft {
 namespace {
@@ -15,10 +14,6 @@ namespace {
 bool follows_advice(const Shape& shape, const Shape& advised) {
   const auto fits = [](int64_t size, int64_t wanted) { return wanted < 0 || size == wanted; };
   return std::equal(shape.begin(), shape.end(), advised.begin(), advised.end(), fits);
-}
-
-void check_index(size_t index, size_t count, std::string_view what) {
-  require(index < count, "there is no ", what, ' ', index, "; the model has ", count);
 }
 
 }  // namespace
@@ -37,6 +32,10 @@ Context::Context(std::shared_ptr<const Model> model)
 
 Context::~Context() {
   if (GpuWorkspace* gpu = workspace_->gpu()) gpu->settle_quietly();
+}
+
+void Context::check_index(size_t index, size_t count, std::string_view what) {
+  require(index < count, "there is no ", what, ' ', index, "; the model has ", count);
 }
 
 void Context::check_device_tensor(const Tensor& tensor, Memory memory) const {
@@ -58,7 +57,10 @@ void Context::warn_once(std::string warning) {
 std::shared_ptr<const Storage> Context::lender_of(const Tensor& tensor) const {
   if (!has_run_ || tensor.size() == 0) return nullptr;
   if (std::shared_ptr<const Storage> storage = frame_->output_storage_at(tensor.bytes())) return storage;
-  for (const Output& output : outputs_) {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    const Output& output = outputs_[i];
+    if (const Tensor& result = frame_->output(i); result.owner() && may_overlap(result, tensor))
+      return result.owner();
     if (may_overlap(output.moved, tensor)) return output.moved.owner();
     if (output.lender && may_overlap(output.bound, tensor)) return output.lender;
   }
@@ -124,86 +126,6 @@ void Context::leave_output_in(size_t index, Memory memory) {
 Memory Context::output_memory(size_t index) const {
   check_index(index, outputs_.size(), "output");
   return outputs_[index].memory;
-}
-
-void Context::link_state(size_t output, size_t input) {
-  check_index(output, outputs_.size(), "output");
-  check_index(input, inputs_.size(), "input");
-  const ValueType& from = model_->output_type(output);
-  const ValueType& to = model_->input_type(input);
-  if (!can_feed(from, to)) {
-    fail("output ", quote(model_->graph().outputs[output].name), " is ", model_->describe(from),
-         ", so it cannot feed input ", quote(model_->graph().inputs[input].name), ", which is ",
-         model_->describe(to));
-  }
-  inputs_[input].fed_by = output;
-  outputs_[output].linked = true;
-  frame_->offer_memory(output, nullptr);
-  frame_->expect_feedback(output, input);
-  bindings_changed_ = true;
-}
-
-void Context::reset_state() {
-  for (Input& input : inputs_) input.carried = {};
-  bindings_changed_ = true;
-}
-
-// Zeros. A named size, such as the batch, is that of another input. Any other free size is 0: an empty cache.
-Tensor Context::first_state(size_t index) {
-  const ValueType& type = model_->input_type(index);
-  if (type.kind == ValueKind::kSequence) return Tensor::sequence(type.dtype, {});
-  if (!type.ranked)
-    fail("input ", quote(model_->graph().inputs[index].name),
-         " has no declared shape, so its first state must be bound");
-  const auto size_of = [&](Dim dim) -> std::optional<int64_t> {
-    if (dim.known()) return dim.value();
-    const Dim declared = as_declared(dim);
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      const Dims& dims = model_->input_type(i).dims;
-      for (int axis = 0; axis < std::min(dims.size(), inputs_[i].bound.rank()); ++axis) {
-        if (as_declared(dims[axis]) == declared) return inputs_[i].bound.dim(axis);
-      }
-    }
-    return std::nullopt;
-  };
-  const Graph& graph = model_->graph();
-  Input& input = inputs_[index];
-  const ValueId next = graph.outputs[input.fed_by].value;
-  const int growing_axis = growth_axis(graph, next, graph.inputs[index].value);
-  Shape shape;
-  for (const Dim dim : type.dims) {
-    const std::optional<int64_t> size = size_of(dim);
-    if (!size && shape.size() != growing_axis && input.guessed_axis < 0) input.guessed_axis = shape.size();
-    shape.push_back(size.value_or(0));
-  }
-  has_guesses_ = has_guesses_ || input.guessed_axis >= 0;
-  return Tensor::zeros(type.dtype, shape);
-}
-
-std::string Context::describe_guess(size_t index) const {
-  return str("input ", quote(model_->graph().inputs[index].name),
-             " is state that was not bound, and nothing gives the size of its axis ",
-             inputs_[index].guessed_axis, ", so it started as ", frame_->input(index));
-}
-
-// The guess is right for a cache, and wrong for a batch, which then fails or stays empty.
-void Context::run_from_guesses() {
-  constexpr std::string_view kCure = "; bind its first value, such as zeros of the right shape";
-  const auto is_guess = [](const Input& input) { return input.guessed_axis >= 0; };
-  try {
-    frame_->run();
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::kInvalidArgument) throw;
-    fail(error.what(), ". Note that ",
-         describe_guess(std::ranges::find_if(inputs_, is_guess) - inputs_.begin()), kCure);
-  }
-  const auto is_empty = [](const Input& input) { return input.bound.defined() && input.bound.size() == 0; };
-  if (std::ranges::any_of(inputs_, is_empty)) return;
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (!is_guess(inputs_[i]) || frame_->output(inputs_[i].fed_by).size() > 0) continue;
-    workspace_->settle();
-    fail(describe_guess(i), " and would stay empty", kCure);
-  }
 }
 
 void Context::ready_inputs() {
@@ -311,16 +233,6 @@ void Context::finish_outputs() {
   }
 }
 
-void Context::commit() {
-  for (Input& input : inputs_) {
-    if (input.fed_by == kNotLinked) continue;
-    input.carried = frame_->output(input.fed_by);
-    input.carried_memory = frame_->output_memory(input.fed_by);
-    bindings_changed_ = true;
-  }
-  has_outputs_ = true;
-}
-
 void Context::submit() {
   const Allocator::Scope scope(*allocator_);
   const auto forget_cancellation = [](Interrupt* interrupt) { interrupt->clear(); };
@@ -341,6 +253,7 @@ void Context::submit() {
     bindings_changed_ = false;
   }
   has_guesses_ ? run_from_guesses() : frame_->run();
+  check_capacities();
   finish_outputs();
 }
 
@@ -367,7 +280,7 @@ void Context::synchronize() { workspace_->settle(); }
 const Tensor& Context::output(size_t index) const {
   const Tensor& result = strided_output(index);
   const Output& output = outputs_[index];
-  if (result.dense() || output.bound.defined()) return result;
+  if ((result.dense() && !frame_->overwrites(index)) || output.bound.defined()) return result;
   const Allocator::Scope scope(*allocator_);
   if (!output.moved.defined()) output.moved = clone(result);
   return output.moved;
@@ -400,6 +313,7 @@ Allocator* Context::device_allocator() {
 void Context::trim() {
   workspace_->settle();
   for (Output& output : outputs_) output.moved = {};
+  for (Input& input : inputs_) input.zeros = input.restored = {};
   frame_->trim();
   workspace_->trim();
   bindings_changed_ = true;

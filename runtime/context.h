@@ -50,6 +50,14 @@ class Context {
   void link_state(size_t output, size_t input);
   /// Returns every linked input to that first value. State that the graph declares is linked from the start.
   void reset_state();
+  /// The state and the places of the random sequences, as bytes that any Context of the model can restore.
+  std::string save_state();
+  /// A failure changes nothing.
+  void restore_state(std::string_view bytes);
+
+  /// Rehearses runs on the bound inputs, and then resets the state and the random sequences. Later runs with
+  /// such bindings allocate nothing; if the graph rules that out, a warning says why.
+  void prepare();
 
   /// Inputs in device memory must be ready. Outputs are, on return.
   void run();
@@ -65,7 +73,8 @@ class Context {
   /// unchanged through later runs; those reuse its memory only once no copy is left.
   const Tensor& output(size_t index) const;
   const Tensor& output(std::string_view name) const { return output(model_->output_index(name)); }
-  /// The same, but state that grows is given where it lies, with gaps, instead of being copied.
+  /// The same, but state that grows is given where it lies, with gaps, instead of being copied. Later runs
+  /// may write to it, if its op overwrites (see Growth).
   const Tensor& strided_output(size_t index) const;
 
   /// Starts the sequences of random ops again, from this seed.
@@ -95,6 +104,9 @@ class Context {
     size_t fed_by = kNotLinked;
     Tensor carried;  // From the last run, if linked.
     Memory carried_memory = Memory::kHost;
+    // Kept so that the runs after a reset or a restore neither allocate nor free.
+    Tensor zeros;
+    Tensor restored;
     std::shared_ptr<const Storage> lender;  // If `bound` lies in an earlier output.
     int guessed_axis = -1;  // One that the first state leaves empty for want of a size, unless it is a cache.
   };
@@ -107,12 +119,14 @@ class Context {
     mutable Tensor moved;
   };
 
+  static void check_index(size_t index, size_t count, std::string_view what);
   void check_device_tensor(const Tensor& tensor, Memory memory) const;
   void ready_inputs();
   void place_input(size_t index);
   Tensor first_state(size_t index);
   std::string describe_guess(size_t index) const;
   void run_from_guesses();
+  void check_capacities();
   void check_named_dims();
   void warn_once(std::string warning);
   std::shared_ptr<const Storage> lender_of(const Tensor& tensor) const;

@@ -21,6 +21,8 @@ set_property(SOURCE cli/command_line.cpp PROPERTY COMPILE_DEFINITIONS WEFT_VERSI
 set_property(SOURCE cli/command_line.cpp PROPERTY COMPILE_OPTIONS -Og)
 
 if(WEFT_TESTS)
-  add_executable(c_api_latency bench/c_api_latency.c)
-  target_link_libraries(c_api_latency PRIVATE Weft::weft)
+  foreach(program c_api_latency chunk_latency)
+    add_executable(${program} bench/${program}.c)
+    target_link_libraries(${program} PRIVATE Weft::weft)
+  endforeach()
 endif()

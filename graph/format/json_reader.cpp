@@ -5,6 +5,7 @@
 #include "graph/format/json_constants.h"
 #include "graph/format/json_graph.h"
 #include "graph/format/stored_graph.h"
+#include "graph/hoist_state.h"
 #include "graph/inference.h"
 #include "graph/limit_checks.h"
 #include "graph/rebuild.h"
@@ -140,7 +141,8 @@ class GraphReader {
     for (const auto& [name, definition] : outputs_) {
       if (definition->value != kNoValue) builder_.output(name, definition->value);
     }
-    if (!state.empty()) on_line(state[0], [&] { declare_state(graph_, state.size()); });
+    for (const GraphOutput& next : hoisted_) builder_.output(next.name, next.value);
+    on_line(state.empty() ? root_ : state[0], [&] { declare_state(graph_, state.size() + hoisted_.size()); });
     return std::move(graph_);
   }
 
@@ -183,7 +185,7 @@ class GraphReader {
     ValueType type;
     Definition& definition = within(entry, is_state ? "state" : "input", [&]() -> Definition& {
       if (is_state) {
-        entry.allow_keys({"name", "dtype", "shape", "sequence", "first", "next"});
+        entry.allow_keys({"name", "dtype", "shape", "sequence", "first", "next", "capacity"});
       } else {
         entry.allow_keys({"name", "dtype", "shape", "sequence", "optional", "default", "advisedShape"});
       }
@@ -198,6 +200,10 @@ class GraphReader {
         input.default_value = read_constant(*value);
         require(conforms(input.default_value, type), "its ", is_state ? "first value" : "default", " is ",
                 input.default_value, "; expected ", type);
+      }
+      if (const JsonValue* capacity = entry.find("capacity")) {
+        input.capacity = capacity->as_int();
+        if (input.capacity < 1) capacity->fail_to_be("a positive length");
       }
       std::vector<std::string> unused_names;
       if (const JsonValue* shape = entry.find("advisedShape")) {
@@ -321,8 +327,9 @@ class GraphReader {
     const std::span<const JsonValue> names = entry.at("outputs").as_list();
     Node node = within(entry, "node", [&] { return read_node(entry); });
     if (node.name.empty() && !names.empty()) node.name = name_or_none(names[0]);
-    const std::vector<ValueId> outputs = on_line(
-        entry, [&] { return builder_.add_node(std::move(node), static_cast<int>(names.size())).outputs; });
+    const std::vector<ValueId> outputs = on_line(entry, [&] {
+      return add_with_hoisted_state(builder_, std::move(node), static_cast<int>(names.size()), hoisted_);
+    });
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (name_or_none(names[i]).empty()) continue;
       builder_.set_name(outputs[i], names[i].as_string());
@@ -349,7 +356,6 @@ class GraphReader {
       }
     }
     for (const JsonValue& subgraph : entry.list_at("subgraphs")) {
-      require(subgraph.list_at("state").empty(), "a subgraph declares state; only the outermost graph may");
       node.subgraphs.push_back(std::make_shared<const Graph>(GraphReader(subgraph, source_).read({})));
     }
     return node;
@@ -363,6 +369,7 @@ class GraphReader {
   std::vector<Mark> marks_;
   std::unordered_map<std::string_view, Definition> definitions_;
   std::vector<std::pair<std::string_view, Definition*>> outputs_;
+  std::vector<GraphOutput> hoisted_;  // The next values of its subgraphs' state.
 };
 
 }  // namespace

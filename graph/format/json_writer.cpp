@@ -74,6 +74,7 @@ class GraphWriter {
     if (type.kind == ValueKind::kSequence) entry.flag("sequence", true);
     if (type.optional) entry.flag("optional", true);
     if (input.advised_shape) entry.add("advisedShape", str(*input.advised_shape));
+    if (input.capacity > 0) entry.add("capacity", str(input.capacity));
     if (input.default_value.defined()) {
       JsonObject value;
       write_json_constant(value, input.default_value, input.name, path_);

@@ -17,6 +17,11 @@ Dims dims_of_stored(const Shape& sizes) {
   return dims;
 }
 
+DType dtype_of_stored(int64_t number) {
+  require(number > 0 && number < kDTypeCount, ErrorCode::kUnsupported, "unknown dtype number ", number);
+  return static_cast<DType>(number);
+}
+
 void check_device_name(std::string_view device) {
   constexpr std::string_view kPrefix = "cuda:";
   constexpr size_t kMostDigits = 4;

@@ -14,6 +14,9 @@ Shape stored_shape(const Dims& dims);
 /// Fails on a size below kFreeSize.
 Dims dims_of_stored(const Shape& sizes);
 
+/// Fails on a number that is no dtype.
+DType dtype_of_stored(int64_t number);
+
 /// Fails unless `device` is empty, "cpu", "cuda" or "cuda:N".
 void check_device_name(std::string_view device);
 /// Fails on far more attributes than the op has, which would take quadratic time to read. A few spare ones

@@ -27,11 +27,6 @@ uint32_t size_of(const List<T>* list) {
   return list != nullptr ? list->size() : 0;
 }
 
-DType dtype_of(int64_t number) {
-  require(number > 0 && number < kDTypeCount, ErrorCode::kUnsupported, "unknown dtype number ", number);
-  return static_cast<DType>(number);
-}
-
 // The nodes that the values named in `fetch` depend on; or all, if a name is unknown or there is none.
 std::vector<bool> needed_nodes(const schema::Graph& graph, const std::vector<std::string>& fetch) {
   std::vector<bool> all(graph.nodes()->size(), true);
@@ -148,7 +143,7 @@ class GraphDecoder {
     input.name = text(stored.name());
     ValueType type;
     const auto read = [&] {
-      const DType dtype = dtype_of(static_cast<int>(stored.dtype()));
+      const DType dtype = dtype_of_stored(static_cast<int>(stored.dtype()));
       type = stored.shape() != nullptr ? ValueType(dtype, dims_of_stored(shape(stored.shape())))
                                        : ValueType(dtype);
       if (stored.sequence()) type.kind = ValueKind::kSequence;
@@ -158,6 +153,8 @@ class GraphDecoder {
         input.default_value = read_data(*stored.default_value());
       }
       if (stored.advised_shape() != nullptr) input.advised_shape = shape(stored.advised_shape());
+      input.capacity = stored.capacity();
+      require(input.capacity >= 0, "its capacity is ", input.capacity, "; expected a length");
     };
     with_context([&] { return str("input ", quote(input.name)); }, read);
     return builder.input(std::move(input), type);
@@ -226,7 +223,7 @@ class GraphDecoder {
   Attribute read_program(const schema::Program& stored) {
     std::vector<DType> inputs;
     for (const schema::DType dtype : numbers(stored.inputs()))
-      inputs.push_back(dtype_of(static_cast<int64_t>(dtype)));
+      inputs.push_back(dtype_of_stored(static_cast<int64_t>(dtype)));
     std::vector<Tensor> literals;
     for (uint32_t i = 0; i < size_of(stored.literals()); ++i)
       literals.push_back(read_data(*stored.literals()->Get(i)));
@@ -247,7 +244,7 @@ class GraphDecoder {
     switch (stored.kind()) {
       case Kind::Bool: return stored.integer() != 0;
       case Kind::Int: return stored.integer();
-      case Kind::DType: return dtype_of(stored.integer());
+      case Kind::DType: return dtype_of_stored(stored.integer());
       case Kind::Fed: return Fed{value_at(values, stored.integer())};
       case Kind::String: return text(stored.text());
       case Kind::Ints: return numbers(stored.ints());
@@ -262,7 +259,7 @@ class GraphDecoder {
   }
 
   Tensor read_data(const schema::Data& stored) {
-    const DType dtype = dtype_of(static_cast<int>(stored.dtype()));
+    const DType dtype = dtype_of_stored(static_cast<int>(stored.dtype()));
     std::vector<Tensor> tensors;
     for (const auto* elements : *stored.tensors()) tensors.push_back(read_elements(*elements, dtype));
     if (stored.kind() == schema::ValueKind::Sequence) return Tensor::sequence(dtype, std::move(tensors));

@@ -99,7 +99,8 @@ class GraphEncoder {
                                type.ranked ? vector<int64_t>(stored_shape(type.dims)) : 0,
                                texts(input.dim_names), type.kind == ValueKind::kSequence, type.optional,
                                input.default_value.defined() ? add_data(input.default_value) : 0,
-                               input.advised_shape ? vector<int64_t>(*input.advised_shape) : 0);
+                               input.advised_shape ? vector<int64_t>(*input.advised_shape) : 0,
+                               input.capacity);
   }
 
   Offset<schema::Node> add_node(const Graph& graph, const Node& node, const Numbers& numbers) {

@@ -76,6 +76,16 @@ std::optional<WithNumber> as_offset(const Rewriter& r, const Node* node) { retur
 
 std::optional<WithNumber> as_power(const Rewriter& r, const Node* node) { return read_as<powers>(r, node); }
 
+Shape permutation(const Rewriter& r, const Node& transpose) {
+  const int rank = r.rank(transpose.output());
+  Shape order;
+  for (int axis = 0; axis < rank; ++axis) {
+    order.push_back(transpose.attrs.has("perm") ? normalize_axis(transpose.attrs.get_ints("perm")[axis], rank)
+                                                : rank - 1 - axis);
+  }
+  return order;
+}
+
 bool broadcasts_into(const Dims& part, const Dims& whole) {
   if (part.size() > whole.size()) return false;
   for (int back = 1; back <= part.size(); ++back) {

@@ -20,6 +20,9 @@ std::optional<WithNumber> as_offset(const Rewriter& r, const Node* node);
 /// The same, as value to the power of number.
 std::optional<WithNumber> as_power(const Rewriter& r, const Node* node);
 
+/// The axis of its input that each axis of a `transpose` comes from.
+Shape permutation(const Rewriter& r, const Node& transpose);
+
 /// Whether `part` certainly broadcasts to `whole` and leaves it as it is.
 bool broadcasts_into(const Dims& part, const Dims& whole);
 

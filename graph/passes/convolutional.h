@@ -10,6 +10,10 @@ namespace weft {
 /// arithmetic after it.
 void fold_into_conv(Graph& graph, const PassOptions& options);
 
+/// On the CPU: a convolution whose filters are a windowed Fourier basis becomes an `stft`, if that is
+/// quicker.
+void transform_fourier_filters(Graph& graph, const PassOptions& options);
+
 /// On the CPU: float32 convolutions and pools work channels-last, between two transposes. The
 /// second is moved on past whatever can work in either layout, until it meets the next one's first, and both
 /// vanish.

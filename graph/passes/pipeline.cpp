@@ -69,6 +69,7 @@ constexpr Pass kDevicePasses[] = {
     WEFT_PASS(tabulate_bytes),
     WEFT_PASS(pack_integer_products),
     WEFT_PASS(widen_depthwise_integers),
+    WEFT_PASS(transform_fourier_filters),
     WEFT_PASS(expand_power_spectra),
     WEFT_PASS(use_channels_last),
     WEFT_PASS(merge_duplicates),  // The packing of shared weights.

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/passes/arithmetic.h"
 #include "graph/passes/generic.h"
 #include "graph/pattern.h"
 #include "graph/shape_arithmetic.h"
@@ -7,16 +8,6 @@
 
 namespace weft {
 namespace {
-
-Shape permutation(const Rewriter& r, const Node& transpose) {
-  const int rank = r.rank(transpose.output());
-  Shape order;
-  for (int axis = 0; axis < rank; ++axis) {
-    order.push_back(transpose.attrs.has("perm") ? normalize_axis(transpose.attrs.get_ints("perm")[axis], rank)
-                                                : rank - 1 - axis);
-  }
-  return order;
-}
 
 bool keeps_shape(const Rewriter& r, ValueId value) {
   const ValueType& input = r.type(r.producer(value)->input(0));

@@ -194,6 +194,10 @@ WEFT_API weft_status weft_context_bind_output(weft_context* context, const char*
  * WEFT_DEVICE_CPU. */
 WEFT_API weft_status weft_context_place_output(weft_context* context, const char* name, int32_t device_type);
 
+/* Readies a context for real time. It rehearses runs on what is bound, writing to the bound outputs, and then
+ * resets the state and the random sequences. On one CPU thread, later runs with bindings of those shapes make
+ * no allocation, take no lock and make no system call. If the model rules that out, the log says why. */
+WEFT_API weft_status weft_context_prepare(weft_context* context);
 /* Returns when the outputs are complete. With shapes that it has seen before, it allocates nothing. */
 WEFT_API weft_status weft_context_run(weft_context* context);
 /* Starts a run and returns at once. Until weft_context_wait, only cancel and free may be called.
@@ -227,6 +231,11 @@ WEFT_API weft_status weft_context_output_dlpack(weft_context* context, const cha
 WEFT_API weft_status weft_context_link_state(weft_context* context, const char* output, const char* input);
 /* Returns every linked input, and the model's own state, to its first value. */
 WEFT_API weft_status weft_context_reset_state(weft_context* context);
+/* Gives the state, and the places of the random sequences, as bytes that are valid until the next such call
+ * or until the context is trimmed or freed. Any context of the same model, with the same links, can restore
+ * them. A failed restore changes nothing. */
+WEFT_API weft_status weft_context_save_state(weft_context* context, const void** data, size_t* size);
+WEFT_API weft_status weft_context_restore_state(weft_context* context, const void* data, size_t size);
 /* Restarts the sequences of random ops. A new context has the seed 0. */
 WEFT_API weft_status weft_context_set_seed(weft_context* context, uint64_t seed);
 

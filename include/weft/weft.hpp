@@ -190,6 +190,16 @@ class Context : public detail::Handle<weft_context, weft_context_free> {
     check(weft_context_link_state(get(), output, input));
   }
   void reset_state() { check(weft_context_reset_state(get())); }
+  std::string save_state() {
+    const void* data = nullptr;
+    size_t size = 0;
+    check(weft_context_save_state(get(), &data, &size));
+    return {static_cast<const char*>(data), size};
+  }
+  void restore_state(const std::string& saved) {
+    check(weft_context_restore_state(get(), saved.data(), saved.size()));
+  }
+  void prepare() { check(weft_context_prepare(get())); }
   void set_seed(uint64_t seed) { check(weft_context_set_seed(get(), seed)); }
 
   void set_memory_cap(int64_t bytes) { check(weft_context_set_memory_cap(get(), bytes)); }

@@ -5,6 +5,8 @@
 #include "ops/blas/openblas.h"
 #include "ops/blas/sgemm.h"
 #include "ops/core/copy.h"
+#include "ops/core/lock_notice.h"
+#include "ops/core/type_lists.h"
 
 namespace weft {
 namespace {
@@ -14,6 +16,8 @@ constexpr int64_t kTaskWork = int64_t{1} << 17;
 /// OpenBLAS packs both factors anew for each block of the result, so blocks are large.
 constexpr int64_t kBlockRows = 512;
 constexpr int64_t kBlockColumns = 256;
+/// With no more multiplications than this, plain loops are done before OpenBLAS has taken its locks.
+constexpr int64_t kTinyWork = 256;
 
 // How many products of this size make one task.
 int64_t products_per_task(int64_t m, int64_t n, int64_t k) {
@@ -74,6 +78,43 @@ void make_readable(KernelContext& c, Factor& factor) {
   factor.tensor = dense;
 }
 
+template <class T>
+void multiply_tiny(const GemmArguments& g) {
+  const auto element = [](const BlasMatrix& matrix, int64_t row, int64_t column) {
+    const bool plain = matrix.op == Transposition::kNone;
+    const T value = reinterpret_cast<const T*>(
+        matrix.data)[plain ? row + column * matrix.leading : column + row * matrix.leading];
+    if constexpr (kIsComplex<T>) return matrix.op == Transposition::kConjugate ? conj(value) : value;
+    return value;
+  };
+  const auto times = [](Complex128 factor, T x) {
+    if constexpr (kIsComplex<T>) {
+      return factor == 1 ? x : x * T{static_cast<RealOf<T>>(factor.re), static_cast<RealOf<T>>(factor.im)};
+    } else {
+      return x * factor.re;
+    }
+  };
+  for (int64_t j = 0; j < g.n; ++j) {
+    for (int64_t i = 0; i < g.m; ++i) {
+      T sum = 0;
+      for (int64_t at = 0; at < g.k; ++at) sum = sum + element(g.a, i, at) * element(g.b, at, j);
+      T& y = reinterpret_cast<T*>(g.c)[i + j * g.c_leading];
+      if (g.k > 0) sum = times(g.alpha, sum);
+      y = g.beta == 0 ? sum : sum + times(g.beta, y);
+    }
+  }
+}
+
+void multiply_tiny_matrices(KernelContext& c, const MatrixProduct& product) {
+  const DType dtype = product.y.dtype();
+  const auto multiply = dtype == DType::kFloat64     ? multiply_tiny<double>
+                        : dtype == DType::kComplex64 ? multiply_tiny<Complex64>
+                                                     : multiply_tiny<Complex128>;
+  c.parallel_ranges(product.batch(), kTaskWork / kTinyWork, [&](int64_t begin, int64_t end, int /*worker*/) {
+    for (int64_t index = begin; index < end; ++index) multiply(gemm_arguments(product, index));
+  });
+}
+
 // Nothing can stop a call, so each takes only a few milliseconds.
 void call_in_pieces(const GemmArguments& block) {
   constexpr int64_t kCallBytes = int64_t{1} << 28;  // Of the factors' elements, each time they are used.
@@ -87,6 +128,7 @@ void call_in_pieces(const GemmArguments& block) {
 
 // The blocks depend on the shape alone, so the results do not depend on the number of threads.
 void multiply_with_openblas(KernelContext& c, const MatrixProduct& product) {
+  c.services().resource<LockNotice>().reason = "a float64 or complex matrix product calls OpenBLAS";
   const GemmArguments first = gemm_arguments(product, 0);
   const int64_t down = ceil_div(first.m, kBlockRows);
   const int64_t blocks = down * ceil_div(first.n, kBlockColumns);
@@ -114,7 +156,8 @@ void multiply_matrices(KernelContext& c, MatrixProduct product, const simd::Fini
   }
   make_readable(c, product.a);
   make_readable(c, product.b);
-  multiply_with_openblas(c, product);
+  const bool is_tiny = product.m() * product.n() <= kTinyWork / std::max<int64_t>(product.k(), 1);
+  is_tiny ? multiply_tiny_matrices(c, product) : multiply_with_openblas(c, product);
 }
 
 }  // namespace weft

@@ -199,6 +199,11 @@ OpBuilder& OpBuilder::joins() {
   return strided().writes_strided();
 }
 
+OpBuilder& OpBuilder::grows(Growth growth) {
+  op_.growth = growth;
+  return strided();
+}
+
 OpBuilder& OpBuilder::writes_strided(bool (*accepts)(const StridedOutput&)) {
   op_.writes_strided = accepts;
   return *this;

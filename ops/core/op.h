@@ -107,6 +107,9 @@ class OpBuilder {
   /// Its output is its inputs end to end, `along` its axis if it has several. The planner may have one
   /// written straight to its place, which the kernel must then leave alone.
   OpBuilder& joins();
+  /// Its output starts with its first input, as a KV cache does with its past. The CPU kernel takes an output
+  /// with gaps after each run of that axis, which may lie where the input does.
+  OpBuilder& grows(Growth growth);
   /// The kernels can write an output of any strides, or of those that `accepts`.
   OpBuilder& writes_strided(bool (*accepts)(const StridedOutput&) = [](const StridedOutput&) {
     return true;

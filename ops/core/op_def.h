@@ -89,6 +89,12 @@ struct StridedOutput {
   const Tensor& output;
 };
 
+/// How an op's output continues its first input. See OpBuilder::grows.
+struct Growth {
+  int64_t (*axis)(const Attributes&) = nullptr;
+  bool overwrites = false;  ///< It may also replace the input's last part.
+};
+
 struct OpDef {
   static constexpr int kNoInput = -1;
   static constexpr int kAnyInput = -2;
@@ -124,6 +130,7 @@ struct OpDef {
   NamedAxes named_axes;
   AxisFlow (*axis_flow)(const ShapeContext&, int axis) = nullptr;
   bool joins = false;
+  Growth growth;
   bool (*writes_strided)(const StridedOutput&) = nullptr;
   bool takes_epilogue = false;
   bool (*adds_residual)(const Attributes&) = nullptr;

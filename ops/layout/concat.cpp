@@ -47,6 +47,7 @@ WEFT_DECLARE_OP(concat) {
       .shape(joined_shape)
       .along({"axis"})
       .joins()
+      .grows({[](const Attributes& attrs) { return attrs.get_int("axis"); }})
       .cpu(concat);
 }
 

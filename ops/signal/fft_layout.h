@@ -1,4 +1,4 @@
-// From the Fourier ops to the batches of one-dimensional transforms that FFTW and cuFFT both take. Nothing
+// From the Fourier ops to the batches of one-dimensional transforms that cuFFT takes. Nothing
 // here reads an element, so the tensors may be on any device.
 #pragma once
 
@@ -40,7 +40,7 @@ Dims fft_shape(FftKind kind, const ShapeContext& c);
 /// The passes, in order, that make up such a node.
 PerAxis<FftPass> fft_passes(FftKind kind, const KernelContext& c);
 
-/// The "advanced layout" of both libraries: value j of transform b lies at b·distance + j·stride, counted in
+/// The "advanced layout" of cuFFT: value j of transform b lies at b·distance + j·stride, counted in
 /// elements of that side's own type.
 struct FftLayout {
   FftKind kind;

@@ -2,10 +2,12 @@
 // fft_pass.cpp), which is quicker than FFTW's own unless it may time its plans.
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
 #include <memory>
 
-#include "ops/signal/fft_layout.h"
+#include "ops/core/checked.h"
+#include "ops/core/dtype.h"
+#include "ops/core/scalars.h"
 
 namespace weft {
 
@@ -19,13 +21,18 @@ class FftPlan {
   FftPlan& operator=(const FftPlan&) = delete;
   virtual ~FftPlan() = default;
 
-  /// Unnormalised and out of place; the input is kept. Threads may share a plan, each with its own `work`.
-  virtual void execute(const void* input, void* output, std::byte* work) const = 0;
-  virtual int64_t work_bytes() const { return 0; }
+  /// Unnormalised and out of place; the input is kept. It allocates nothing, so threads may share a plan.
+  virtual void execute(const void* input, void* output) const = 0;
 };
 
-/// A plan for a layout of the kind kForward or kInverse, from fftw.cpp or kiss.cpp as the build chose.
-std::unique_ptr<FftPlan> plan_fft(const FftLayout& layout);
+/// FFTW allocates as it transforms some lengths beyond this.
+constexpr int64_t kLongestPlan = int64_t{1} << 16;
+
+// These two come from fftw.cpp or kiss.cpp, as the build chose.
+/// The largest prime that may divide the length of a plan.
+int64_t largest_radix();
+/// For `count` dense lines of n complex numbers, whose parts are float32 or float64.
+std::unique_ptr<FftPlan> plan_fft(DType precision, bool inverse, int64_t n, int64_t count);
 
 /// The least length at or above n that has no prime factor over 5. Every library is quick at those.
 int64_t smooth_length(int64_t n);

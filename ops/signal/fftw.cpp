@@ -17,32 +17,32 @@ Mutex::Lock lock_planner() {
 template <class Value, auto kPlan, auto kExecute, auto kDestroy>
 class FftwPlan final : public FftPlan {
  public:
-  explicit FftwPlan(const FftLayout& layout) : plan_(make(layout)) {
-    require(plan_ != nullptr, ErrorCode::kUnsupported, "FFTW has no plan for the length ", layout.n);
+  FftwPlan(bool inverse, int64_t n, int64_t count) : plan_(make(inverse, n, count)) {
+    require(plan_ != nullptr, ErrorCode::kUnsupported, "FFTW has no plan for the length ", n);
   }
   ~FftwPlan() override {
     const auto lock = lock_planner();
     kDestroy(plan_);
   }
 
-  void execute(const void* input, void* output, std::byte* /*work*/) const override {
+  void execute(const void* input, void* output) const override {
     kExecute(plan_, static_cast<Value*>(const_cast<void*>(input)), static_cast<Value*>(output));
   }
 
  private:
   // A timed plan could round differently from run to run. An estimated one looks only at its arrays'
   // alignment.
-  static auto make(const FftLayout& layout) {
+  static auto make(bool inverse, int64_t n, int64_t count) {
     alignas(kFftAlignment) std::array<Value, 1> input{};
     alignas(kFftAlignment) std::array<Value, 1> output{};
-    const fftw_iodim64 transform{layout.n, layout.input_stride, layout.output_stride};
-    const fftw_iodim64 batch{layout.batch, layout.input_distance, layout.output_distance};
+    const fftw_iodim64 transform{n, 1, 1};
+    const fftw_iodim64 batch{count, n, n};
     const auto lock = lock_planner();
     return kPlan(1, &transform, 1, &batch, input.data(), output.data(),
-                 is_inverse(layout.kind) ? FFTW_BACKWARD : FFTW_FORWARD, FFTW_ESTIMATE | FFTW_PRESERVE_INPUT);
+                 inverse ? FFTW_BACKWARD : FFTW_FORWARD, FFTW_ESTIMATE | FFTW_PRESERVE_INPUT);
   }
 
-  decltype(make(FftLayout{})) plan_;
+  decltype(make(false, 0, 0)) plan_;
 };
 
 using SinglePlan = FftwPlan<fftwf_complex, fftwf_plan_guru64_dft, fftwf_execute_dft, fftwf_destroy_plan>;
@@ -50,9 +50,12 @@ using DoublePlan = FftwPlan<fftw_complex, fftw_plan_guru64_dft, fftw_execute_dft
 
 }  // namespace
 
-std::unique_ptr<FftPlan> plan_fft(const FftLayout& layout) {
-  if (layout.precision == DType::kFloat32) return std::make_unique<SinglePlan>(layout);
-  return std::make_unique<DoublePlan>(layout);
+// For larger ones it has algorithms that allocate in every transform.
+int64_t largest_radix() { return 31; }
+
+std::unique_ptr<FftPlan> plan_fft(DType precision, bool inverse, int64_t n, int64_t count) {
+  if (precision == DType::kFloat32) return std::make_unique<SinglePlan>(inverse, n, count);
+  return std::make_unique<DoublePlan>(inverse, n, count);
 }
 
 }  // namespace weft

@@ -161,7 +161,8 @@ void softmax_columns(const float* x, float* y, int64_t n, int64_t columns, int64
 }
 
 void exponentiate_rows(float* x, int64_t rows, int64_t n, int64_t stride, RowSummary* summaries) {
-  for (int64_t row = 0; row < rows; ++row) summaries[row].peak = peak_of(x + row * stride, n);
+  for (int64_t row = 0; row < rows; ++row)
+    summaries[row].peak = std::max(peak_of(x + row * stride, n), std::numeric_limits<float>::lowest());
   for (int64_t row = 0; row < rows; ++row, x += stride)
     summaries[row].sum = sum_exponentials(x, x, n, summaries[row].peak);
 }

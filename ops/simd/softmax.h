@@ -12,11 +12,12 @@ void softmax_rows(const float* x, float* y, int64_t rows, int64_t n, bool logari
 void softmax_columns(const float* x, float* y, int64_t n, int64_t columns, int64_t stride, bool logarithm);
 
 struct RowSummary {
-  float peak;  ///< The largest element, before.
-  float sum;   ///< Of the elements, after. NaN if the row held a NaN, or if its peak is infinite.
+  float peak;  ///< The largest element, before; or the lowest finite number.
+  float sum;   ///< Of the elements, after. NaN if the row held a NaN, or plus infinity.
 };
 
-/// The first half of a softmax: replaces each of a row's n > 0 elements x by exp(x - peak).
+/// The first half of a softmax: replaces each of a row's n > 0 elements x by exp(x - peak). A row that
+/// is all minus infinity becomes zeros.
 void exponentiate_rows(float* x, int64_t rows, int64_t n, int64_t stride, RowSummary* summaries);
 
 /// The second half, which may wait until after a linear map: divides each row by its sum.

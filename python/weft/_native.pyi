@@ -13,6 +13,10 @@ class Context:
         """From now on each run's `output` is the next run's `input`. It starts as zeros unless you pass it."""
 
     def reset_state(self) -> None: ...
+    def save_state(self) -> bytes:
+        """The state, and the places of the random sequences, for any context of this model with the same links."""
+
+    def restore_state(self, saved: bytes) -> None: ...
     def set_seed(self, seed: int) -> None:
         """Restarts the sequences of random ops."""
 

@@ -31,6 +31,7 @@ struct weft_context {
   weft::Context context;
   weft::capi::Log log;
   std::vector<bool> linked;  // By output.
+  std::string saved_state;
   weft::capi::Flight flight = weft::capi::Flight::kNone;
   uint32_t background_generation = 0;
   std::unique_ptr<weft::capi::BackgroundRun> background;
@@ -113,6 +114,14 @@ weft_status weft_context_bind_output(weft_context* context, const char* name, co
 weft_status weft_context_place_output(weft_context* context, const char* name, int32_t device_type) {
   return when_idle(context, [&](Context& c) {
     c.leave_output_in(c.model().output_index(non_null(name, "name")), to_memory(device_type));
+  });
+}
+
+weft_status weft_context_prepare(weft_context* context) {
+  return when_idle(context, [&](Context& c) {
+    c.interrupt().clear();
+    c.prepare();
+    context->log.write(c.take_warnings());
   });
 }
 
@@ -209,6 +218,22 @@ weft_status weft_context_reset_state(weft_context* context) {
   return when_idle(context, [](Context& c) { c.reset_state(); });
 }
 
+weft_status weft_context_save_state(weft_context* context, const void** data, size_t* size) {
+  return when_idle(context, [&](Context& c) {
+    non_null(data, "data");
+    non_null(size, "size");
+    context->saved_state = c.save_state();
+    *data = context->saved_state.data();
+    *size = context->saved_state.size();
+  });
+}
+
+weft_status weft_context_restore_state(weft_context* context, const void* data, size_t size) {
+  return when_idle(context, [&](Context& c) {
+    c.restore_state({static_cast<const char*>(non_null(data, "data")), size});
+  });
+}
+
 weft_status weft_context_set_seed(weft_context* context, uint64_t seed) {
   return when_idle(context, [&](Context& c) { c.set_seed(seed); });
 }
@@ -228,5 +253,8 @@ weft_status weft_context_memory(weft_context* context, int64_t* in_use, int64_t*
 }
 
 weft_status weft_context_trim(weft_context* context) {
-  return when_idle(context, [](Context& c) { c.trim(); });
+  return when_idle(context, [&](Context& c) {
+    c.trim();
+    std::string().swap(context->saved_state);
+  });
 }

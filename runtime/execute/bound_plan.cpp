@@ -5,20 +5,22 @@
 
 #include "ops/core/copy.h"
 #include "runtime/execute/gpu_submitter.h"
+#include "runtime/plan/refit.h"
 
 namespace weft {
 
 BoundPlan::BoundPlan(const Program& program, const Stage& stage, const StageOperands& operands,
-                     Workspace& workspace, FunctionRef<NodeState&(NodeId)> state_of)
+                     const Plan* previous, Workspace& workspace, FunctionRef<NodeState&(NodeId)> state_of)
     : workspace_(workspace),
-      plan_(make_plan(program, stage, operands.inputs, operands.memories, operands.growing,
-                      workspace.workers())),
+      stage_(stage),
+      draft_(make_draft(program, stage, operands, workspace.workers())),
       memories_(operands.memories) {
-  for (size_t i = 0; i < operands.inputs.size(); ++i) {
-    const Tensor& input = *operands.inputs[i];
-    keys_.push_back(stage.inputs[i].keyed ? clone(input)
-                                          : Tensor(input.dtype(), input.shape(), input.strides(), nullptr));
-  }
+  std::optional<Plan> roomy =
+      previous != nullptr ? with_elastic_buffers(draft_->plan(), *previous) : std::nullopt;
+  const bool keeps_draft = roomy.has_value();
+  plan_ = finish_plan(std::move(roomy ? *roomy : draft_->plan()), program.cpu_threads);
+  if (!keeps_draft) draft_.reset();
+  take_keys(operands);
   calls_.reserve(plan_.steps.size());
   for (const Step& step : plan_.steps) {
     if (step.kind != Step::Kind::kLaunch) {
@@ -40,6 +42,24 @@ BoundPlan::BoundPlan(const Program& program, const Stage& stage, const StageOper
 }
 
 BoundPlan::~BoundPlan() = default;
+
+void BoundPlan::take_keys(const StageOperands& operands) {
+  keys_.clear();
+  for (size_t i = 0; i < operands.inputs.size(); ++i) {
+    const Tensor& input = *operands.inputs[i];
+    keys_.push_back(stage_.inputs[i].keyed ? clone(input)
+                                           : Tensor(input.dtype(), input.shape(), input.strides(), nullptr));
+  }
+}
+
+bool BoundPlan::refit(const StageOperands& operands) {
+  const Revision* revision = operands.memories == memories_ ? draft_->revise(operands) : nullptr;
+  const auto restart = [&](int step) { calls_[step].drop_kernel_state(); };
+  if (revision == nullptr || !refit_plan(plan_, draft_->plan(), *revision, restart)) return false;
+  take_keys(operands);
+  arenas_ = {};
+  return true;
+}
 
 bool BoundPlan::suits(const StageOperands& operands) const {
   for (size_t i = 0; i < keys_.size(); ++i) {

@@ -31,6 +31,8 @@ class Call final : public Launch {
                       });
   }
 
+  void drop_kernel_state() { instance_.reset(); }
+
   std::string describe() const override { return describe_call(graph_.nodes[step_.node], inputs_); }
 
   NodeRun describe_run(std::string_view device) const {

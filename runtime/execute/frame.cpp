@@ -66,7 +66,7 @@ Frame::Frame(const Program& program, Workspace& workspace)
   for (const auto& [node, subprograms] : program.subprograms) {
     const auto& caller = states_[node] = std::make_unique<Caller>();
     for (const auto& subprogram : subprograms)
-      caller->frames.push_back(std::make_unique<Frame>(*subprogram, workspace));
+      caller->frames.emplace_back(std::make_unique<Frame>(*subprogram, workspace))->expect_any_feedback();
   }
 }
 
@@ -81,14 +81,29 @@ void Frame::want_output_in(size_t index, Memory memory) {
 
 void Frame::expect_feedback(size_t output, size_t input) {
   const ValueId value = graph_.outputs[output].value;
-  if (workspace_.gpu() != nullptr || slot(value).start != nullptr ||
-      !extends(graph_, value, graph_.inputs[input].value))
-    return;
-  slot(value).start = &this->input(input);
+  if (extending_op(graph_, value, graph_.inputs[input].value) != nullptr) grow_in_place(value, input);
+}
+
+// A subgraph cannot tell which results will come back, nor who else reads its arguments.
+void Frame::expect_any_feedback() {
+  for (const GraphOutput& output : graph_.outputs) {
+    for (size_t i = 0; i < graph_.inputs.size(); ++i) {
+      const ValueId input = graph_.inputs[i].value;
+      const OpDef* op = extending_op(graph_, output.value, input);
+      if (op != nullptr && !op->growth.overwrites && !graph_.values[input].type.static_shape())
+        grow_in_place(output.value, i);
+    }
+  }
+}
+
+void Frame::grow_in_place(ValueId value, size_t input) {
+  if (workspace_.gpu() != nullptr || slot(value).start != nullptr) return;
   const NodeId producer = graph_.values[value].producer;
+  slot(value).start = &this->input(input);
+  slot(value).overwritten = graph_.nodes[producer].op->growth.overwrites;
   size_t stage = 0;
   while (program_.stages[stage].end <= producer) ++stage;
-  stages_[stage].operands.growing.push_back(value);
+  stages_[stage].operands.growing.push_back({value, graph_.inputs[input].capacity});
   stages_[stage].plans.clear();
 }
 
@@ -102,6 +117,22 @@ NodeState& Frame::state_of(NodeId node) {
   return found == states_.end() ? stateless_ : *found->second;
 }
 
+// Plans are kept for shapes that come back. Those of state that grows do not, nor those that fill the cache.
+std::unique_ptr<BoundPlan> Frame::adapt_or_plan(const Stage& stage, StageState& state) {
+  auto& plans = state.plans;
+  const bool drifts = !state.operands.growing.empty() || plans.size() == kPlansPerStage;
+  const Plan* previous = drifts && !plans.empty() ? &plans.front()->plan() : nullptr;
+  std::unique_ptr<BoundPlan> elastic;
+  if (const auto found = std::ranges::find_if(plans, &BoundPlan::elastic); found != plans.end()) {
+    elastic = std::move(*found);
+    plans.erase(found);
+    if (elastic->refit(state.operands)) return elastic;
+    previous = &elastic->plan();
+  }
+  const auto node_state = [this](NodeId node) -> NodeState& { return state_of(node); };
+  return std::make_unique<BoundPlan>(program_, stage, state.operands, previous, workspace_, node_state);
+}
+
 BoundPlan& Frame::plan_for(const Stage& stage, StageState& state) {
   if (workspace_.gpu() != nullptr) {
     std::vector<Memory>& memories = state.operands.memories;
@@ -113,10 +144,9 @@ BoundPlan& Frame::plan_for(const Stage& stage, StageState& state) {
   auto found =
       std::find_if(plans.begin(), plans.end(), [&](const auto& plan) { return plan->suits(state.operands); });
   if (found == plans.end()) {
+    std::unique_ptr<BoundPlan> plan = adapt_or_plan(stage, state);
     if (plans.size() == kPlansPerStage) plans.pop_back();
-    const auto node_state = [this](NodeId node) -> NodeState& { return state_of(node); };
-    found = plans.insert(
-        plans.end(), std::make_unique<BoundPlan>(program_, stage, state.operands, workspace_, node_state));
+    found = plans.insert(plans.end(), std::move(plan));
   }
   std::rotate(plans.begin(), found, found + 1);
   return *plans.front();
@@ -129,8 +159,8 @@ void Frame::provide_memory(Slot& slot, const Tensor& layout, const Shape& room) 
   }
   auto& [buffer, other] = slot.buffers;
   // Only the latest result may be extended: nobody holds a view of what lies beyond it.
-  const bool appends = slot.start != nullptr && buffer && slot.value.owner() == buffer && slot.room == room &&
-                       same_elements(*slot.start, slot.value);
+  const bool appends = slot.start != nullptr && buffer && buffer->data() == slot.latest.bytes() &&
+                       slot.room == room && same_elements(*slot.start, slot.latest);
   slot.value = layout;
   slot.room = room;
   if (appends) {
@@ -141,6 +171,7 @@ void Frame::provide_memory(Slot& slot, const Tensor& layout, const Shape& room) 
     reserve(buffer, byte_size(layout.dtype(), element_count(room)), workspace_.allocator(slot.memory));
   }
   slot.value.rebind(buffer->data());
+  if (slot.start != nullptr) slot.latest = slot.value;
   slot.value.set_owner(buffer);
 }
 
@@ -237,14 +268,19 @@ std::vector<const Plan*> Frame::plans() {
   return latest;
 }
 
-void Frame::reseed() {
+void Frame::for_each_random_node(FunctionRef<void(uint64_t key, NodeState& state)> visit) {
   for (const auto& [node, caller] : states_) {
     const auto key = program_.random_keys.find(node);
-    if (key != program_.random_keys.end())
-      caller->seed = key->second + workspace_.seed * 0x9e3779b97f4a7c15ULL;
-    caller->position = 0;
-    for (const auto& frame : caller->frames) frame->reseed();
+    if (key != program_.random_keys.end()) visit(key->second, *caller);
+    for (const auto& frame : caller->frames) frame->for_each_random_node(visit);
   }
+}
+
+void Frame::reseed() {
+  for_each_random_node([&](uint64_t key, NodeState& state) {
+    state.seed = key + workspace_.seed * 0x9e3779b97f4a7c15ULL;
+    state.position = 0;
+  });
 }
 
 void Frame::trim() {

@@ -37,6 +37,8 @@ class Frame {
   /// Says that an output will come back as an input. If it is that input with more joined on, it gets room to
   /// spare, and so may not be dense.
   void expect_feedback(size_t output, size_t input);
+  /// Whether later runs may change the elements of this output, even while it is held.
+  bool overwrites(size_t output) { return slot(graph_.outputs[output].value).overwritten; }
   /// The buffer of an output that holds this address, or null. No run writes over one that is held.
   std::shared_ptr<const Storage> output_storage_at(const std::byte* address);
 
@@ -46,6 +48,8 @@ class Frame {
   std::vector<const Plan*> plans();
   /// Starts every random sequence again, from the workspace's seed.
   void reseed();
+  /// Visits the random nodes, those of subgraphs too, each with its key in Program::random_keys.
+  void for_each_random_node(FunctionRef<void(uint64_t key, NodeState& state)> visit);
   /// Drops plans, inputs, results and spare buffers.
   void trim();
 
@@ -59,7 +63,9 @@ class Frame {
     const Tensor* offered = nullptr;
     Memory memory = Memory::kHost;
     const Tensor* start = nullptr;  ///< For a value that grows, the input that it starts with.
-    Shape room{};                   ///< The shape that the value's memory is laid out for.
+    bool overwritten = false;       ///< See Growth.
+    Tensor latest;                  ///< Its last result, without ownership.
+    Shape room{};                   ///< The shape that this is laid out for.
   };
 
   struct StageState {
@@ -71,6 +77,9 @@ class Frame {
   const SlotHome& home(ValueId value) const { return program_.homes[program_.slot_of[value]]; }
   const Tensor& value_of(ValueId value);
   NodeState& state_of(NodeId node);
+  void grow_in_place(ValueId value, size_t input);
+  void expect_any_feedback();
+  std::unique_ptr<BoundPlan> adapt_or_plan(const Stage& stage, StageState& state);
   BoundPlan& plan_for(const Stage& stage, StageState& state);
   void provide_memory(Slot& slot, const Tensor& layout, const Shape& room);
   void run_planned(const Stage& stage, StageState& state);

@@ -129,7 +129,7 @@ bool can_overwrite(const Plan& plan, int step_index, int index) {
   const int input = step.first_tensor + index;
   const BufferId id = plan.locations[input].buffer;
   if (id == kNoBuffer || plan.buffers[id].kind != PlanBuffer::Kind::kArena || plan.buffers[id].has_parts ||
-      plan.buffers[id].last_step != step_index)
+      plan.buffers[id].elastic || plan.buffers[id].last_step != step_index)
     return false;
   const Tensor& output = plan.tensors[step.first_tensor + step.input_count];
   if (plan.buffers[id].bytes != output.byte_size()) return false;
@@ -158,7 +158,7 @@ void share_buffers_in_place(Plan& plan, const TakeOver& take_over) {
     Location& output = plan.locations[step.first_tensor + step.input_count];
     PlanBuffer& own = plan.buffers[output.buffer];
     if (step.kind != Step::Kind::kLaunch || step.op->in_place_input == OpDef::kNoInput ||
-        own.kind != PlanBuffer::Kind::kArena)
+        own.kind != PlanBuffer::Kind::kArena || own.elastic)
       continue;
     for (int index = 0; index < step.input_count; ++index) {
       const bool allowed = step.op->in_place_input == OpDef::kAnyInput || step.op->in_place_input == index;

@@ -8,29 +8,40 @@
 namespace weft {
 namespace {
 
-bool joins_along_an_axis(const Node& node) { return node.op->joins && node.attrs.has("axis"); }
+bool has_one_reader(const Graph& graph, ValueId value) {
+  int64_t readers = std::ranges::count(graph.outputs, value, &GraphOutput::value);
+  for (const Node& node : graph.nodes)
+    readers += node.op->reads_only_shape ? 0 : std::ranges::count(node.inputs, value);
+  return readers == 1;
+}
 
 }  // namespace
 
-bool extends(const Graph& graph, ValueId output, ValueId input) {
+const OpDef* extending_op(const Graph& graph, ValueId output, ValueId input) {
   const NodeId producer = graph.values[output].producer;
-  if (producer == kNoNode) return false;
+  if (producer == kNoNode) return nullptr;
   const Node& node = graph.nodes[producer];
-  return joins_along_an_axis(node) && node.on_cpu() && node.input(0) == input;
+  if (node.op->growth.axis == nullptr || !node.on_cpu() || node.input(0) != input) return nullptr;
+  return !node.op->growth.overwrites || has_one_reader(graph, input) ? node.op : nullptr;
 }
 
 int growth_axis(const Graph& graph, ValueId output, ValueId input) {
   const Value& next = graph.values[output];
   if (next.producer == kNoNode || !next.type.ranked) return -1;
   const Node& node = graph.nodes[next.producer];
-  if (!joins_along_an_axis(node) || node.attrs.at("axis").fed() ||
+  const std::string_view attribute = node.op->named_axes.attribute;
+  if (node.op->growth.axis == nullptr || (!attribute.empty() && node.attrs.at(attribute).fed()) ||
       std::ranges::count(node.inputs, input) == 0)
     return -1;
-  return normalize_axis(node.attrs.get_int("axis"), next.type.rank());
+  return normalize_axis(node.op->growth.axis(node.attrs), next.type.rank());
 }
 
-Shape with_room(DType dtype, Shape shape, int axis) {
+Shape with_room(DType dtype, Shape shape, int axis, int64_t capacity) {
   constexpr int64_t kLeastStepBytes = 128 * 1024;
+  if (shape[axis] <= capacity) {
+    shape[axis] = capacity;
+    return shape;
+  }
   const int64_t bytes = byte_size(dtype, element_count(shape));
   if (bytes == 0) return shape;
   const auto length = static_cast<uint64_t>(shape[axis]);

@@ -89,11 +89,11 @@ class PartPlacer {
         plan_.locations[input].offset != 0)
       return;
     PlanBuffer& buffer = plan_.buffers[id];
-    if (buffer.kind != PlanBuffer::Kind::kArena || buffer.staging) return;
+    if (buffer.kind != PlanBuffer::Kind::kArena || buffer.staging || buffer.elastic) return;
     const int64_t element_bytes = element_size(part.dtype());
     const std::optional<Move> move = Move::of(part, buffer.bytes / element_bytes, place);
     const Location joined = plan_.locations[join.first_tensor + join.input_count];
-    if (!move) return;
+    if (!move || plan_.buffers[joined.buffer].elastic) return;
 
     moved_.clear();
     for (int use = last_use_[id]; use != kEnd; use = uses_[use].previous) {

@@ -34,6 +34,8 @@ struct PlanBuffer {
   int last_step = 0;
   BufferId whole = kNoBuffer;  ///< Of a part. It is no part itself.
   bool has_parts = false;
+  /// Its tensors may change size from run to run, so it shares memory with no other. See refit.h.
+  bool elastic = false;
 };
 
 /// Where a tensor's first element lies.
@@ -89,7 +91,7 @@ struct Plan {
   std::vector<Tensor> outputs;
   std::vector<Shape> rooms;
   /// The attributes of nodes that have fed ones.
-  std::vector<std::unique_ptr<const Attributes>> resolved_attrs;
+  std::vector<std::shared_ptr<const Attributes>> resolved_attrs;
   std::vector<Fork> forks;
   /// For each event, the stream that signals it.
   std::vector<int> signallers;
@@ -111,12 +113,8 @@ struct Plan {
   }
 };
 
-/// Plans a stage that is not eager. Only the layouts of `inputs` matter, and the elements of the keyed ones.
-/// `memories` says where the inputs lie and then where the outputs are wanted; if it is empty, on the host.
-/// `growing` names the outputs to lay out with room to spare: see growth.h.
-/// `workers` compute the values that attributes are fed from, and so can stop that at a deadline.
-Plan make_plan(const Program& program, const Stage& stage, std::span<const Tensor* const> inputs,
-               std::span<const Memory> memories, std::span<const ValueId> growing, Workers& workers);
+/// Completes the plan of a Draft: places parts, assigns streams, and lays out the arenas.
+Plan finish_plan(Plan draft, int cpu_threads);
 
 /// "node 'name' (op of float32[2, 3], float32[3])", with the shapes of this run.
 std::string describe_call(const Node& node, std::span<const Tensor> inputs);

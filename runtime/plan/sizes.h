@@ -24,6 +24,8 @@ class Sizes {
   /// Notes the real shape of a value. If that contradicts its type, nothing is evaluated from then on.
   void learn(const ValueType& type, const Shape& shape);
 
+  void forget() { values_.clear(); }
+
   /// These two give nothing if a size depends on a symbol that has not been learnt.
   std::optional<Shape> shape_of(const ValueType& type);
   /// Of a value whose elements inference followed.

@@ -1,46 +1,16 @@
-// Counts at malloc itself, by standing in front of the C library's. The sanitizers do the same, so they go
-// without.
 #ifndef WEFT_SANITIZED
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
-#include <atomic>
+#include <mutex>
 
 #include "tests/capi/models.h"
-
-namespace {
-std::atomic<int64_t> allocations = 0;
-}
-
-extern "C" {
-void* __libc_malloc(size_t);
-void* __libc_calloc(size_t, size_t);
-void* __libc_realloc(void*, size_t);
-void* __libc_memalign(size_t, size_t);
-
-WEFT_API void* malloc(size_t size) noexcept { return ++allocations, __libc_malloc(size); }
-WEFT_API void* calloc(size_t count, size_t size) noexcept {
-  return ++allocations, __libc_calloc(count, size);
-}
-WEFT_API void* realloc(void* old, size_t size) noexcept { return ++allocations, __libc_realloc(old, size); }
-WEFT_API void* aligned_alloc(size_t alignment, size_t size) noexcept {
-  return ++allocations, __libc_memalign(alignment, size);
-}
-WEFT_API void* mmap(void* at, size_t size, int protection, int flags, int file, off_t offset) noexcept {
-  return ++allocations, reinterpret_cast<void*>(syscall(SYS_mmap, at, size, protection, flags, file, offset));
-}
-}
+#include "tests/support/system_use.h"
 
 namespace capi_test {
 namespace {
 
-template <class Work>
-int64_t allocations_in(const Work& work) {
-  const int64_t before = allocations;
-  work();
-  return allocations - before;
-}
+using namespace weft::testing;
+
+int64_t allocations_in(const std::function<void()>& work) { return system_use_in(work).allocations; }
 
 TEST(Allocation, AWarmRunAllocatesNothing) {
   for (const int threads : {1, 2}) {
@@ -80,6 +50,113 @@ TEST(Allocation, NorDoesAnAttentionBlockWithState) {
   context.link_state("next", "memory");
   for (int run = 0; run < 3; ++run) context.run();  // State takes turns between two buffers.
   EXPECT_EQ(allocations_in([&] { context.run(), context.run(); }), 0);
+}
+
+constexpr int64_t kChunk = 96;
+
+/// A spectral mask from a GRU, and then filters, on x of [1, time].
+weft::Model live_model() {
+  weft::Graph graph;
+  graph.add_input("x", WEFT_FLOAT32, {1, -1});
+  graph.add_constant("window", std::vector<float>(74, 1).data(), {74});
+  graph.add_constant("w", ramp(3 * 38 * 38, 1e-3F).data(), {1, 3 * 38, 38});
+  graph.add_constant("taps", ramp(5, 1e-2F).data(), {1, 1, 5});
+  graph.add_constant("sos", std::vector<float>{0.2F, 0.4F, 0.2F, 1, -0.4F, 0.2F}.data(), {1, 6});
+  graph.add_node("stft", {"x", "window"}, {"spectrum"}, R"({"hop": 32})");
+  graph.add_node("abs", {"spectrum"}, {"levels"});
+  graph.add_node("transpose", {"levels"}, {"steps"}, R"({"perm": [1, 0, 2]})");
+  graph.add_node("gru", {"steps", "w", "w"}, {"hidden"});
+  graph.add_node("reshape", {"hidden"}, {"features"}, R"({"shape": [1, -1, 38]})");
+  graph.add_node("dct", {"features"}, {"gains"});
+  graph.add_node("cast", {"gains"}, {"mask"}, R"({"dtype": "complex64"})");
+  graph.add_node("mul", {"spectrum", "mask"}, {"masked"});
+  graph.add_node("istft", {"masked", "window"}, {"signal"}, R"({"hop": 32})");
+  graph.add_node("sosfilt", {"signal", "sos"}, {"smooth"});
+  graph.add_node("resamplePoly", {"smooth"}, {"faster"}, R"({"up": 3, "down": 2})");
+  graph.add_node("unsqueeze", {"faster"}, {"channels"}, R"({"axes": [1]})");
+  graph.add_node("conv", {"channels", "taps"}, {"y"}, R"({"dilations": [50], "pads": [200, 0]})");
+  graph.add_output("y");
+  const weft_stream_input stream{"x", 1};
+  weft::LoadOptions options = with_threads(1);
+  options.stream = &stream;
+  options.stream_count = 1;
+  options.chunk = kChunk;
+  return weft::Model(graph, options);
+}
+
+class RealTime : public testing::Test {
+ protected:
+  // As an audio callback does, with other buffers each time.
+  void bind(int64_t chunk) {
+    context.bind_input("x", {&x[chunk * kChunk], WEFT_FLOAT32, 2, x_shape.data()});
+    context.bind_output("y", {&y[chunk * y_shape[2]], WEFT_FLOAT32, 3, y_shape.data()});
+  }
+  void prepare() {
+    bind(0);
+    context.prepare();
+  }
+  void play() {
+    for (int64_t chunk = 0; chunk < 10; ++chunk) {
+      bind(chunk);
+      context.run();
+    }
+  }
+  void play_twice() {
+    play();
+    context.reset_state();
+    play();
+  }
+
+  weft::Model model = live_model();
+  weft::Context context{model};
+  const std::vector<int64_t> x_shape{1, kChunk};
+  const std::vector<int64_t> y_shape{1, 1, kChunk * 3 / 2};
+  std::vector<float> x = ramp(10 * kChunk, 0.01F);
+  std::vector<float> y = std::vector<float>(15 * kChunk);
+};
+
+TEST_F(RealTime, APreparedContextNeitherAllocatesNorLocks) {
+  std::mutex mutex;
+  ASSERT_EQ(system_use_in([&] { const std::lock_guard lock(mutex); }).locks, 1)
+      << "the counter is not connected";
+  EXPECT_GT(system_use_in([&] { prepare(); }).frees, 0);
+  EXPECT_EQ(system_use_in([&] { play_twice(); }).total(), 0);
+  context.restore_state(context.save_state());
+  EXPECT_EQ(system_use_in([&] { play_twice(); }).total(), 0);
+}
+
+TEST_F(RealTime, NorDoesItCallTheSystem) {
+  if (!can_count_system_calls()) GTEST_SKIP() << "this kernel has no seccomp";
+  EXPECT_EQ(system_calls_in([&] { prepare(); }, [&] { play_twice(); }), 0);
+}
+
+TEST_F(RealTime, PreparingLeavesNoTraceInTheResults) {
+  play();
+  const std::vector<float> unprepared = y;
+  prepare();
+  play();
+  EXPECT_EQ(y, unprepared);
+  EXPECT_NE(y.back(), 0);
+}
+
+TEST(Allocation, NoLengthOfTransformAllocatesOncePrepared) {
+  std::vector<int64_t> lengths{1009, 2018, 4096, 37 * 64, 65536, 65537, 66248, 2 * 69696, 37 * 4096};
+  for (int64_t n = 1; n <= 200; ++n) lengths.push_back(n);
+  const std::vector<float> x = ramp(3);
+  for (const int64_t n : lengths) {
+    const std::string attrs = "{\"n\": " + std::to_string(n) + "}";
+    weft::Graph graph;
+    graph.add_input("x", WEFT_FLOAT32, {3});
+    graph.add_node("rfft", {"x"}, {"half"}, attrs.c_str());
+    graph.add_node("irfft", {"half"}, {"back"}, attrs.c_str());
+    graph.add_node("cast", {"back"}, {"wide"}, R"({"dtype": "float64"})");
+    graph.add_node("fft", {"wide"}, {"y"});
+    graph.add_output("y");
+    weft::Context context{weft::Model(graph, with_threads(1))};
+    context.bind_input("x", x.data(), {3});
+    context.prepare();
+    EXPECT_EQ(system_use_in([&] { context.run(); }).total(), 0) << n;
+  }
 }
 
 }  // namespace

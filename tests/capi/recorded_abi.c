@@ -39,6 +39,9 @@ FUNCTION(weft_context_bind_dlpack, weft_status, (weft_context*, const char*, str
 FUNCTION(weft_context_output_dlpack, weft_status, (weft_context*, const char*, struct DLManagedTensorVersioned**));
 FUNCTION(weft_context_link_state, weft_status, (weft_context*, const char*, const char*));
 FUNCTION(weft_context_reset_state, weft_status, (weft_context*));
+FUNCTION(weft_context_save_state, weft_status, (weft_context*, const void**, size_t*));
+FUNCTION(weft_context_restore_state, weft_status, (weft_context*, const void*, size_t));
+FUNCTION(weft_context_prepare, weft_status, (weft_context*));
 FUNCTION(weft_context_set_seed, weft_status, (weft_context*, uint64_t));
 FUNCTION(weft_context_set_memory_cap, weft_status, (weft_context*, int64_t));
 FUNCTION(weft_context_memory, weft_status, (weft_context*, int64_t*, int64_t*));

@@ -294,6 +294,28 @@ def test_group_query_attention_with_every_input(step):
             check("GroupQueryAttention", operands, (0, 1, 2), num_heads=4, kv_num_heads=2, do_rotary=1)
 
 
+@pytest.mark.parametrize(("ends", "capacity"), [([5], 0), ([5, 3], 0), ([5, 3], 300)])
+def test_group_query_attention_decodes_in_place(ends, capacity):
+    """From a prompt on, perhaps padded, and perhaps in a cache that has its full size from the start."""
+    attrs = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+    model, feeds = one_node("GroupQueryAttention", group_query(ends, 5, capacity) + angles(300, 16), (0, 1, 2), **attrs)
+    context, session, places = weft.load(model, threads=2).context(), ort.InferenceSession(model), []
+    context.link_state("y1", "x3")
+    context.link_state("y2", "x4")
+    past = {}
+    for step in range(1, 280):
+        y, *present = session.run(None, feeds | past)
+        outputs = context.run(feeds)
+        np.testing.assert_allclose(outputs["y0"][0], y[0], atol=1e-4)
+        np.testing.assert_allclose(outputs["y0"][:, :3], y[:, :3], atol=1e-4)
+        places.append(outputs["y1"].ctypes.data)
+        past = dict(zip(("x3", "x4"), present, strict=True))
+        operands = group_query([end + step for end in ends], 1, None)
+        feeds = {f"x{i}": x.array for i, x in enumerate(operands) if x is not None}
+    np.testing.assert_allclose(outputs["y2"][0], present[1][0], atol=1e-5)
+    assert sum(a != b for a, b in itertools.pairwise(places)) <= (0 if capacity else 5)
+
+
 def test_group_query_attention_checks_its_lengths():
     heads = {"num_heads": 4, "kv_num_heads": 2, "outputs": (0, 1, 2)}
     refused("GroupQueryAttention", group_query([8], 1, 3), "the past holds 3", **heads)

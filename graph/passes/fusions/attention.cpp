@@ -6,6 +6,7 @@
 
 #include "graph/passes/arithmetic.h"
 #include "graph/passes/fusions/fusion.h"
+#include "graph/passes/repeated_heads.h"
 #include "ops/core/registry.h"
 
 namespace weft::fusions {
@@ -31,6 +32,23 @@ ValueId with_last_axes_swapped(Rewriter& r, ValueId value) {
   return r.add("transpose", {value}, {{"perm", order}});
 }
 
+/// The inputs of attention, with the keys and values unrepeated if q has all the heads.
+std::vector<ValueId> sharing_heads(Rewriter& r, std::vector<ValueId> inputs) {
+  const auto heads_of = [&](ValueId x) {
+    return r.type(x).ranked && r.rank(x) >= 3 ? as_declared(r.shape(x)[r.rank(x) - 3]) : Dim::unknown();
+  };
+  for (ValueId& shared : std::span(inputs).subspan(1, 2)) {
+    if (heads_of(inputs[0]).known() && heads_of(inputs[0]) == heads_of(shared))
+      shared = without_repeated_heads(r, shared);
+  }
+  return inputs;
+}
+
+ValueId share_heads(Rewriter& r, const Match& m) {
+  const std::vector<ValueId> inputs = sharing_heads(r, m.node().inputs);
+  return inputs == m.node().inputs ? kNoValue : r.add("attention", inputs, m.node().attrs);
+}
+
 Pattern matrices() {
   return any().where([](const Rewriter& r, ValueId value) { return r.rank(value) >= 2; });
 }
@@ -53,7 +71,8 @@ class AttentionRule {
     const WithNumber transposed_k = unscaled(r, factors->node().input(1));
     const double scale = scores.number * q.number * transposed_k.number;
     if (!std::isnormal(static_cast<float>(scale))) return kNoValue;
-    return r.add("attention", {q.value, with_last_axes_swapped(r, transposed_k.value), m[v_], m[mask_]},
+    return r.add("attention",
+                 sharing_heads(r, {q.value, with_last_axes_swapped(r, transposed_k.value), m[v_], m[mask_]}),
                  {{"scale", scale}, {"zeroRows", has_guard ? "nan" : "none"}});
   }
 
@@ -86,7 +105,7 @@ class AttentionRule {
 
 WEFT_FUSION(attention) {
   const AttentionRule rule;
-  return {{rule.whole(), rule}};
+  return {{rule.whole(), rule}, {op("attention"), share_heads}};
 }
 
 }  // namespace weft::fusions

@@ -79,6 +79,35 @@ TEST_F(Fusion, TurnsAnEncoderLayerIntoFiveKernels) {
   EXPECT_EQ(copied_bytes(graph_of({y}), inputs_), 0);
 }
 
+TEST_F(Fusion, SharesTheHeadsThatExportersRepeat) {
+  const Expr q = input({2, 6, 1, 4}, {"batch", "", "new"});
+  const Expr cache = input({2, 2, 9, 4}, {"batch", "", "past"});
+  const auto repeated = [&](Expr x, int axis, int place, bool tiles) {
+    Ints counts(5, 1);
+    counts[place] = 3;
+    const Expr once = x.unsqueeze(Ints{place});
+    const Expr shape = onnx::concat({x.sizes(0, axis), ints({6}), x.sizes(axis + 1)});
+    return (tiles ? once.apply("tile", {{"repeats", counts}}) : once.broadcast_to(counts))
+        .reshape(shape.fed());
+  };
+  const auto copied = [&](Expr keys, Expr values) {
+    const Expr y = q.with("matmul", keys).apply("softmax").with("matmul", values);
+    fused({y});
+    return copied_bytes(graph_of({y}), inputs_);
+  };
+  const Expr heads = repeated(cache, 1, 2, false);
+  EXPECT_EQ(copied(heads.transpose({0, 1, 3, 2}), heads), 0);
+  const Expr matrices = heads.reshape(onnx::concat({ints({-1}), heads.sizes(2)}).fed()).transpose({0, 2, 1});
+  const Expr turned = onnx::concat({heads.sizes(0, 2), heads.size(3), heads.size(2)});
+  EXPECT_EQ(copied(matrices.reshape(turned.fed()), repeated(cache, 1, 2, true)), 0);
+  const Expr by_token = repeated(input({2, 9, 2, 4}, {"batch", "past"}), 2, 3, false);
+  EXPECT_EQ(copied(by_token.transpose({0, 2, 3, 1}), by_token.transpose({0, 2, 1, 3})), 0);
+  EXPECT_EQ(fused({node("attention", {q, heads, repeated(cache, 1, 2, true)})}), "attention");
+  // These heads take turns, so they are no groups.
+  const Expr in_turns = repeated(cache, 1, 1, false);
+  EXPECT_GT(copied(in_turns.transpose({0, 1, 3, 2}), in_turns), 0);
+}
+
 TEST_F(Fusion, KeepsWhatAttentionGivesForAFullyMaskedRow) {
   const Expr mask = input(f32({3, 2}, {0, -kInfinity, -kInfinity, -kInfinity, 0, 0}));
   const Expr weights = ((input({2, 3, 4}) * 0.6).with("matmul", input({4, 2}) * 0.6) + mask).apply("softmax");

@@ -225,6 +225,42 @@ TEST(Attention, MatchesTheDefinitionWithMasksGroupsAndStrides) {
   }
 }
 
+TEST(Attention, MergesTheSpansOfALongContext) {
+  Random random(6);
+  for (int trial = 0; trial < 40; ++trial) {
+    const int64_t groups = random.integer(1, 2);
+    const int64_t heads = groups * random.integer(1, 5);
+    const int64_t queries = random.integer(1, 3);
+    const int64_t keys = trial % 4 == 0 ? 256 + trial / 4 : random.integer(2, 800);
+    const int64_t size = trial % 5 == 0 ? 7 : 16 * random.integer(1, 3);
+    // Whole spans are hidden, and in some trials all of them.
+    const Tensor mask = random.floats({1, heads, 1, keys}, -9, 9);
+    const int64_t hidden = std::min(keys, random.integer(0, 600));
+    std::fill_n(mask.data<float>(), hidden, -std::numeric_limits<float>::infinity());
+    const std::vector<Tensor> inputs{random.floats({1, heads, queries, size}, -3, 3),
+                                     random.floats({1, groups, keys, size}),
+                                     random.floats({1, groups, keys, random.integer(2, 90)}), mask};
+    const int64_t past = keys - random.integer(0, trial % 3 == 0 ? keys + 2 : 3);
+    const Attributes attrs{{"causal", true}, {"past", past}};
+    const Tensor y = evaluate("attention", inputs, attrs);
+    EXPECT_TRUE(close(y, plain_attention(inputs, 1 / std::sqrt(size), past))) << trial;
+    EXPECT_TRUE(identical(evaluate("attention", inputs, attrs, several_threads()), y)) << trial;
+  }
+}
+
+TEST(Attention, ZeroesTheRowsOfOneQueryAlike) {
+  const Tensor keys = iota({300, 2});
+  const auto first_result = [&](double mask, std::string_view zero_rows) {
+    const Tensor y = evaluate("attention", {iota({1, 2}), keys, keys, f32({}, {mask})},
+                              {{"zeroRows", std::string(zero_rows)}});
+    return y.data<float>()[0];
+  };
+  EXPECT_EQ(first_result(-kInfinity, "masked"), 0);
+  EXPECT_EQ(first_result(kNan, "nan"), 0);
+  EXPECT_TRUE(std::isnan(first_result(kNan, "masked")));
+  EXPECT_TRUE(std::isnan(first_result(-kInfinity, "none")));
+}
+
 TEST(Attention, ZeroesTheRowsThatItIsAskedTo) {
   const std::vector<Tensor> inputs{f32({3, 1}, {0, 0, kNan}), f32({2, 1}, {1, 1}), f32({2, 1}, {2, 4}),
                                    f32({3, 1}, {0, -kInfinity, 0})};

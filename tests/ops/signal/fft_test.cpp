@@ -2,6 +2,7 @@
 #include <numbers>
 #include <thread>
 
+#include "ops/signal/fft_layout.h"
 #include "ops/signal/fft_plan.h"
 #include "tests/support/complex.h"
 #include "tests/support/tensors.h"
@@ -135,6 +136,22 @@ TEST(Fft, ExplainsBadLengthsAndAxes) {
   EXPECT_ERROR(evaluate("fftn", {iota({4})}, {{"n", Ints{2, 2}}}), "2 lengths", "expected 1");
 }
 
+TEST(Fft, LongLengthsWithAwkwardFactorsShiftAnImpulse) {
+  for (const int64_t n : {65537, 66248, 37 * 2048, 41 * 43 * 47, 257 * 263}) {
+    const Tensor x = Tensor::zeros(DType::kComplex128, {2, n});
+    x.data<Complex128>()[1] = x.data<Complex128>()[2 * n - 3] = 1;
+    const Tensor y = evaluate("fft", {x}, {}, several_threads());
+    double error = 0;
+    for (int64_t k = 0; k < 2 * n; ++k) {
+      const double angle =
+          2 * std::numbers::pi * static_cast<double>(k * (k < n ? -1 : 3) % n) / static_cast<double>(n);
+      const Complex128 bin = y.data<Complex128>()[k];
+      error = std::max(error, std::hypot(bin.re - std::cos(angle), bin.im - std::sin(angle)));
+    }
+    EXPECT_LT(error, 1e-12) << n;
+  }
+}
+
 TEST(Fft, ALongPrimeLengthCountsItsTablesAgainstTheCap) {
   const auto allocator = std::make_shared<Allocator>();
   allocator->set_cap(int64_t{32} << 20);
@@ -142,18 +159,18 @@ TEST(Fft, ALongPrimeLengthCountsItsTablesAgainstTheCap) {
   EXPECT_ERROR(evaluate("fft", {iota({1})}, {{"n", 1000003}}), "cap");
 }
 
-// cuFFT is given the same calls.
 TEST(FftLayout, DescribesAPassToTheLibrary) {
   for (const Shape& shape : {Shape{5, 7, 2}, Shape{2, 6, 4}, Shape{3, 4, 1}}) {
     const FftPass pass{FftKind::kForward, 1, shape[1]};
     const Tensor x = Random(5).tensor(DType::kComplex128, shape);
     const Tensor y = Tensor::zeros(x.dtype(), shape);
     const FftCalls calls = fft_calls(pass, x.dtype(), shape);
-    const auto plan = plan_fft(calls.layout);
-    const Tensor work = Tensor::allocate(DType::kUInt8, {plan->work_bytes()});
+    const FftLayout& layout = calls.layout;
+    const Shape lines{layout.batch, layout.n};
     for (int64_t i = 0; i < calls.count; ++i) {
-      plan->execute(x.data<Complex128>() + i * calls.input_step, y.data<Complex128>() + i * calls.output_step,
-                    work.bytes());
+      const Tensor from = x.view(lines, {layout.input_distance, layout.input_stride}, i * calls.input_step);
+      copy_elements(naive_pass(pass, clone(from)),
+                    y.view(lines, {layout.output_distance, layout.output_stride}, i * calls.output_step));
     }
     EXPECT_TRUE(close(y, naive_pass(pass, x), 1e-12));
   }

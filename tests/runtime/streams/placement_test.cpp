@@ -183,6 +183,28 @@ TEST_F(OnTestGpu, StateStaysOnTheDevice) {
   EXPECT_TRUE(identical(context.output(1), f32({1}, {-1})));
 }
 
+TEST_F(OnTestGpu, DeclaredStateGrowsToItsCapacityAndIsSaved) {
+  const ValueId x = input("x", {2});
+  const ValueId past = b.input({.name = "past", .capacity = 6}, {DType::kFloat32, {Dim::unknown()}});
+  const ValueId present = b.add("concat", {past, b.add("neg", {x})});
+  b.output("y", b.add("square", {present}));
+  b.output("past", present);
+  declare_state(graph, 1);
+  Context context(model());
+  context.set_input(0, f32({2}, {1, 2}));
+  context.run();
+  const int64_t downloaded = gpu->bytes_downloaded;
+  const std::string saved = context.save_state();
+  EXPECT_EQ(gpu->bytes_downloaded, downloaded + 8);
+  context.run();
+  context.run();
+  EXPECT_ERROR(context.run(), "'past'", "capacity, 6");
+  context.restore_state(saved);
+  context.set_input(0, f32({2}, {3, 4}));
+  context.run();
+  EXPECT_TRUE(identical(context.output(0), f32({4}, {1, 4, 9, 16})));
+}
+
 TEST_F(OnTestGpu, ARunTakesItsPlaceInTheCallersStream) {
   b.output("y", named("square", {input("x", {2})}));
   Context context(model());

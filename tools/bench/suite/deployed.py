@@ -1,8 +1,8 @@
 """Makes the files that people deploy from float32 ones, with ONNX Runtime's own tools. Importing this loads those."""
 
-import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -74,14 +74,17 @@ def four_bit(source: Path, path: Path, form: str) -> None:
     onnx.save(quantizer.model.model, path)
 
 
-def built_decoder(path: Path, repo: str, precision: str) -> None:
-    """By onnxruntime-genai's builder, as one file."""
-    folder = path.parent / "built"
+def build_decoder(folder: Path, repo: str, precision: str) -> None:
+    """By onnxruntime-genai's builder, with that runtime's configuration."""
     builder = [sys.executable, "-m", "onnxruntime_genai.models.builder", "-m", repo, "-p", precision, "-e", "cpu"]
-    subprocess.run(
-        [*builder, "-o", folder, "-c", folder / "cache", "--extra_options", "hf_token=false"],
-        check=True,
-        stdout=sys.stderr,
-    )
+    with tempfile.TemporaryDirectory(dir=folder.parent) as workshop:
+        draft = Path(workshop) / folder.name
+        places = ["-o", str(draft), "-c", f"{workshop}/cache"]
+        subprocess.run([*builder, *places, "--extra_options", "hf_token=false"], check=True, stdout=sys.stderr)
+        draft.replace(folder)
+
+
+def built_decoder(path: Path, repo: str, precision: str) -> None:
+    """The same as one file."""
+    build_decoder(folder := path.parent / "built", repo, precision)
     onnx.save(onnx.load(folder / "model.onnx"), path)
-    shutil.rmtree(folder)

@@ -60,6 +60,15 @@ def built(repo: str, precision: str) -> Maker:
     return build
 
 
+def live(kind: str) -> Maker:
+    def export(path: Path) -> None:
+        from suite import live_models
+
+        live_models.export(path, kind)
+
+    return export
+
+
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -97,6 +106,7 @@ MAKERS: dict[str, Maker] = {
     "smollm2-built": built(SMOLLM2, "fp32"),
     "smollm2-built-int4": built(SMOLLM2, "int4"),
     "kokoro-int8": fetched("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model_quantized.onnx"),
+    **{kind.lower(): live(kind) for kind in ("Amplifier", "Denoiser", "Separator", "UNet", "Spotter")},
     **{name: formula.export for name, formula in FORMULAS.items()},
 }
 

@@ -1,0 +1,471 @@
+#include "runtime/plan/draft.h"
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_map>
+
+#include "graph/inference.h"
+#include "graph/look_ahead.h"
+#include "ops/core/copy.h"
+#include "ops/core/evaluate.h"
+#include "ops/core/fork.h"
+#include "ops/core/registry.h"
+#include "ops/core/validate.h"
+#include "runtime/plan/sizes.h"
+
+namespace weft {
+namespace {
+
+struct Operand {
+  /// Its layout; and, unless it is in a buffer, its elements.
+  Tensor tensor;
+  Location location;
+  Memory memory = Memory::kHost;
+  ValueId constant = kNoValue;  ///< The constant of the graph in which it lies, if any.
+
+  bool known() const { return location.buffer == kNoBuffer; }
+};
+
+bool is_same_view(const Tensor& a, const Tensor& b) {
+  return a.bytes() == b.bytes() && a.shape() == b.shape() && a.strides() == b.strides();
+}
+
+bool is_same_operand(const Operand& a, const Operand& b) {
+  if (a.location.buffer != b.location.buffer || a.location.offset != b.location.offset) return false;
+  const Tensor& x = a.tensor;
+  const Tensor& y = b.tensor;
+  return is_same_view(x, y) || (a.known() && x.shape() == y.shape() && x.dense() && y.dense() &&
+                                (x.size() == 0 || std::memcmp(x.bytes(), y.bytes(), x.byte_size()) == 0));
+}
+
+// Evaluates each node's shapes, resolves views into aliases, and adds copies where a kernel needs an operand
+// dense, or in the other memory. A revision does the same, and writes over what the node left before.
+class StepMaker final : public Draft {
+ public:
+  StepMaker(const Program& program, const Stage& stage, const StageOperands& operands, Workers& workers)
+      : program_(program),
+        graph_(*program.graph),
+        stage_(stage),
+        growing_(operands.growing),
+        services_(&workers),
+        first_node_(stage.first),
+        flops_(stage.end - stage.first),
+        attributes_(flops_.size()),
+        operands_(flops_.size()) {
+    plan_.tensors.reserve(2 * flops_.size());
+    plan_.outputs.resize(stage.outputs.size());
+    plan_.rooms.resize(stage.outputs.size());
+    walk(operands);
+  }
+
+  Plan& plan() override { return plan_; }
+
+  const Revision* revise(const StageOperands& operands) override {
+    revising_ = true;
+    changed_.assign(graph_.values.size(), false);
+    revision_.steps.clear();
+    revision_.tensors.clear();
+    sizes_.forget();
+    walk(operands);
+    return alike_ ? &revision_ : nullptr;
+  }
+
+ private:
+  /// Where the next entries of the plan go.
+  struct Cursor {
+    int step = 0;
+    int tensor = 0;
+    BufferId buffer = 0;
+
+    bool operator==(const Cursor&) const = default;
+  };
+
+  struct DenseCopy {
+    Operand operand;
+    NodeId maker = kNoNode;
+  };
+
+  void walk(const StageOperands& operands) {
+    size_t turn = 0;
+    const auto take_turn = [&](bool is_changed, const auto& add) {
+      if (!revising_) {
+        add();
+        starts_.push_back(cursor_);
+      } else if (is_changed && alike_) {
+        cursor_ = starts_[turn];
+        add();
+        alike_ = alike_ && cursor_ == starts_[turn + 1];
+      }
+      ++turn;
+    };
+    const auto memory_of = [&](size_t i) {
+      return operands.memories.empty() ? Memory::kHost : operands.memories[i];
+    };
+    const auto input_count = static_cast<int>(stage_.inputs.size());
+    for (int i = 0; i < input_count; ++i)
+      take_turn(true, [&] { add_input(i, stage_.inputs[i], *operands.inputs[i], memory_of(i)); });
+    for (NodeId id = stage_.first; id < stage_.end; ++id)
+      take_turn(revising_ && reads_a_change(graph_.nodes[id]), [&] { add_node(id); });
+    for (int i = 0; i < std::ssize(stage_.outputs); ++i) {
+      const ValueId value = stage_.outputs[i];
+      take_turn(revising_ && changed_[value], [&] { add_output(i, value, memory_of(input_count + i)); });
+    }
+  }
+
+  bool reads_a_change(const Node& node) const {
+    bool found = false;
+    for_each_operand(node, [&](ValueId value) { found = found || changed_[value]; });
+    return found;
+  }
+
+  const Operand& define(ValueId value, Operand operand) {
+    Operand& entry = operands_[value];
+    if (revising_) {
+      if (is_same_operand(entry, operand)) return entry;
+      alike_ = alike_ && entry.location.buffer == operand.location.buffer;
+      changed_[value] = true;
+      dense_copies_.host.erase(value);
+    }
+    return entry = std::move(operand);
+  }
+
+  template <class T>
+  static void put(std::vector<T>& entries, int index, const T& entry) {
+    if (index == std::ssize(entries)) return entries.push_back(entry);
+    entries[index] = entry;
+  }
+
+  void add_input(int index, const StageInput& input, const Tensor& tensor, Memory memory) {
+    sizes_.learn(graph_.values[input.value].type, tensor.shape());
+    if (input.keyed) {
+      define(input.value, {clone(tensor), {}});
+      return;
+    }
+    define(input.value, {Tensor(tensor.dtype(), tensor.shape(), tensor.strides(), nullptr),
+                         {add_buffer({.kind = PlanBuffer::Kind::kInput, .memory = memory, .index = index})},
+                         memory});
+  }
+
+  void add_node(NodeId id) {
+    checkpoint(kCheckpointWork / 256);
+    node_id_ = id;
+    const Node& node = graph_.nodes[id];
+    if (revising_) {
+      attributes_[id - first_node_] = nullptr;
+      std::erase_if(dense_copies_.host, [&](const auto& entry) { return entry.second.maker == id; });
+    } else {
+      look_ahead_at_values(graph_, id);
+    }
+    with_node_context([&] { return describe_with_shapes(node); }, [&] { lower(node); });
+  }
+
+  // An output takes over the buffer that it fills. Anything else, such as a slice or an input, is copied.
+  void add_output(int index, ValueId value, Memory memory) {
+    node_id_ = graph_.values[value].producer;
+    Operand output = operand_in(memory, value);
+    const auto room = rooms_.find(value);
+    if (room == rooms_.end() && !fills_arena_buffer(output)) output = dense_copy(output);
+    plan_.rooms[index] = room != rooms_.end() ? room->second : output.tensor.shape();
+    PlanBuffer& buffer = plan_.buffers[output.location.buffer];
+    buffer.kind = PlanBuffer::Kind::kOutput;
+    buffer.index = index;
+    plan_.outputs[index] = output.tensor;
+  }
+
+  Operand& operand(ValueId value) {
+    const auto [entry, added] = operands_.try_emplace(value);
+    if (added && value != kNoValue) {
+      entry->second.tensor = graph_.values[value].constant;
+      entry->second.constant = value;
+    }
+    return entry->second;
+  }
+
+  std::string describe_with_shapes(const Node& node) {
+    std::vector<Tensor> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ValueId input : node.inputs) inputs.push_back(operand(input).tensor);
+    return describe_call(node, inputs);
+  }
+
+  BufferId add_buffer(const PlanBuffer& buffer) {
+    put(plan_.buffers, cursor_.buffer, buffer);
+    return cursor_.buffer++;
+  }
+
+  Operand allocate(DType dtype, const Shape& shape, Memory memory) {
+    Tensor layout(dtype, shape, nullptr);
+    const BufferId buffer =
+        add_buffer({.memory = memory, .bytes = layout.byte_size(), .first_step = cursor_.step});
+    return {std::move(layout), {buffer}, memory};
+  }
+
+  // The buffer is an output's from the start, so that no view of the value takes it over.
+  Operand allocate_with_room(const GrowingValue& value, DType dtype, const Shape& shape, int64_t axis) {
+    const Shape& room = rooms_[value.value] =
+        with_room(dtype, shape, normalize_axis(axis, shape.size()), value.capacity);
+    Operand operand = allocate(dtype, room, Memory::kHost);
+    operand.tensor = operand.tensor.view(shape, operand.tensor.strides());
+    PlanBuffer& buffer = plan_.buffers[operand.location.buffer];
+    buffer.kind = PlanBuffer::Kind::kOutput;
+    buffer.elastic = true;
+    return operand;
+  }
+
+  bool fills_arena_buffer(const Operand& operand) const {
+    if (operand.known() || !operand.tensor.dense() || operand.location.offset != 0) return false;
+    const PlanBuffer& buffer = plan_.buffers[operand.location.buffer];
+    return buffer.kind == PlanBuffer::Kind::kArena && !buffer.staging &&
+           buffer.bytes == operand.tensor.byte_size();
+  }
+
+  void add_step(const OpDef& op, const Attributes& attrs, std::span<const Operand* const> operands,
+                int output_count, double flops) {
+    const auto outputs = operands.last(output_count);
+    if (std::all_of(outputs.begin(), outputs.end(),
+                    [](const Operand* output) { return output->tensor.size() == 0; }))
+      return;
+    const int first_tensor = cursor_.tensor;
+    if (revising_) note_changes(op, operands);
+    for (const Operand* operand : operands) {
+      put(plan_.tensors, cursor_.tensor, operand->tensor);
+      put(plan_.locations, cursor_.tensor++, operand->location);
+      if (!operand->known()) plan_.buffers[operand->location.buffer].last_step = cursor_.step;
+    }
+    const bool transfers = operands.front()->memory != operands.back()->memory && &op == &copy_;
+    const Memory memory = transfers ? Memory::kDevice : operands.back()->memory;
+    if (memory == Memory::kDevice) plan_.uses_gpu = true;
+    put(plan_.steps, cursor_.step++,
+        Step{.kind = transfers ? Step::Kind::kTransfer : Step::Kind::kLaunch,
+             .memory = memory,
+             .node = node_id_,
+             .op = &op,
+             .attrs = &attrs,
+             .first_tensor = first_tensor,
+             .input_count = static_cast<int>(operands.size()) - output_count,
+             .output_count = output_count,
+             .flops = flops});
+  }
+
+  void note_changes(const OpDef& op, std::span<const Operand* const> operands) {
+    const Step* old = cursor_.step < std::ssize(plan_.steps) ? &plan_.steps[cursor_.step] : nullptr;
+    alike_ = alike_ && old != nullptr && old->op == &op && old->first_tensor == cursor_.tensor &&
+             old->input_count + old->output_count == std::ssize(operands);
+    if (!alike_) return;
+    revision_.steps.push_back(cursor_.step);
+    for (int index = cursor_.tensor; const Operand* operand : operands) {
+      const Location& location = plan_.locations[index];
+      alike_ = alike_ && location.buffer == operand->location.buffer;
+      if (location.offset != operand->location.offset || !is_same_view(plan_.tensors[index], operand->tensor))
+        revision_.tensors.push_back(index);
+      ++index;
+    }
+  }
+
+  Operand copy_to(Memory memory, const Operand& source) {
+    const Attributes& no_attributes = made_once([] { return Attributes(); });
+    Operand copy = allocate(source.tensor.dtype(), source.tensor.shape(), memory);
+    add_step(copy_, no_attributes, std::array<const Operand*, 2>{&source, &copy}, 1, 0);
+    return copy;
+  }
+
+  Operand dense_copy(const Operand& source) { return copy_to(source.memory, source); }
+
+  // The host's end of a transfer is always in its arena, which is pinned and keeps its address between runs.
+  Operand transfer(Operand source, Memory memory) {
+    const bool pinned =
+        !source.known() && plan_.buffers[source.location.buffer].kind == PlanBuffer::Kind::kArena;
+    if (!source.tensor.dense() || (source.memory == Memory::kHost && !pinned)) source = dense_copy(source);
+    Operand moved = copy_to(memory, source);
+    plan_.buffers[(memory == Memory::kHost ? moved : source).location.buffer].staging = true;
+    return moved;
+  }
+
+  Operand move_to(Memory memory, const Operand& source) {
+    const auto weight = program_.device_weights.find(source.constant);
+    if (weight == program_.device_weights.end()) return transfer(source, memory);
+    Tensor view = source.tensor;
+    view.rebind(weight->second.bytes() + (view.bytes() - graph_.values[source.constant].constant.bytes()));
+    return {std::move(view), {}, memory};
+  }
+
+  // Later readers share the copies that these two make.
+  const Operand& operand_in(Memory memory, ValueId value) {
+    const Operand& source = operand(value);
+    if (source.memory == memory || value == kNoValue) return source;
+    const auto [entry, added] = moved_.try_emplace(value);
+    if (added) entry->second = move_to(memory, source);
+    return entry->second;
+  }
+
+  const Operand& dense_in(Memory memory, ValueId value) {
+    const Operand& source = operand_in(memory, value);
+    if (source.tensor.dense()) return source;
+    const auto [entry, added] = dense_copies_[memory].try_emplace(value);
+    if (added) entry->second = {dense_copy(source), node_id_};
+    return entry->second.operand;
+  }
+
+  const Attributes& attributes_of(const Node& node) {
+    const NodeId checker = program_.checkers[node_id_];
+    const Attributes*& shared = attributes_[(checker >= first_node_ ? checker : node_id_) - first_node_];
+    if (shared == nullptr) shared = &resolved_attributes(node);
+    return *shared;
+  }
+
+  const Attributes& resolved_attributes(const Node& node) {
+    const auto is_fed = [](const NamedAttribute& attribute) { return attribute.value.fed(); };
+    if (std::none_of(node.attrs.begin(), node.attrs.end(), is_fed)) return node.attrs;
+    const auto tensor_of = [&](ValueId value) -> const Tensor& { return operand(value).tensor; };
+    // They keep their address, which steps hold.
+    std::shared_ptr<Attributes>& resolved = resolved_[node_id_];
+    if (!resolved) plan_.resolved_attrs.push_back(resolved = std::make_shared<Attributes>());
+    return *resolved = with_fed_values(node, tensor_of);
+  }
+
+  const ValueType& type_of(ValueId value) const { return graph_.values[value].type; }
+
+  // These two leave the outputs' shapes in output_shapes_, and the node's operations in flops_.
+  void infer_shapes(const Node& node, const Attributes& attrs) {
+    input_types_.resize(node.inputs.size());
+    present_types_.assign(node.inputs.size(), nullptr);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] != kNoValue)
+        present_types_[i] = &(input_types_[i] = ValueType::of(operand(node.inputs[i]).tensor));
+    }
+    output_types_.resize(node.outputs.size());
+    ShapeContext c(*node.op, attrs, present_types_, output_types_);
+    infer_outputs(c);
+    output_shapes_.clear();
+    for (const ValueType& type : output_types_) {
+      require(type.static_shape(), ErrorCode::kInternal, "the shape function left an output as ", type);
+      sizes_.learn(type_of(node.outputs[output_shapes_.size()]), to_shape(type.dims));
+      output_shapes_.push_back(to_shape(type.dims));
+    }
+    flops_[node_id_ - first_node_] = count_flops(c);
+  }
+
+  // Returns false if the node has to be inferred.
+  bool evaluate_shapes(const Node& node) {
+    const NodeId checker = program_.checkers[node_id_];
+    if (checker == node_id_) return false;
+    output_shapes_.clear();
+    for (const ValueId output : node.outputs) {
+      const std::optional<Shape> shape = sizes_.shape_of(type_of(output));
+      if (!shape) return false;
+      output_shapes_.push_back(*shape);
+    }
+    flops_[node_id_ - first_node_] =
+        checker == kCheckedAtLoad ? count_flops(graph_, node) : flops_[checker - first_node_];
+    return true;
+  }
+
+  void precompute(const Node& node) {
+    if (Tensor elements = sizes_.elements_of(type_of(node.output())); elements.defined()) {
+      define(node.output(), {std::move(elements), {}});
+      return;
+    }
+    std::vector<Tensor> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ValueId input : node.inputs) inputs.push_back(operand(input).tensor);
+    std::vector<Tensor> outputs(node.outputs.size());
+    NodeState state;
+    evaluate(*node.op, attributes_of(node), inputs, outputs, services_, state);
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      sizes_.learn(type_of(node.outputs[i]), outputs[i].shape());
+      define(node.outputs[i], {densified(outputs[i]), {}});
+    }
+  }
+
+  Operand alias(const Node& node, const Attributes& attrs, int index) {
+    const Shape& shape = output_shapes_[index];
+    const Operand* source = &operand(node.input(0));
+    if (element_count(shape) == 0) return {Tensor::allocate(source->tensor.dtype(), shape), {}};
+    if (!node.on_cpu() && !source->known()) source = &operand_in(Memory::kDevice, node.input(0));
+    const auto ask = [&] {
+      return node.op->view({attrs, source->tensor.shape(), source->tensor.strides(), shape, index,
+                            static_cast<int>(node.outputs.size())});
+    };
+    std::optional<View> view = ask();
+    if (!view) {
+      source = &dense_in(source->memory, node.input(0));
+      view = ask();
+    }
+    if (!view) fail(ErrorCode::kInternal, "no view of a dense tensor");
+    if (source->known())
+      return {source->tensor.view(shape, view->strides, view->offset), {}, Memory::kHost, source->constant};
+    const int64_t offset = source->location.offset + view->offset * element_size(source->tensor.dtype());
+    return {source->tensor.view(shape, view->strides), {source->location.buffer, offset}, source->memory};
+  }
+
+  void launch(const Node& node, const Attributes& attrs) {
+    const Memory memory = node.on_cpu() ? Memory::kHost : Memory::kDevice;
+    step_operands_.clear();
+    for (const ValueId input : node.inputs)
+      step_operands_.push_back(node.op->reads_strided(step_operands_.size()) ? &operand_in(memory, input)
+                                                                             : &dense_in(memory, input));
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      const ValueId output = node.outputs[i];
+      const DType dtype = type_of(output).dtype;
+      const Shape& shape = output_shapes_[i];
+      const auto growing = std::ranges::find(growing_, output, &GrowingValue::value);
+      step_operands_.push_back(
+          &define(output, growing != growing_.end()
+                              ? allocate_with_room(*growing, dtype, shape, node.op->growth.axis(attrs))
+                              : allocate(dtype, shape, memory)));
+    }
+    add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()),
+             flops_[node_id_ - first_node_]);
+  }
+
+  void lower(const Node& node) {
+    if (program_.precomputed[node_id_]) return precompute(node);
+    const Attributes& attrs = attributes_of(node);
+    if (!evaluate_shapes(node)) infer_shapes(node, attrs);
+    if (node.op->view != nullptr) {
+      for (size_t i = 0; i < node.outputs.size(); ++i)
+        define(node.outputs[i], alias(node, attrs, static_cast<int>(i)));
+    } else {
+      launch(node, attrs);
+    }
+  }
+
+  const Program& program_;
+  const Graph& graph_;
+  const Stage& stage_;
+  Plan plan_;
+  Cursor cursor_;
+  std::vector<Cursor> starts_{1};  // Of each input, node and output, and then the end.
+  std::vector<GrowingValue> growing_;
+  std::unordered_map<ValueId, Shape> rooms_;
+  const OpDef& copy_ = get_op("copy");
+  HostServices services_;
+  NodeId first_node_;
+  NodeId node_id_ = kNoNode;
+  Sizes sizes_;
+  std::vector<double> flops_;                  // By node of the stage.
+  std::vector<const Attributes*> attributes_;  // Likewise. Nodes share those of their checker.
+  std::unordered_map<ValueId, Operand> operands_;
+  std::unordered_map<ValueId, Operand> moved_;  // To the memory that they were not made in.
+  PerMemory<std::unordered_map<ValueId, DenseCopy>> dense_copies_;
+  std::unordered_map<NodeId, std::shared_ptr<Attributes>> resolved_;
+  bool revising_ = false;
+  bool alike_ = true;          // Whether the revision has the same steps, on the same buffers.
+  std::vector<bool> changed_;  // By value.
+  Revision revision_;
+  // Kept from node to node for their capacity.
+  std::vector<ValueType> input_types_;
+  std::vector<const ValueType*> present_types_;
+  std::vector<ValueType> output_types_;
+  std::vector<Shape> output_shapes_;
+  std::vector<const Operand*> step_operands_;
+};
+
+}  // namespace
+
+std::unique_ptr<Draft> make_draft(const Program& program, const Stage& stage, const StageOperands& operands,
+                                  Workers& workers) {
+  return std::make_unique<StepMaker>(program, stage, operands, workers);
+}
+
+}  // namespace weft
