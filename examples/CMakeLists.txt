@@ -14,6 +14,9 @@ target_link_libraries(run_model_static PRIVATE Weft::weft_static)
 add_executable(stream_filter streaming/stream_filter.cpp)
 target_link_libraries(stream_filter PRIVATE Weft::weft)
 
+add_executable(audio_callback streaming/audio_callback.c)
+target_link_libraries(audio_callback PRIVATE Weft::weft m)
+
 # A plug-in takes Weft's headers and links nothing of it.
 add_library(soft_clip MODULE plugin/soft_clip.c)
 target_include_directories(soft_clip PRIVATE $<TARGET_PROPERTY:Weft::weft,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -14,7 +14,7 @@ namespace weft {
   prefetch(graph.nodes[id + kDistance].inputs.data(), 1);
 }
 
-/// The same, and also for the values of the next nodes. A decoder is planned at each token, when its weights
+/// The same, and also for the values of the next nodes. A decoder is refitted at each token, when its weights
 /// have just swept the graph out of the caches.
 [[gnu::always_inline]] inline void look_ahead_at_values(const Graph& graph, size_t id) {
   constexpr size_t kDistance = 2;

@@ -32,7 +32,8 @@ void Context::reset_state() {
   bindings_changed_ = true;
 }
 
-// Zeros. A named size, such as the batch, is that of another input. Any other free size is 0: an empty cache.
+// Zeros. A named size, such as the batch, is that of another input. A cache is empty, and otherwise as large
+// as what is joined to it. Any other free size is 0.
 Tensor Context::first_state(size_t index) {
   const ValueType& type = model_->input_type(index);
   if (type.kind == ValueKind::kSequence) return Tensor::sequence(type.dtype, {});
@@ -55,8 +56,10 @@ Tensor Context::first_state(size_t index) {
   const ValueId next = graph.outputs[input.fed_by].value;
   const int growing_axis = growth_axis(graph, next, graph.inputs[index].value);
   Shape shape;
+  const Dims& next_dims = model_->output_type(input.fed_by).dims;
   for (const Dim dim : type.dims) {
-    const std::optional<int64_t> size = size_of(dim);
+    std::optional<int64_t> size = size_of(dim);
+    if (!size && growing_axis >= 0 && shape.size() != growing_axis) size = size_of(next_dims[shape.size()]);
     if (!size && shape.size() != growing_axis && input.guessed_axis < 0) input.guessed_axis = shape.size();
     shape.push_back(size.value_or(0));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/conv/layout.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
 #include "ops/core/narrowed.h"
@@ -50,11 +51,20 @@ ValueId ChunkBuilder::shared(std::string key, const Tensor& contents, FunctionRe
 
 ValueId ChunkBuilder::after_delay_line(ValueId chunk, int axis, const Tensor& first) {
   if (first.dim(axis) == 0) return chunk;
-  return shared(str("history ", chunk, ' ', axis, ' '), first, [&] {
-    const ValueId history = state(first);
-    const ValueId both = add("concat", {history, chunk}, {{"axis", axis}});
-    set_next(history, steps_of(both, axis, shape(chunk)[axis].value(), first.dim(axis)));
+  const auto add_line = [&](ValueId steps, int time, const Tensor& contents) {
+    const ValueId history = state(contents);
+    const ValueId both = add("concat", {history, steps}, {{"axis", time}});
+    set_next(history, steps_of(both, time, shape(steps)[time].value(), contents.dim(time)));
     return both;
+  };
+  return shared(str("history ", chunk, ' ', axis, ' '), first, [&] {
+    if (axis < 2 || first.size() == first.dim(axis)) return add_line(chunk, axis, first);
+    // Convolutions want their channels last. If that makes time outermost, the line also slides without
+    // copies.
+    const Shape last = layout_order(first.rank(), kChannelsLast);
+    const ValueId both =
+        add_line(add("transpose", {chunk}, {{"perm", last}}), axis - 1, first.permuted(last));
+    return add("transpose", {both}, {{"perm", layout_order(first.rank(), kChannelsFirst)}});
   });
 }
 

@@ -227,7 +227,8 @@ WEFT_API weft_status weft_context_output_dlpack(weft_context* context, const cha
 
 /* State: from now on each run's `output` is the next run's `input`, and stays on its device. The first value
  * is what you bind to the input; or else zeros, a free size being that of a bound axis of the same name, or
- * else 0. If such a 0 leaves the next value empty too, as that of a batch would, the run fails. */
+ * of what a cache is joined with, or else 0. If such a 0 leaves the next value empty too, as that of a batch
+ * would, the run fails. */
 WEFT_API weft_status weft_context_link_state(weft_context* context, const char* output, const char* input);
 /* Returns every linked input, and the model's own state, to its first value. */
 WEFT_API weft_status weft_context_reset_state(weft_context* context);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/core/prefetch.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/few_rows.cpp"
 #include "ops/simd/tile-inl.h"
@@ -12,9 +14,14 @@ namespace {
 
 /// A tile is this many rows by four vectors.
 constexpr int kFewRows = kLanes == 16 ? 4 : 3;
-/// The rows of b that stay in the L1 cache while all rows of a pass over them. The next such are prefetched.
+/// The rows of b that stay in the L1 cache while all rows of a pass over them.
 constexpr int64_t kRowsPerPass = 16;
+constexpr int64_t kRowsAhead = 16;
 constexpr int64_t kFloatsPerLine = 16;
+
+HWY_INLINE void fetch_ahead(const float* place, int64_t row_stride) {
+  fetch_line<Cache::kSecond>(reinterpret_cast<uintptr_t>(place) + kRowsAhead * row_stride * sizeof(float));
+}
 
 using Four = hn::FixedTag<float, 4>;
 
@@ -45,7 +52,7 @@ HWY_INLINE void dot_tile(const float* a, int64_t a_stride, MatrixView b, int64_t
   for (int64_t at = 0; at < k; at += kLanes) {
     WEFT_UNROLLED for (int j = 0; j < 4; ++j) {
       const float* row = b.data + j * b.row_stride + at;
-      __builtin_prefetch(row + kRowsPerPass * b.row_stride);
+      if (at % kFloatsPerLine == 0) fetch_ahead(row, b.row_stride);
       const Vector factor = load(row);
       WEFT_UNROLLED for (int i = 0; i < kRows; ++i) sums[i][j] =
           hn::MulAdd(load(a + i * a_stride + at), factor, sums[i][j]);
@@ -68,8 +75,7 @@ HWY_INLINE void mix_tile(const float* a, int64_t a_stride, MatrixView b, int64_t
   for (int64_t at = 0; at < k; ++at) {
     const float* row = b.data + at * b.row_stride;
     WEFT_UNROLLED for (int j = 0; j < kVectors; ++j) {
-      if (j * kLanes % kFloatsPerLine == 0)
-        __builtin_prefetch(row + kRowsPerPass * b.row_stride + j * kLanes);
+      if (j * kLanes % kFloatsPerLine == 0) fetch_ahead(row + j * kLanes, b.row_stride);
       const Vector factor = load(row + j * kLanes);
       WEFT_UNROLLED for (int i = 0; i < kRows; ++i) sums[i][j] =
           hn::MulAdd(splat(a[i * a_stride + at]), factor, sums[i][j]);

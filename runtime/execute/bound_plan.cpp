@@ -94,9 +94,10 @@ void BoundPlan::bind(const StageOperands& operands) {
   for (const int i : outside_arena_) {
     const Location location = plan_.locations[i];
     const PlanBuffer& buffer = plan_.buffers[plan_.home_of(location.buffer)];
-    const Tensor* base =
-        (buffer.kind == PlanBuffer::Kind::kInput ? operands.inputs : operands.outputs)[buffer.index];
-    plan_.tensors[i].rebind(base->bytes() + location.offset);
+    std::byte* base = buffer.kind == PlanBuffer::Kind::kInput
+                          ? operands.inputs[buffer.index]->bytes()
+                          : operands.outputs[buffer.index]->bytes() - plan_.outputs[buffer.index].lead;
+    plan_.tensors[i].rebind(base + location.offset);
   }
 }
 

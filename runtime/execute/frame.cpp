@@ -30,6 +30,12 @@ bool same_elements(const Tensor& a, const Tensor& b) {
   return a.bytes() == b.bytes() && a.shape() == b.shape() && a.strides() == b.strides();
 }
 
+/// Leaves first one that nobody else holds, or none.
+void take_free_buffer(std::array<std::shared_ptr<Buffer>, 2>& buffers) {
+  if (buffers[0].use_count() > 1) buffers[0].swap(buffers[1]);
+  if (buffers[0].use_count() > 1) buffers[0].reset();
+}
+
 // Such an op's types were checked against its subgraphs when the graph was built; its kernel checks the rest.
 void run_with_subgraphs(const OpDef& op, const Attributes& attrs, std::span<Tensor> inputs,
                         std::span<Tensor> outputs, HostServices& services, NodeState& state) {
@@ -81,7 +87,13 @@ void Frame::want_output_in(size_t index, Memory memory) {
 
 void Frame::expect_feedback(size_t output, size_t input) {
   const ValueId value = graph_.outputs[output].value;
-  if (extending_op(graph_, value, graph_.inputs[input].value) != nullptr) grow_in_place(value, input);
+  const ValueId last = graph_.inputs[input].value;
+  if (extending_op(graph_, value, last) != nullptr) return grow_in_place(value, input);
+  const ValueId whole = sliding_whole(graph_, value, last);
+  if (whole == kNoValue || workspace_.gpu() != nullptr || slot(value).start != nullptr) return;
+  slot(value).start = &this->input(input);
+  stage_of(value).operands.sliding.push_back({value, whole});
+  stage_of(value).plans.clear();
 }
 
 // A subgraph cannot tell which results will come back, nor who else reads its arguments.
@@ -98,13 +110,17 @@ void Frame::expect_any_feedback() {
 
 void Frame::grow_in_place(ValueId value, size_t input) {
   if (workspace_.gpu() != nullptr || slot(value).start != nullptr) return;
-  const NodeId producer = graph_.values[value].producer;
   slot(value).start = &this->input(input);
-  slot(value).overwritten = graph_.nodes[producer].op->growth.overwrites;
+  slot(value).grows = true;
+  slot(value).overwritten = graph_.nodes[graph_.values[value].producer].op->growth.overwrites;
+  stage_of(value).operands.growing.push_back({value, graph_.inputs[input].capacity});
+  stage_of(value).plans.clear();
+}
+
+Frame::StageState& Frame::stage_of(ValueId value) {
   size_t stage = 0;
-  while (program_.stages[stage].end <= producer) ++stage;
-  stages_[stage].operands.growing.push_back({value, graph_.inputs[input].capacity});
-  stages_[stage].plans.clear();
+  while (program_.stages[stage].end <= graph_.values[value].producer) ++stage;
+  return stages_[stage];
 }
 
 const Tensor& Frame::value_of(ValueId value) {
@@ -152,33 +168,54 @@ BoundPlan& Frame::plan_for(const Stage& stage, StageState& state) {
   return *plans.front();
 }
 
-void Frame::provide_memory(Slot& slot, const Tensor& layout, const Shape& room) {
-  if (slot.offered != nullptr && slot.offered->shape() == layout.shape()) {
+void Frame::provide_memory(Slot& slot, const PlanOutput& output) {
+  if (slot.offered != nullptr && slot.offered->shape() == output.layout.shape()) {
     slot.value = *slot.offered;
     return;
   }
-  auto& [buffer, other] = slot.buffers;
-  // Only the latest result may be extended: nobody holds a view of what lies beyond it.
-  const bool appends = slot.start != nullptr && buffer && buffer->data() == slot.latest.bytes() &&
-                       slot.room == room && same_elements(*slot.start, slot.latest);
-  slot.value = layout;
-  slot.room = room;
-  if (appends) {
-    other.reset();
-  } else {
-    if (buffer.use_count() > 1) buffer.swap(other);
-    if (buffer.use_count() > 1) buffer.reset();
-    reserve(buffer, byte_size(layout.dtype(), element_count(room)), workspace_.allocator(slot.memory));
-  }
-  slot.value.rebind(buffer->data());
+  slot.value = output.layout;
+  slot.value.rebind(output.lead > 0 ? slide(slot, output) : place(slot, output));
   if (slot.start != nullptr) slot.latest = slot.value;
-  slot.value.set_owner(buffer);
+  slot.room = output.room;
+  slot.value.set_owner(slot.buffers[0]);
+}
+
+// Only the latest result may be continued in place: nobody holds a view of what lies beyond it.
+std::byte* Frame::place(Slot& slot, const PlanOutput& output) {
+  auto& [buffer, other] = slot.buffers;
+  if (slot.grows && buffer && buffer->data() == slot.latest.bytes() && slot.room == output.room &&
+      same_elements(*slot.start, slot.latest)) {
+    other.reset();
+    return buffer->data();
+  }
+  take_free_buffer(slot.buffers);
+  reserve(buffer, byte_size(output.layout.dtype(), element_count(output.room)),
+          workspace_.allocator(slot.memory));
+  return buffer->data();
+}
+
+std::byte* Frame::slide(Slot& slot, const PlanOutput& output) {
+  constexpr int64_t kLeastRunsPerCopy = 4;
+  const int64_t bytes = output.lead + output.layout.byte_size();
+  const std::shared_ptr<Buffer>& buffer = slot.buffers[0];
+  std::byte* start = slot.latest.bytes();
+  if (buffer && buffer->holds(start) && same_elements(*slot.start, slot.latest) &&
+      start - buffer->data() + bytes <= buffer->size())
+    return start + output.lead;
+  take_free_buffer(slot.buffers);
+  // The other one too, or a run long after the first would allocate it.
+  for (std::shared_ptr<Buffer>& either : slot.buffers) {
+    if (either.use_count() <= 1)
+      reserve(either, bytes + std::max(bytes, checked_mul(output.lead, kLeastRunsPerCopy)),
+              workspace_.allocator(slot.memory));
+  }
+  return buffer->data() + output.lead;
 }
 
 void Frame::run_planned(const Stage& stage, StageState& state) {
   BoundPlan& plan = plan_for(stage, state);
   for (size_t i = 0; i < stage.outputs.size(); ++i)
-    provide_memory(slot(stage.outputs[i]), plan.plan().outputs[i], plan.plan().rooms[i]);
+    provide_memory(slot(stage.outputs[i]), plan.plan().outputs[i]);
   plan.run(state.operands);
 }
 

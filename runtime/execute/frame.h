@@ -34,8 +34,8 @@ class Frame {
   void offer_memory(size_t output, const Tensor* memory) {
     slot(graph_.outputs[output].value).offered = memory;
   }
-  /// Says that an output will come back as an input. If it is that input with more joined on, it gets room to
-  /// spare, and so may not be dense.
+  /// Says that an output will come back as an input. If it continues that input (see growth.h), it gets room
+  /// to spare, and so may not be dense.
   void expect_feedback(size_t output, size_t input);
   /// Whether later runs may change the elements of this output, even while it is held.
   bool overwrites(size_t output) { return slot(graph_.outputs[output].value).overwritten; }
@@ -62,10 +62,11 @@ class Frame {
     std::array<std::shared_ptr<Buffer>, 2> buffers;
     const Tensor* offered = nullptr;
     Memory memory = Memory::kHost;
-    const Tensor* start = nullptr;  ///< For a value that grows, the input that it starts with.
-    bool overwritten = false;       ///< See Growth.
-    Tensor latest;                  ///< Its last result, without ownership.
-    Shape room{};                   ///< The shape that this is laid out for.
+    const Tensor* start = nullptr;  ///< For a value that grows or slides, the input that it continues.
+    bool grows = false;
+    bool overwritten = false;  ///< See Growth.
+    Tensor latest;             ///< Its last result, without ownership.
+    Shape room{};              ///< The shape that this is laid out for.
   };
 
   struct StageState {
@@ -81,7 +82,10 @@ class Frame {
   void expect_any_feedback();
   std::unique_ptr<BoundPlan> adapt_or_plan(const Stage& stage, StageState& state);
   BoundPlan& plan_for(const Stage& stage, StageState& state);
-  void provide_memory(Slot& slot, const Tensor& layout, const Shape& room);
+  void provide_memory(Slot& slot, const PlanOutput& output);
+  std::byte* slide(Slot& slot, const PlanOutput& output);
+  std::byte* place(Slot& slot, const PlanOutput& output);
+  StageState& stage_of(ValueId value);
   void run_planned(const Stage& stage, StageState& state);
   void run_eagerly(NodeId id);
   void call(std::span<const Tensor> arguments, std::span<Tensor> results);

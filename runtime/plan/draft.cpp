@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <unordered_map>
+#include <utility>
 
 #include "graph/inference.h"
 #include "graph/look_ahead.h"
@@ -47,6 +48,7 @@ class StepMaker final : public Draft {
         graph_(*program.graph),
         stage_(stage),
         growing_(operands.growing),
+        sliding_(operands.sliding),
         services_(&workers),
         first_node_(stage.first),
         flops_(stage.end - stage.first),
@@ -54,14 +56,13 @@ class StepMaker final : public Draft {
         operands_(flops_.size()) {
     plan_.tensors.reserve(2 * flops_.size());
     plan_.outputs.resize(stage.outputs.size());
-    plan_.rooms.resize(stage.outputs.size());
     walk(operands);
   }
 
   Plan& plan() override { return plan_; }
 
   const Revision* revise(const StageOperands& operands) override {
-    revising_ = true;
+    if (!std::exchange(revising_, true)) list_reads();
     changed_.assign(graph_.values.size(), false);
     revision_.steps.clear();
     revision_.tensors.clear();
@@ -105,17 +106,26 @@ class StepMaker final : public Draft {
     for (int i = 0; i < input_count; ++i)
       take_turn(true, [&] { add_input(i, stage_.inputs[i], *operands.inputs[i], memory_of(i)); });
     for (NodeId id = stage_.first; id < stage_.end; ++id)
-      take_turn(revising_ && reads_a_change(graph_.nodes[id]), [&] { add_node(id); });
+      take_turn(revising_ && reads_a_change(id), [&] { add_node(id); });
     for (int i = 0; i < std::ssize(stage_.outputs); ++i) {
       const ValueId value = stage_.outputs[i];
       take_turn(revising_ && changed_[value], [&] { add_output(i, value, memory_of(input_count + i)); });
     }
   }
 
-  bool reads_a_change(const Node& node) const {
-    bool found = false;
-    for_each_operand(node, [&](ValueId value) { found = found || changed_[value]; });
-    return found;
+  // Weights pass through the caches between two revisions, so what each must scan is kept small.
+  void list_reads() {
+    first_reads_.push_back(0);
+    for (NodeId id = stage_.first; id < stage_.end; ++id) {
+      for_each_operand(graph_.nodes[id], [&](ValueId value) { reads_.push_back(value); });
+      first_reads_.push_back(static_cast<int>(reads_.size()));
+    }
+  }
+
+  bool reads_a_change(NodeId id) const {
+    return std::any_of(reads_.begin() + first_reads_[id - first_node_],
+                       reads_.begin() + first_reads_[id - first_node_ + 1],
+                       [&](ValueId value) { return changed_[value]; });
   }
 
   const Operand& define(ValueId value, Operand operand) {
@@ -152,10 +162,12 @@ class StepMaker final : public Draft {
     const Node& node = graph_.nodes[id];
     if (revising_) {
       attributes_[id - first_node_] = nullptr;
-      std::erase_if(dense_copies_.host, [&](const auto& entry) { return entry.second.maker == id; });
-    } else {
-      look_ahead_at_values(graph_, id);
+      for (const ValueId input : node.inputs) {
+        const auto copy = dense_copies_.host.find(input);
+        if (copy != dense_copies_.host.end() && copy->second.maker == id) dense_copies_.host.erase(copy);
+      }
     }
+    look_ahead_at_values(graph_, id);
     with_node_context([&] { return describe_with_shapes(node); }, [&] { lower(node); });
   }
 
@@ -164,12 +176,14 @@ class StepMaker final : public Draft {
     node_id_ = graph_.values[value].producer;
     Operand output = operand_in(memory, value);
     const auto room = rooms_.find(value);
-    if (room == rooms_.end() && !fills_arena_buffer(output)) output = dense_copy(output);
-    plan_.rooms[index] = room != rooms_.end() ? room->second : output.tensor.shape();
+    if (room == rooms_.end() &&
+        !(ends_arena_buffer(output) && (output.location.offset == 0 || slides(value))))
+      output = dense_copy(output);
     PlanBuffer& buffer = plan_.buffers[output.location.buffer];
     buffer.kind = PlanBuffer::Kind::kOutput;
     buffer.index = index;
-    plan_.outputs[index] = output.tensor;
+    plan_.outputs[index] = {output.tensor, room != rooms_.end() ? room->second : output.tensor.shape(),
+                            output.location.offset};
   }
 
   Operand& operand(ValueId value) {
@@ -212,11 +226,16 @@ class StepMaker final : public Draft {
     return operand;
   }
 
-  bool fills_arena_buffer(const Operand& operand) const {
-    if (operand.known() || !operand.tensor.dense() || operand.location.offset != 0) return false;
+  bool ends_arena_buffer(const Operand& operand) const {
+    if (operand.known() || !operand.tensor.dense()) return false;
     const PlanBuffer& buffer = plan_.buffers[operand.location.buffer];
     return buffer.kind == PlanBuffer::Kind::kArena && !buffer.staging &&
-           buffer.bytes == operand.tensor.byte_size();
+           buffer.bytes == operand.location.offset + operand.tensor.byte_size();
+  }
+
+  bool slides(ValueId value) {
+    const auto found = std::ranges::find(sliding_, value, &SlidingValue::value);
+    return found != sliding_.end() && operand(found->whole).location.buffer == operand(value).location.buffer;
   }
 
   void add_step(const OpDef& op, const Attributes& attrs, std::span<const Operand* const> operands,
@@ -316,11 +335,15 @@ class StepMaker final : public Draft {
   const Attributes& resolved_attributes(const Node& node) {
     const auto is_fed = [](const NamedAttribute& attribute) { return attribute.value.fed(); };
     if (std::none_of(node.attrs.begin(), node.attrs.end(), is_fed)) return node.attrs;
-    const auto tensor_of = [&](ValueId value) -> const Tensor& { return operand(value).tensor; };
     // They keep their address, which steps hold.
     std::shared_ptr<Attributes>& resolved = resolved_[node_id_];
-    if (!resolved) plan_.resolved_attrs.push_back(resolved = std::make_shared<Attributes>());
-    return *resolved = with_fed_values(node, tensor_of);
+    if (!resolved) plan_.resolved_attrs.push_back(resolved = std::make_shared<Attributes>(node.attrs));
+    for (auto target = resolved->begin(); const NamedAttribute& attribute : node.attrs) {
+      if (is_fed(attribute))
+        target->value = fed_attribute(*node.op, attribute.name, operand(attribute.value.fed_value()).tensor);
+      ++target;
+    }
+    return *resolved;
   }
 
   const ValueType& type_of(ValueId value) const { return graph_.values[value].type; }
@@ -437,6 +460,7 @@ class StepMaker final : public Draft {
   Cursor cursor_;
   std::vector<Cursor> starts_{1};  // Of each input, node and output, and then the end.
   std::vector<GrowingValue> growing_;
+  std::vector<SlidingValue> sliding_;
   std::unordered_map<ValueId, Shape> rooms_;
   const OpDef& copy_ = get_op("copy");
   HostServices services_;
@@ -450,8 +474,10 @@ class StepMaker final : public Draft {
   PerMemory<std::unordered_map<ValueId, DenseCopy>> dense_copies_;
   std::unordered_map<NodeId, std::shared_ptr<Attributes>> resolved_;
   bool revising_ = false;
-  bool alike_ = true;          // Whether the revision has the same steps, on the same buffers.
-  std::vector<bool> changed_;  // By value.
+  bool alike_ = true;             // Whether the revision has the same steps, on the same buffers.
+  std::vector<bool> changed_;     // By value.
+  std::vector<ValueId> reads_;    // The operands of all nodes.
+  std::vector<int> first_reads_;  // By node of the stage, and then the end.
   Revision revision_;
   // Kept from node to node for their capacity.
   std::vector<ValueType> input_types_;

@@ -16,6 +16,7 @@ struct StageOperands {
   std::vector<const Tensor*> outputs;  ///< Laid out as the plan's `outputs`.
   std::vector<Memory> memories;        ///< Of the inputs and then the outputs. Empty without a GPU.
   std::vector<GrowingValue> growing;   ///< The outputs that need room to spare.
+  std::vector<SlidingValue> sliding;
 };
 
 /// What has changed in a Draft's plan, by index.

@@ -25,6 +25,17 @@ const OpDef* extending_op(const Graph& graph, ValueId output, ValueId input) {
   return !node.op->growth.overwrites || has_one_reader(graph, input) ? node.op : nullptr;
 }
 
+ValueId sliding_whole(const Graph& graph, ValueId output, ValueId input) {
+  const NodeId producer = graph.values[output].producer;
+  if (producer == kNoNode || graph.nodes[producer].op->view == nullptr) return kNoValue;
+  const ValueId whole = graph.nodes[producer].input(0);
+  const OpDef* op = extending_op(graph, whole, input);
+  if (op == nullptr || op->growth.overwrites) return kNoValue;
+  // The input has to be one block at the start of the whole.
+  const int axis = growth_axis(graph, whole, input);
+  return axis >= 0 && product(graph.values[whole].type.dims.slice(0, axis)) == 1 ? whole : kNoValue;
+}
+
 int growth_axis(const Graph& graph, ValueId output, ValueId input) {
   const Value& next = graph.values[output];
   if (next.producer == kNoNode || !next.type.ranked) return -1;

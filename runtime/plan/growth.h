@@ -1,5 +1,5 @@
-// State that grows, such as a KV cache: an output that is its own last value with more joined on. It is laid
-// out with room to spare along that axis, so that most runs write only what is new.
+// State that is its own last value with more joined on: a KV cache, which grows, or a delay line, which also
+// drops its oldest part and so slides. Both get room to spare, so that most runs write only what is new.
 #pragma once
 
 #include "graph/graph.h"
@@ -11,8 +11,16 @@ struct GrowingValue {
   int64_t capacity;  ///< See GraphInput.
 };
 
+struct SlidingValue {
+  ValueId value;
+  ValueId whole;  ///< The last value and what is joined on, of which `value` may be the end.
+};
+
 /// The op with which the CPU can make `output` in the memory of `input`, or null.
 const OpDef* extending_op(const Graph& graph, ValueId output, ValueId input);
+
+/// What `output` is a view of, if that extends `input`; or kNoValue.
+ValueId sliding_whole(const Graph& graph, ValueId output, ValueId input);
 
 /// The axis along which the output is the input with more joined on, at either end and on any device; or -1.
 int growth_axis(const Graph& graph, ValueId output, ValueId input);

@@ -79,6 +79,15 @@ struct Fork {
   int streams;
 };
 
+/// An output of the stage.
+struct PlanOutput {
+  Tensor layout;
+  /// The shape of the dense tensor that it is the start of. Only for an output that grows is it not its own.
+  Shape room;
+  /// For an output that slides, the bytes before it, which the plan writes too.
+  int64_t lead = 0;
+};
+
 struct Plan {
   /// In the order of submission, in which each Signal precedes its Waits.
   std::vector<Step> steps;
@@ -86,10 +95,7 @@ struct Plan {
   std::vector<Tensor> tensors;
   std::vector<Location> locations;
   std::vector<PlanBuffer> buffers;
-  /// The layout of each output of the stage: the start of a dense tensor whose shape is in `rooms`. The two
-  /// shapes differ only for an output that grows.
-  std::vector<Tensor> outputs;
-  std::vector<Shape> rooms;
+  std::vector<PlanOutput> outputs;
   /// The attributes of nodes that have fed ones.
   std::vector<std::shared_ptr<const Attributes>> resolved_attrs;
   std::vector<Fork> forks;

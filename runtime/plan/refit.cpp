@@ -84,7 +84,6 @@ bool refit_plan(Plan& plan, const Plan& draft, const Revision& revision, Functio
     visit(static_cast<int>(step - plan.steps.begin()));
   }
   plan.outputs = draft.outputs;
-  plan.rooms = draft.rooms;
   if (fits && verifies_every_plan()) verify_plan(plan);
   return fits;
 }

@@ -102,7 +102,7 @@ class RealTime : public testing::Test {
     }
   }
   void play_twice() {
-    play();
+    for (int i = 0; i < 3; ++i) play();  // Long enough for delay lines to reach the end of their room.
     context.reset_state();
     play();
   }
@@ -137,6 +137,32 @@ TEST_F(RealTime, PreparingLeavesNoTraceInTheResults) {
   play();
   EXPECT_EQ(y, unprepared);
   EXPECT_NE(y.back(), 0);
+}
+
+TEST(Allocation, PreparingWarnsOfWhatIsNotRealTime) {
+  const auto warning_for = [](const char* op, bool grows) {
+    weft::Graph graph;
+    graph.add_input("x", WEFT_FLOAT64, {20, 20});
+    graph.add_input("past", WEFT_FLOAT64, {grows ? -1 : 20, 20});
+    graph.add_node(op, std::vector<const char*>(std::string(op) == "unique" ? 1 : 2, "x"), {"y"});
+    graph.add_node(grows ? "concat" : "add", {"past", "x"}, {"present"});
+    graph.add_output("y");
+    graph.add_output("present");
+    std::string warning;
+    weft::LoadOptions options = with_threads(1);
+    options.log = [](void* text, const char* message) { *static_cast<std::string*>(text) += message; };
+    options.log_user_data = &warning;
+    weft::Context context{weft::Model(graph, options)};
+    const std::vector<double> x(400, 1);
+    context.bind_input("x", x.data(), {20, 20});
+    context.link_state("present", "past");
+    context.prepare();
+    return warning;
+  };
+  EXPECT_EQ(warning_for("mul", false), "");
+  EXPECT_NE(warning_for("mul", true).find("'past' changes shape"), std::string::npos);
+  EXPECT_NE(warning_for("unique", false).find("(unique) cannot be planned"), std::string::npos);
+  EXPECT_NE(warning_for("matmul", false).find("will take locks"), std::string::npos);
 }
 
 TEST(Allocation, NoLengthOfTransformAllocatesOncePrepared) {

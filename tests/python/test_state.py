@@ -62,6 +62,12 @@ def test_a_capacity_is_a_positive_length(capacity):
         context_of(log(capacity=capacity))
 
 
+def test_a_cache_starts_as_wide_as_what_is_joined_to_it():
+    graph = log()
+    graph["state"][0]["shape"][0] = "width"
+    assert add_to(context_of(graph), 3) == 6
+
+
 def counter(step):
     return {
         "state": [value("count", first={"dtype": "float32", "value": 100}, next="more")],

@@ -110,6 +110,48 @@ TEST_F(GrowingState, HoldsLittleMoreThanItself) {
   EXPECT_LT(context.allocator().bytes_in_use(), 3 * expected.byte_size());
 }
 
+// The next state is part of the last one and a chunk, which only slides if that part is the end of one block.
+TEST(Growth, ADelayLineSlidesAndSurvivesFailures) {
+  constexpr int64_t kHistory = 40;
+  for (const auto& [rows, dropped, slides] : {std::tuple{1, 3, true}, {1, 2, false}, {2, 3, false}}) {
+    Graph graph;
+    GraphBuilder b(graph);
+    const ValueId line = b.input("line", {DType::kFloat32, {rows, kHistory}});
+    const ValueId both =
+        b.add("concat", {line, b.add("neg", {b.input("x", {DType::kFloat32, {rows, 3}})})}, {{"axis", 1}});
+    const Attributes kept{{"starts", Ints{dropped}}, {"ends", Ints{dropped + kHistory}}, {"axes", Ints{1}}};
+    b.output("next", b.add("slice", {both}, kept));
+    b.output("picked", b.add("gather", {both, b.input("index", {DType::kInt64, {1}})}, {{"axis", 1}}));
+    Context context(Model::create(graph, {.threads = 1}));
+    context.link_state(0, 0);
+    Random random(2);
+    Tensor expected = Tensor::zeros(DType::kFloat32, {rows, kHistory});
+    std::vector<std::pair<Tensor, Tensor>> held;
+    const float* place = nullptr;
+    int slid = 0;
+    for (int run = 0; run < 100; ++run) {
+      if (run % 23 == 22) {
+        context.set_input(1, random.floats({rows, 3}));
+        context.set_input(2, i64({1}, {99}));
+        EXPECT_ERROR(context.run(), "99");
+      }
+      const std::vector<Tensor> inputs{expected, random.floats({rows, 3}), i64({1}, {run % kHistory})};
+      context.set_input(1, inputs[1]);
+      context.set_input(2, inputs[2]);
+      context.run();
+      const std::vector<Tensor> outputs = run_graph(graph, inputs, /*optimize=*/false);
+      expected = outputs[0];
+      ASSERT_TRUE(identical(context.output(1), outputs[1]));
+      ASSERT_TRUE(identical(context.output(0), expected));
+      if (run % 9 == 0) held.emplace_back(context.output(0), expected);
+      const float* now = context.output(0).data<float>();
+      slid += std::exchange(place, now) == now - 3 ? 1 : 0;
+    }
+    EXPECT_EQ(slid > 80, slides) << slid;
+    for (const auto& [output, copy] : held) EXPECT_TRUE(identical(output, copy));
+  }
+}
+
 TEST(Growth, RoomIsAtMostAQuarterOfALargeState) {
   std::set<int64_t> rooms;
   for (int64_t length = 1; length < 5000; ++length) {

@@ -43,22 +43,6 @@ int count_steps(const Plan& plan, Step::Kind kind) {
                                         [&](const Step& step) { return step.kind == kind; }));
 }
 
-Plan copy_of(const Plan& plan) {
-  return {plan.steps,
-          plan.tensors,
-          plan.locations,
-          plan.buffers,
-          plan.outputs,
-          plan.rooms,
-          {},
-          plan.forks,
-          plan.signallers,
-          plan.arena_bytes,
-          plan.device_arena_bytes,
-          plan.stream_count,
-          plan.uses_gpu};
-}
-
 // `branches` chains of `length` nodes from one input, each an output or else all joined.
 Graph branching_graph(int branches, int length, int64_t size, bool joined) {
   Graph graph;
@@ -104,7 +88,7 @@ TEST(Scheduler, EveryWaitIsNeededAndTheVerifierMissesIt) {
     const Plan& plan = *context.plans()[0];
     for (size_t i = 0; i < plan.steps.size(); ++i) {
       if (plan.steps[i].kind != Step::Kind::kWait) continue;
-      Plan broken = copy_of(plan);
+      Plan broken = plan;
       broken.steps.erase(broken.steps.begin() + static_cast<int64_t>(i));
       EXPECT_ERROR(verify_plan(broken), "unsound");
       ++removed;
@@ -124,13 +108,13 @@ TEST(Scheduler, TheVerifierRejectsReuseThatOnlyPositionJustifies) {
       results.push_back(plan.locations[step.first_tensor + 1].buffer);
   }
   ASSERT_EQ(results.size(), 2);
-  Plan overlapping = copy_of(plan);
+  Plan overlapping = plan;
   overlapping.buffers[results[1]].offset = overlapping.buffers[results[0]].offset;
   EXPECT_ERROR(verify_plan(overlapping), "still in use");
-  Plan short_arena = copy_of(plan);
+  Plan short_arena = plan;
   short_arena.device_arena_bytes = 256;
   EXPECT_ERROR(verify_plan(short_arena), "outside the arena");
-  Plan misplaced = copy_of(plan);
+  Plan misplaced = plan;
   misplaced.buffers[results[0]].memory = Memory::kHost;
   EXPECT_ERROR(verify_plan(misplaced), "other memory");
 }
