@@ -1,6 +1,7 @@
 """Usage: generate_text.py FOLDER [PROMPT]
 
-Answers a prompt greedily. FOLDER has a decoder's model.onnx and its tokenizer, from onnxruntime-genai's builder or Optimum.
+Answers a prompt greedily. FOLDER has a decoder's model.onnx and its tokenizer, as onnxruntime-genai's builder or
+Optimum writes them.
 """
 
 import argparse

@@ -7,6 +7,9 @@ set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/recorded_abi.c PROPERTIES 
 add_test(NAME exported_symbols COMMAND ${CMAKE_CURRENT_LIST_DIR}/check-symbols $<TARGET_FILE:weft_shared>)
 add_test(NAME static_variables COMMAND ${CMAKE_CURRENT_LIST_DIR}/check-statics $<TARGET_FILE:weft_shared>)
 add_test(NAME example_stream_filter COMMAND stream_filter)
+if(WEFT_SANITIZE)
+  set_target_properties(audio_callback PROPERTIES LINKER_LANGUAGE CXX)  # For the C++ part of UBSan's runtime.
+endif()
 add_test(NAME example_audio_callback COMMAND audio_callback)
 add_test(NAME example_plugin COMMAND weft run ${PROJECT_SOURCE_DIR}/examples/plugin/soft_clip.json --plugin $<TARGET_FILE:soft_clip>)
 set_tests_properties(example_plugin PROPERTIES PASS_REGULAR_EXPRESSION "-2,? +0,? +0.00999+[0-9]*,? +2")
