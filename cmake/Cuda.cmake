@@ -1,7 +1,8 @@
 # libweft_cuda.so, if nvcc and cuDNN are present.
 include(CheckLanguage)
+set(WEFT_CUDA_GPUS all CACHE STRING "The GPUs that get machine code, as in 80;90. Others compile the PTX at first use")
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "The GPUs to compile for")  # Later ones compile its PTX as they load it.
+  set(CMAKE_CUDA_ARCHITECTURES OFF CACHE STRING "Takes the place of WEFT_CUDA_GPUS")
 endif()
 check_language(CUDA)
 if(NOT CMAKE_CUDA_COMPILER)
@@ -45,10 +46,26 @@ void add_all_kernels(KernelTable& table) {
 }  // namespace weft::cuda
 ]])
 
-string(REGEX MATCHALL "[0-9]+" architectures "${CMAKE_CUDA_ARCHITECTURES}")
-list(SORT architectures COMPARE NATURAL)
-list(APPEND architectures 0)  # For "all" and "native".
-list(GET architectures 0 oldest)
+set(nvcc_options --fmad=false --expt-relaxed-constexpr --extended-lambda --Werror=cross-execution-space-call)
+if(CMAKE_CUDA_ARCHITECTURES)
+  string(REGEX MATCHALL "[0-9]+" architectures "${CMAKE_CUDA_ARCHITECTURES}")
+  list(SORT architectures COMPARE NATURAL)
+  list(APPEND architectures 0)  # For "all" and "native".
+  list(GET architectures 0 oldest)
+else()
+  # No kernel needs a later feature, so each is compiled once, and assembled for every GPU.
+  set(oldest 75)
+  list(TRANSFORM WEFT_CUDA_GPUS PREPEND sm_ OUTPUT_VARIABLE codes)
+  if(WEFT_CUDA_GPUS STREQUAL "all")
+    # Machine code for x.0 serves every x.y.
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
+    string(REGEX MATCHALL "sm_[0-9]+" codes "${known}")
+    list(FILTER codes INCLUDE REGEX "_${oldest}$|0$")
+  endif()
+  list(APPEND codes compute_${oldest})
+  list(TRANSFORM codes PREPEND -gencode=arch=compute_${oldest},code=)
+  list(APPEND nvcc_options ${codes})
+endif()
 
 # All that needs no nvcc. The tests' emulator links it too.
 add_library(weft_cuda_host OBJECT ${host_sources} ${kernel_list})
@@ -57,12 +74,15 @@ target_include_directories(weft_cuda_host SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DI
 set_property(SOURCE runtime/device/cuda/module.cpp PROPERTY COMPILE_DEFINITIONS WEFT_OLDEST_ARCHITECTURE=${oldest})
 
 add_library(weft_cuda MODULE ${WEFT_CUDA_KERNEL_SOURCES})
-target_link_libraries(weft_cuda PRIVATE weft_cuda_host CUDA::cublas CUDA::cufft CUDA::cusparse ${WEFT_CUDNN_LIBRARY})
+target_link_libraries(weft_cuda PRIVATE weft_cuda_host)
 # Without fused multiply-adds, random numbers have the CPU's bits. The host's part of a kernel takes no time.
 set(CMAKE_CUDA_FLAGS_RELEASE "-O1 -DNDEBUG")
-set(nvcc_options --fmad=false --expt-relaxed-constexpr --Werror=cross-execution-space-call)
 target_compile_options(weft_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_options}>")
-set(WEFT_CUDA_EXPORTS ${PROJECT_SOURCE_DIR}/runtime/device/cuda/exports.map)
-target_link_options(weft_cuda PRIVATE LINKER:--version-script=${WEFT_CUDA_EXPORTS} LINKER:-z,defs)
-set_target_properties(weft_cuda PROPERTIES CUDA_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
+target_link_options(weft_cuda PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/runtime/device/cuda/exports.map
+                                      LINKER:-z,defs)
+# NVIDIA's libraries are loaded on first need: from their PyPI packages beside weft/lib, or the toolkit's usual place.
+set(library_folders "$ORIGIN;$ORIGIN/../../nvidia/cu13/lib;$ORIGIN/../../nvidia/cudnn/lib;/usr/local/cuda/lib64")
+cmake_path(GET WEFT_CUDNN_LIBRARY PARENT_PATH cudnn_folder)
+set_target_properties(weft_cuda PROPERTIES CUDA_VISIBILITY_PRESET hidden INSTALL_RPATH "${library_folders}"
+                                           BUILD_RPATH "${CUDAToolkit_LIBRARY_DIR};${cudnn_folder}")
 install(TARGETS weft_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT cuda)

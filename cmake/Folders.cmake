@@ -51,3 +51,18 @@ function(weft_uses target)
   target_link_libraries(${target} PRIVATE ${ARGN})
   target_link_libraries(weft_objects INTERFACE ${ARGN})
 endfunction()
+
+# weft_digest(FUNCTION PATTERN...): defines weft::FUNCTION(), which changes with any source that the patterns match.
+function(weft_digest function)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  list(JOIN patterns "," patterns)
+  set(output ${PROJECT_BINARY_DIR}/generated/${function}.cpp)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/WriteDigest.cmake)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DFUNCTION=${function} -DPATTERNS=${patterns} -DOUTPUT=${output} -P ${script}
+    DEPENDS ${sources} ${script}
+    VERBATIM)
+  weft_library(weft_${function} ${output})
+endfunction()

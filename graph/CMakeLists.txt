@@ -22,14 +22,4 @@ target_link_libraries(weft_graph_format PRIVATE weft_schemas)
 target_include_directories(weft_graph_format SYSTEM PRIVATE ${WEFT_JSON_INCLUDE_DIR} ${WEFT_XXHASH_INCLUDE_DIR})
 
 # Any change to a kernel or a pass retires the packed segments of older builds, with no version to remember.
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/ops/*.h ${PROJECT_SOURCE_DIR}/ops/*.cpp
-     passes/*.h passes/*.cpp)
-set(layout_key ${PROJECT_BINARY_DIR}/generated/layout_key.cpp)
-add_custom_command(
-  OUTPUT ${layout_key}
-  COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR} -DOUTPUT=${layout_key} -P
-          ${PROJECT_SOURCE_DIR}/cmake/LayoutKey.cmake
-  DEPENDS ${kernel_sources} ${PROJECT_SOURCE_DIR}/cmake/LayoutKey.cmake
-  COMMENT "Digesting the kernels"
-  VERBATIM)
-weft_library(weft_layout_key ${layout_key})
+weft_digest(kernel_sources_digest ops/*.h ops/*.cpp graph/passes/*.h graph/passes/*.cpp)

@@ -17,7 +17,7 @@ if(NOT nanobind_FOUND)
 endif()
 
 set(package ${PROJECT_BINARY_DIR}/python/weft)
-nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN weft arrays.cpp module.cpp runner.cpp)
+nanobind_add_module(weft_python NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN weft arrays.cpp device_array.cpp module.cpp runner.cpp)
 target_link_libraries(weft_python PRIVATE weft_objects)
 target_link_options(weft_python PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(weft_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package})
@@ -35,4 +35,11 @@ elseif(WEFT_TESTS)
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(test_python PROPERTIES ENVIRONMENT
                        "PYTHONPATH=${PROJECT_BINARY_DIR}/python;WEFT_BUILD_DIR=${PROJECT_BINARY_DIR}")
+  if(TARGET weft_cuda_emulated)
+    add_test(NAME test_python_emulated WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/python
+             COMMAND ${Python_EXECUTABLE} -m pytest -q -p no:cacheprovider test_gpu.py test_onnx_runtime_ops.py)
+    get_test_property(test_python ENVIRONMENT environment)
+    set_property(TEST test_python_emulated PROPERTY ENVIRONMENT ${environment} WEFT_TEST_DEVICE=cuda
+                                                                WEFT_CUDA_MODULE=$<TARGET_FILE:weft_cuda_emulated>)
+  endif()
 endif()

@@ -12,40 +12,35 @@ nb::object helper(const char* name) { return nb::module_::import_("weft._arrays"
 // NumPy has the others only through the ml_dtypes package, whose arrays travel as unsigned integers.
 bool numpy_has(DType dtype) { return kAllTypes.contains(dtype) && dtype != DType::kBFloat16; }
 
-// PyTorch conjugates and negates by setting a flag, which DLPack cannot carry, so the elements would be
-// misread. NumPy's arrays, which are buffers, skip the search for the method.
-nb::object with_flags_applied(nb::handle object) {
-  if (PyObject_CheckBuffer(object.ptr()) != 0 || !nb::hasattr(object, "resolve_conj")) {
-    return nb::borrow(object);
-  }
-  return object.attr("resolve_conj")().attr("resolve_neg")();
+// NumPy's arrays, which are buffers, need nothing.
+nb::object made_ready(nb::handle object, intptr_t cuda_stream) {
+  return PyObject_CheckBuffer(object.ptr()) != 0 ? nb::borrow(object)
+                                                 : helper("made_ready")(object, cuda_stream);
 }
 
 capi::Located view_of(const nb::ndarray<nb::ro>& array, DType dtype) {
-  const bool on_gpu = array.device_type() == nb::device::cuda::value;
-  require(on_gpu || array.device_type() == nb::device::cpu::value ||
-              array.device_type() == nb::device::cuda_host::value,
-          "the array is on DLPack's device type ", array.device_type(), "; expected the CPU or CUDA");
   return capi::to_located({const_cast<void*>(array.data()), static_cast<weft_dtype>(dtype),
                            static_cast<int32_t>(array.ndim()), array.shape_ptr(), array.stride_ptr(),
-                           on_gpu ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, array.device_id()});
+                           capi::from_dlpack_device(array.device_type()), array.device_id()});
 }
 
 template <class... Annotations>
-nb::object share(const Tensor& tensor, DType dtype) {
+nb::object share(const Tensor& tensor, DType dtype, int device_type = nb::device::cpu::value,
+                 int device = 0) {
   using Owner = std::shared_ptr<const Storage>;
   const nb::capsule owner(new Owner(tensor.owner()),
                           [](void* held) noexcept { delete static_cast<Owner*>(held); });
   const PerAxis<size_t> shape(tensor.shape().begin(), tensor.shape().end());
   const auto [code, bits, lanes] = capi::to_dlpack_dtype(dtype);
-  nb::ndarray<nb::numpy, Annotations...> array(tensor.bytes(), shape.size(), shape.data(), owner,
-                                               tensor.strides().data(), nb::dlpack::dtype{code, bits, lanes});
+  nb::ndarray<Annotations...> array(tensor.bytes(), shape.size(), shape.data(), owner,
+                                    tensor.strides().data(), nb::dlpack::dtype{code, bits, lanes},
+                                    device_type, device);
   return array.cast();
 }
 
 }  // namespace
 
-BorrowedTensor borrow(nb::handle object, const ValueType& expected) {
+BorrowedTensor borrow(nb::handle object, const ValueType& expected, intptr_t cuda_stream) {
   if (object.is_none() && expected.optional) return {{Tensor::nothing(expected.dtype)}, {}};
   if (expected.kind == ValueKind::kSequence) {
     std::vector<Tensor> items;
@@ -60,7 +55,7 @@ BorrowedTensor borrow(nb::handle object, const ValueType& expected) {
     return {{Tensor::sequence(expected.dtype, std::move(items))}, {}};
   }
   BorrowedTensor borrowed;
-  const nb::object given = with_flags_applied(object);
+  const nb::object given = made_ready(object, cuda_stream);
   if (nb::try_cast(given, borrowed.array, false)) {
     const nb::dlpack::dtype dtype = borrowed.array.dtype();
     const auto alignment = static_cast<uintptr_t>(std::min(dtype.bits / 8, 8));
@@ -88,8 +83,12 @@ nb::object to_python(const Tensor& tensor, bool writable) {
   const DType dtype = tensor.dtype();
   const DType carried = numpy_has(dtype) ? dtype : storage_dtype(dtype);
   const Tensor own = owned(tensor);
-  const nb::object array = writable ? share<>(own, carried) : share<nb::ro>(own, carried);
+  const nb::object array = writable ? share<nb::numpy>(own, carried) : share<nb::numpy, nb::ro>(own, carried);
   return carried == dtype ? array : helper("view_as")(array, to_python(dtype_name(dtype)));
+}
+
+nb::object to_capsule(const Tensor& tensor, int gpu) {
+  return share<>(tensor, tensor.dtype(), nb::device::cuda::value, gpu);
 }
 
 nb::str to_python(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include "python/device_array.h"
 #include "python/runner.h"
 #include "runtime/capi/handles.h"
 #include "runtime/capi/plugin.h"
@@ -25,7 +26,7 @@ class LoadedModel {
   }
 
   // The GIL guards `spare_`.
-  nb::dict run(nb::handle inputs, std::optional<double> timeout) {
+  nb::dict run(nb::handle inputs, std::optional<double> timeout, std::optional<intptr_t> cuda_stream) {
     require(handle_->model->graph().state_count == 0,
             "this model keeps state from run to run; expected it to be run through model.context()");
     if (spare_.empty()) spare_.push_back(make_runner());
@@ -33,7 +34,9 @@ class LoadedModel {
     spare_.pop_back();
     const auto put_back = [this](std::unique_ptr<Runner>* used) { spare_.push_back(std::move(*used)); };
     const std::unique_ptr<std::unique_ptr<Runner>, decltype(put_back)> guard(&runner, put_back);
-    return runner->run(inputs, timeout.value_or(0));
+    nb::dict outputs = runner->run(inputs, timeout, cuda_stream);
+    runner->synchronize();  // Or its failure would go to whoever has this Runner next.
+    return outputs;
   }
 
  private:
@@ -128,14 +131,16 @@ NB_MODULE(_native, module) {
   module.def("load", load);
   module.def("load_plugin", [](const nb::bytes& path) { load_plugin(path.c_str()); });
 
+  DeviceArray::declare(module);
   nb::class_<Runner>(module, "Context",
                      "One caller's memory, plans and state. Use it from one thread at a time.")
-      .def(
-          "run",
-          [](Runner& self, nb::handle inputs, std::optional<double> timeout) {
-            return self.run(inputs, timeout.value_or(0));
-          },
-          "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none())
+      .def("run", &Runner::run, "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none(),
+           "cuda_stream"_a = nb::none())
+      .def("synchronize",
+           [](Runner& self) {
+             self.idle_context();
+             self.synchronize();
+           })
       .def("link_state", &Runner::link_state, "output"_a, "input"_a)
       .def("reset_state", [](Runner& self) { self.idle_context().reset_state(); })
       .def("save_state",
@@ -157,7 +162,8 @@ NB_MODULE(_native, module) {
                    [](Runner& self) { return self.idle_context().allocator().bytes_in_use(); });
 
   nb::class_<LoadedModel>(module, "Model", "A loaded graph. Any number of threads may run it at once.")
-      .def("run", &LoadedModel::run, "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none())
+      .def("run", &LoadedModel::run, "inputs"_a.none() = nb::none(), nb::kw_only(), "timeout"_a = nb::none(),
+           "cuda_stream"_a = nb::none())
       .def("context", &LoadedModel::make_runner)
       .def_prop_ro("inputs", [](const LoadedModel& self) { return describe(self.handle().inputs); })
       .def_prop_ro("outputs", [](const LoadedModel& self) { return describe(self.handle().outputs); })

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "python/arrays.h"
@@ -14,18 +15,26 @@ class Runner {
  public:
   Runner(const std::shared_ptr<const Model>& model, int64_t memory_cap);
 
-  nb::dict run(nb::handle inputs, double timeout);
+  /// With a `cuda_stream`, the run takes its place there, and leaves its outputs on the GPU.
+  nb::dict run(nb::handle inputs, std::optional<double> timeout, std::optional<intptr_t> cuda_stream);
+  /// Waits for such a run, and throws its failure.
+  void synchronize();
   void link_state(std::string_view output, std::string_view input);
   void cancel() { context_.interrupt().cancel(); }
   /// Fails if another thread is running it.
   Context& idle_context();
 
  private:
-  void bind(nb::handle name, nb::handle value);
-  void run_without_gil();
+  void bind(nb::handle name, nb::handle value, intptr_t cuda_stream);
+  void place_outputs(bool on_device);
+  void run_without_gil(std::optional<intptr_t> cuda_stream);
   void unbind();
   static bool signal_arrived(void* runner);
 
+  std::shared_ptr<const Model> model_;
+  // The inputs of a run in a stream, which the GPU may still be reading. They outlast the Context, which
+  // waits for it.
+  std::vector<std::pair<size_t, nb::ndarray<nb::ro>>> in_flight_;
   Context context_;
   std::vector<nb::str> output_names_;
   std::vector<bool> is_state_;  // By output.

@@ -25,6 +25,7 @@ Context::Context(std::shared_ptr<const Model> model)
       frame_(std::make_unique<Frame>(model_->program(), *workspace_)),
       inputs_(model_->graph().inputs.size()),
       outputs_(model_->graph().outputs.size()) {
+  if (GpuWorkspace* gpu = workspace_->gpu()) gpu->records = model_->uses_cuda_graphs();
   frame_->reseed();
   for (size_t left = model_->graph().state_count; left > 0; --left)
     link_state(outputs_.size() - left, inputs_.size() - left);
@@ -47,6 +48,36 @@ void Context::check_device_tensor(const Tensor& tensor, Memory memory) const {
   require(reinterpret_cast<intptr_t>(tensor.bytes()) % size == 0, "the device address of ", tensor,
           " is misaligned; expected a multiple of ", size);
 }
+
+// A small tensor is better copied to the arena, whose fixed address suits a CUDA Graph.
+bool Context::is_large_and_pinned(const Tensor& tensor, Memory memory) const {
+  constexpr int64_t kLeastBytes = 1 << 18;
+  return model_->gpu() != nullptr && memory == Memory::kHost && tensor.defined() &&
+         tensor.kind() == ValueKind::kTensor && tensor.dense() && tensor.byte_size() >= kLeastBytes &&
+         model_->gpu()->is_pinned(tensor.bytes());
+}
+
+std::vector<std::string> Context::take_warnings() {
+  if (GpuWorkspace* gpu = workspace_->gpu()) {
+    for (std::string& warning : std::exchange(gpu->warnings, {})) warnings_.push_back(std::move(warning));
+  }
+  return std::exchange(warnings_, {});
+}
+
+Context::GraphCounts Context::cuda_graph_counts() const {
+  const GpuWorkspace* gpu = workspace_->gpu();
+  return gpu != nullptr ? GraphCounts{gpu->recordings, gpu->replays} : GraphCounts();
+}
+
+bool Context::binds_device_memory() const {
+  const auto is_on_device = [](const Input& input) {
+    return input.bound.defined() && input.bound_memory == Memory::kDevice;
+  };
+  return std::ranges::any_of(inputs_, is_on_device) ||
+         std::ranges::count(outputs_, Memory::kDevice, &Output::memory) > 0;
+}
+
+bool Context::is_made_on_gpu(size_t index) const { return frame_->output_made_on_gpu(index); }
 
 void Context::warn_once(std::string warning) {
   warnings_.push_back(std::move(warning));
@@ -85,6 +116,7 @@ void Context::set_input(size_t index, const Tensor& tensor, Memory memory) {
   input.lender = lender_of(tensor);
   input.bound = tensor;
   input.bound_memory = memory;
+  input.pinned = is_large_and_pinned(tensor, memory);
   input.carried = {};
   // The last run's tensor goes back to its owner now, and not at the next run.
   if (frame_->input(index).owner()) frame_->input(index) = {};
@@ -111,6 +143,7 @@ void Context::bind_output(size_t index, const Tensor& tensor, Memory memory) {
   outputs_[index].bound = tensor;
   outputs_rebound_ = true;
   outputs_[index].memory = memory;
+  outputs_[index].pinned = is_large_and_pinned(tensor, memory);
   frame_->offer_memory(index, nullptr);
   bindings_changed_ = true;
   has_outputs_ = false;
@@ -160,7 +193,8 @@ void Context::place_input(size_t index) {
     memory = Memory::kHost;
     frame_->input(index) = workspace_->gpu()->moved(frame_->input(index), memory);
   }
-  frame_->set_input_memory(index, memory);
+  frame_->set_input_residence(index,
+                              {memory, input.pinned && input.bound.defined() && !input.carried.defined()});
 }
 
 // The passes took axes of one name to be equal, unless the name was only advice.
@@ -210,7 +244,8 @@ void Context::offer_bound_outputs() {
         frame_->output_memory(i) != output.memory)
       continue;
     const auto overlaps = [&](const Input& input) { return may_overlap(input.bound, output.bound); };
-    frame_->offer_memory(i, std::any_of(inputs_.begin(), inputs_.end(), overlaps) ? nullptr : &output.bound);
+    frame_->offer_memory(i, std::any_of(inputs_.begin(), inputs_.end(), overlaps) ? nullptr : &output.bound,
+                         output.pinned);
   }
 }
 
@@ -280,9 +315,11 @@ void Context::synchronize() { workspace_->settle(); }
 const Tensor& Context::output(size_t index) const {
   const Tensor& result = strided_output(index);
   const Output& output = outputs_[index];
-  if ((result.dense() && !frame_->overwrites(index)) || output.bound.defined()) return result;
+  if ((result.dense() && !frame_->overwrites(index)) || output.bound.defined() || &result == &output.moved)
+    return result;
   const Allocator::Scope scope(*allocator_);
-  if (!output.moved.defined()) output.moved = clone(result);
+  if (!output.moved.defined())
+    output.moved = output.memory == Memory::kHost ? clone(result) : workspace_->gpu()->cloned(result);
   return output.moved;
 }
 

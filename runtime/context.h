@@ -76,6 +76,8 @@ class Context {
   /// The same, but state that grows is given where it lies, with gaps, instead of being copied. Later runs
   /// may write to it, if its op overwrites (see Growth).
   const Tensor& strided_output(size_t index) const;
+  /// Whether the GPU computes this output.
+  bool is_made_on_gpu(size_t index) const;
 
   /// Starts the sequences of random ops again, from this seed.
   void set_seed(uint64_t seed);
@@ -88,9 +90,16 @@ class Context {
   Allocator* device_allocator();
   /// Gives back all memory but that of state. Outputs are gone, and the next run plans again.
   void trim();
-  /// The warnings since the last call. A Context gives one, when its inputs first differ from what is
-  /// advised.
-  std::vector<std::string> take_warnings() { return std::move(warnings_); }
+  /// The warnings since the last call.
+  std::vector<std::string> take_warnings();
+  /// How many CUDA Graphs have been captured, and how often one has been replayed.
+  struct GraphCounts {
+    int64_t captures = 0;
+    int64_t replays = 0;
+  };
+  GraphCounts cuda_graph_counts() const;
+  /// Whether an input or an output is bound to, or left in, device memory.
+  bool binds_device_memory() const;
 
   /// The latest plan of each stage that has one. The first stage is planned now, for the bound inputs.
   std::vector<const Plan*> plans();
@@ -101,6 +110,7 @@ class Context {
   struct Input {
     Tensor bound;
     Memory bound_memory = Memory::kHost;
+    bool pinned = false;
     size_t fed_by = kNotLinked;
     Tensor carried;  // From the last run, if linked.
     Memory carried_memory = Memory::kHost;
@@ -113,6 +123,7 @@ class Context {
   struct Output {
     Tensor bound;
     Memory memory = Memory::kHost;  // Of `bound`, or as asked for.
+    bool pinned = false;
     bool linked = false;
     std::shared_ptr<const Storage> lender;
     // The result, if it was computed in the other memory or with gaps, and has been asked for.
@@ -121,6 +132,7 @@ class Context {
 
   static void check_index(size_t index, size_t count, std::string_view what);
   void check_device_tensor(const Tensor& tensor, Memory memory) const;
+  bool is_large_and_pinned(const Tensor& tensor, Memory memory) const;
   void ready_inputs();
   void place_input(size_t index);
   Tensor first_state(size_t index);

@@ -9,7 +9,6 @@
 namespace weft {
 namespace {
 
-// Under "auto", a node's wish for a GPU counts only if there is one.
 std::shared_ptr<Gpu> choose_gpu(const Graph& graph, const ModelOptions& options) {
   const bool automatic = options.device == "auto";
   const std::string by_nodes = gpu_wanted_by(graph);
@@ -25,9 +24,9 @@ std::shared_ptr<Gpu> choose_gpu(const Graph& graph, const ModelOptions& options)
   try {
     return open_gpu(ordinal, {.tf32 = options.tf32});
   } catch (Error& error) {
-    if (automatic) return nullptr;
-    error.add_context(str(options.device == "cpu" ? "a node asks for " : "the device is ", quote(name),
-                          ", which cannot be used"));
+    if (!automatic)
+      error.add_context(str(options.device == "cpu" ? "a node asks for " : "the device is ", quote(name),
+                            ", which cannot be used"));
     throw;
   }
 }
@@ -49,12 +48,41 @@ Graph prepare(Graph graph, const ModelOptions& options, Workers& workers, const 
   if (options.optimize) simplify(graph, pass_options);
   if (gpu != nullptr || options.device == "auto") {
     const auto refusal = [&](const Graph& part, const Node& node) { return gpu->refusal(part, node); };
-    placement = Placement(graph, {gpu != nullptr ? gpu->name() : "", options.device != "cpu", refusal});
+    placement = Placement(graph, {gpu != nullptr ? gpu->name() : "", options.device != "cpu",
+                                  options.device == "auto", refusal});
   }
   specialize(graph, pass_options, options.optimize);
   if (!graph.stays_mapped) for_each_graph(graph, &copy_mapped_constants);
   graph.prepared = true;
   return graph;
+}
+
+// Loads what the nodes on the GPU need, and says whether there are any.
+bool load_libraries(const Graph& graph, Gpu& gpu) {
+  bool used = false;
+  for (const Node& node : graph.nodes) {
+    if (!node.on_cpu() && node.op->view == nullptr) {
+      with_context([&] { return describe(node); }, [&] { gpu.load_libraries(*node.op); });
+      used = true;
+    }
+    for (const auto& subgraph : node.subgraphs) used = load_libraries(*subgraph, gpu) || used;
+  }
+  return used;
+}
+
+// Under "auto", what `make` gives with a GPU, or else with the reason why it could not. A node's wish then
+// counts for nothing.
+template <class Make>
+auto on_gpu_if_possible(Graph graph, const ModelOptions& options, const Make& make) {
+  if (options.device != "auto") return make(std::move(graph), "");
+  std::string reason;
+  try {
+    return make(graph, "");
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::kDevice && error.code() != ErrorCode::kOutOfMemory) throw;
+    reason = error.what();
+  }
+  return make(std::move(graph), reason);
 }
 
 std::shared_ptr<const Program> make_program(std::shared_ptr<const Graph> graph, int threads, Gpu* gpu) {
@@ -86,24 +114,32 @@ template <class Named>
 
 Graph prepare_graph(Graph graph, const ModelOptions& options) {
   ThreadPool pool(options.threads);
-  const std::shared_ptr<Gpu> gpu = choose_gpu(graph, options);
-  Placement placement;
-  return prepare(std::move(graph), options, pool, gpu.get(), placement);
+  return on_gpu_if_possible(std::move(graph), options, [&](Graph given, const std::string& reason_for_cpu) {
+    const std::shared_ptr<Gpu> gpu = reason_for_cpu.empty() ? choose_gpu(given, options) : nullptr;
+    Placement placement;
+    return prepare(std::move(given), options, pool, gpu.get(), placement);
+  });
 }
 
 std::shared_ptr<const Model> Model::create(Graph graph, const ModelOptions& options) {
-  return std::make_shared<const Model>(std::move(graph), options);
+  return on_gpu_if_possible(std::move(graph), options, [&](Graph given, const std::string& reason_for_cpu) {
+    return std::make_shared<const Model>(std::move(given), options, reason_for_cpu);
+  });
 }
 
-Model::Model(Graph graph, const ModelOptions& options)
+Model::Model(Graph graph, const ModelOptions& options, std::string reason_for_cpu)
     : pool_(options.threads),
       flushes_subnormals_(options.flush_subnormals),
-      gpu_(choose_gpu(graph, options)),
+      uses_cuda_graphs_(options.cuda_graphs),
+      reason_for_cpu_(std::move(reason_for_cpu)),
+      gpu_(reason_for_cpu_.empty() ? choose_gpu(graph, options) : nullptr),
       graph_(
           std::make_shared<const Graph>(prepare(std::move(graph), options, pool_, gpu_.get(), placement_))),
       program_(make_program(graph_, pool_.threads(), gpu_.get())),
       input_indices_(indices_by_name(graph_->caller_inputs())),
       output_indices_(indices_by_name(graph_->caller_outputs())) {
+  if (gpu_ && !load_libraries(*graph_, *gpu_) && options.device == "auto")
+    reason_for_cpu_ = str(gpu_->name(), " would not save the time that copying to it takes");
   std::unordered_map<std::string_view, InputAxis> first_by_name;
   std::unordered_map<std::string_view, InputAxis> first_binding;
   for (size_t input = 0; input < graph_->inputs.size(); ++input) {

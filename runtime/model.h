@@ -30,6 +30,8 @@ struct ModelOptions {
   Limits limits;
   /// Lets float32 products and convolutions on a GPU use tensor cores, which keep 10 bits of each mantissa.
   bool tf32 = false;
+  /// Lets a plan that has run twice be replayed as a CUDA Graph.
+  bool cuda_graphs = true;
   /// Has the CPU count subnormal operands and results as zero during a run.
   bool flush_subnormals = false;
   /// Stands in for the CUDA device that would be opened: for tests.
@@ -45,7 +47,8 @@ class Model {
   /// Folded and packed weights come from Allocator::current().
   static std::shared_ptr<const Model> create(Graph graph, const ModelOptions& options = {});
 
-  Model(Graph graph, const ModelOptions& options);
+  /// With a `reason_for_cpu`, no GPU is tried.
+  Model(Graph graph, const ModelOptions& options, std::string reason_for_cpu = "");
   Model(const Model&) = delete;
   Model& operator=(const Model&) = delete;
   ~Model();
@@ -55,6 +58,11 @@ class Model {
   const Program& program() const { return *program_; }
   Workers& workers() const { return pool_; }
   bool flushes_subnormals() const { return flushes_subnormals_; }
+  bool uses_cuda_graphs() const { return uses_cuda_graphs_; }
+  /// Says why the device "auto" left the whole model on the CPU, or is empty.
+  std::string auto_warning() const {
+    return reason_for_cpu_.empty() ? "" : "the device 'auto' is the CPU: " + reason_for_cpu_;
+  }
   /// Null unless the options or a node ask for a GPU and there is one.
   Gpu* gpu() const { return gpu_.get(); }
   /// Why a node of graph(), or of a subgraph, runs where it does.
@@ -84,6 +92,8 @@ class Model {
  private:
   mutable ThreadPool pool_;
   bool flushes_subnormals_;
+  bool uses_cuda_graphs_;
+  std::string reason_for_cpu_;
   std::shared_ptr<Gpu> gpu_;
   Placement placement_;
   std::shared_ptr<const Graph> graph_;

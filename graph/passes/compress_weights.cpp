@@ -22,15 +22,15 @@ constexpr float kLargestFloat16 = 65504;
 /// For each block along the axis. With 4 bits, the weight of the largest magnitude gets the code -8, which
 /// has no positive twin.
 Tensor block_scales(const Tensor& weights, int axis, int64_t block, DType dtype) {
-  const AroundAxis around(weights.shape(), axis);
+  const AxisSplit split(weights.shape(), axis);
   Shape shape = weights.shape();
-  shape[axis] = ceil_div(around.size, block);
+  shape[axis] = ceil_div(split.length, block);
   Tensor scales = Tensor::zeros(DType::kFloat32, shape);
-  for (int64_t line = 0; line < around.outer * around.size; ++line) {
-    const float* values = weights.data<float>() + line * around.inner;
-    float* peaks =
-        scales.data<float>() + (line / around.size * shape[axis] + line % around.size / block) * around.inner;
-    for (int64_t i = 0; i < around.inner; ++i)
+  for (int64_t line = 0; line < split.outer * split.length; ++line) {
+    const float* values = weights.data<float>() + line * split.inner;
+    float* peaks = scales.data<float>() +
+                   (line / split.length * shape[axis] + line % split.length / block) * split.inner;
+    for (int64_t i = 0; i < split.inner; ++i)
       peaks[i] = std::abs(values[i]) > std::abs(peaks[i]) ? values[i] : peaks[i];
   }
   for (float& scale : std::span(scales.data<float>(), scales.size())) {

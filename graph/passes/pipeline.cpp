@@ -74,6 +74,7 @@ constexpr Pass kDevicePasses[] = {
     WEFT_PASS(use_channels_last),
     WEFT_PASS(merge_duplicates),  // The packing of shared weights.
     WEFT_PASS(pack_linear),
+    WEFT_PASS(keep_gpu_weights_narrow),
     WEFT_PASS(pack_recurrent_weights),
     WEFT_PASS(widen_unpacked_weights),
     WEFT_PASS(nest_concats),

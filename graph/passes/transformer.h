@@ -14,4 +14,8 @@ void share_shapes(Graph& graph, const PassOptions& options);
 /// and V, become one product.
 void pack_linear(Graph& graph, const PassOptions& options);
 
+/// On a GPU: a float32 product with compressed weights becomes a `narrowMatmul`, so that they are not
+/// widened.
+void keep_gpu_weights_narrow(Graph& graph, const PassOptions& options);
+
 }  // namespace weft

@@ -21,8 +21,7 @@ class Widener {
     const auto is_half = [&](ValueId value) {
       return value != kNoValue && kHalfTypes.contains(r.dtype(value));
     };
-    if (!node.on_cpu() || std::ranges::none_of(node.inputs, is_half) ||
-        !(node.op->widens_halves || can_stay_wide(r, node)))
+    if (std::ranges::none_of(node.inputs, is_half) || !(must_widen(r, node) || can_stay_wide(r, node)))
       return;
     if (node.op == &cast_ && r.dtype(node.input(0)) == r.dtype(node.output()))
       return r.replace(node.output(), node.input(0));
@@ -46,9 +45,22 @@ class Widener {
            known_elements(r.type(value)).defined();
   }
 
+  /// A GPU has kernels for halves, so it widens only chains of pointwise ops and reductions, to round them
+  /// once.
+  bool must_widen(const Rewriter& r, const Node& node) const {
+    if (node.on_cpu()) return node.op->widens_halves;
+    const auto chains = [](const Node* link) {
+      return link->op->widens_halves && (link->op->pointwise || link->op->takes_prologue);
+    };
+    return chains(&node) &&
+           (std::ranges::any_of(r.users(node.output()), chains) ||
+            std::ranges::any_of(node.inputs, [&](ValueId value) { return unrounded_.contains(value); }));
+  }
+
   /// Whether the op, which has a kernel for halves, gives the same in float32, and has that at hand.
   bool can_stay_wide(const Rewriter& r, const Node& node) const {
     if (node.op == &cast_ || node.op->reads_only_shape) return unrounded_.contains(node.input(0));
+    if (!node.on_cpu() && node.op->view == nullptr) return false;
     const TypeRule& result = node.op->output_port(0).type;
     if (result.kind != TypeRule::Kind::kVariable ||
         !node.op->types[result.variable].contains(DType::kFloat32) || node.op->dynamic ||

@@ -108,10 +108,11 @@ typedef struct weft_model weft_model;
 typedef void (*weft_log_callback)(void* user_data, const char* message);
 
 enum {
-  WEFT_LOAD_NO_PASSES = 1,       /* Run the graph as it is written: the CLI's -O0. */
-  WEFT_LOAD_COPY_WEIGHTS = 2,    /* Read a .weft file instead of mapping it, so that it may change. */
-  WEFT_LOAD_ALLOW_TF32 = 4,      /* Let float32 products on a GPU round their operands to 10 bits. */
-  WEFT_LOAD_FLUSH_SUBNORMALS = 8 /* Count subnormal floats as zero on the CPU, during a run only. */
+  WEFT_LOAD_NO_PASSES = 1,        /* Run the graph as it is written: the CLI's -O0. */
+  WEFT_LOAD_COPY_WEIGHTS = 2,     /* Read a .weft file instead of mapping it, so that it may change. */
+  WEFT_LOAD_ALLOW_TF32 = 4,       /* Let float32 products on a GPU round their operands to 10 bits. */
+  WEFT_LOAD_FLUSH_SUBNORMALS = 8, /* Count subnormal floats as zero on the CPU, during a run only. */
+  WEFT_LOAD_NO_CUDA_GRAPHS = 16   /* Launch every kernel directly, and never capture a stream. */
 };
 
 /* An input whose signal arrives in chunks. */
@@ -203,7 +204,8 @@ WEFT_API weft_status weft_context_run(weft_context* context);
 /* Starts a run and returns at once. Until weft_context_wait, only cancel and free may be called.
  * `cuda_stream` is null or a cudaStream_t. With one, the run comes after the work already queued on it and
  * before any queued later, and the call returns once the CPU's share of the run is done. A failure that the
- * GPU meets after that leaves the state undefined. */
+ * GPU meets after that leaves the state undefined. Null is CUDA's default stream if an input or output is in
+ * device memory. */
 WEFT_API weft_status weft_context_run_async(weft_context* context, void* cuda_stream);
 /* Waits for that run and returns its status. */
 WEFT_API weft_status weft_context_wait(weft_context* context);

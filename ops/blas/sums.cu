@@ -1,4 +1,4 @@
-// dot, asum and nrm2. cuBLAS would add in the elements' own precision, take only one stride, and give
+// dot, asum and nrm2. cuBLAS would lose the rounding errors of its sums, take only one stride, and give
 // |re| + |im| for a complex asum.
 #include <array>
 
@@ -6,31 +6,25 @@
 #include "ops/cuda/halves.cuh"
 #include "ops/cuda/kernel_table.h"
 #include "ops/elementwise/unary_functors.h"
-#include "ops/reduce/reducers.h"
+#include "ops/reduce/single_precision.cuh"
 
 namespace weft::cuda {
 namespace {
 
 template <class T>
-using Wide = reducer::Wide<Widened<T>>;
+using SumOf = GpuReducer<reducer::Sum<Widened<T>>>;
 
 template <class T>
-WEFT_HOST_DEVICE Wide<T> wide(T x) {
-  return reducer::resized<Wide<T>>(widen(x));
-}
+struct Dot : SumOf<T> {
+  using State = typename SumOf<T>::State;
 
-template <class T, class Total>
-WEFT_HOST_DEVICE T rounded(Total total) {
-  return narrow<T>(reducer::resized<Widened<T>>(total));
-}
-
-template <class T>
-struct Dot : reducer::WideSum<Wide<T>> {
-  WEFT_HOST_DEVICE Wide<T> read(const PerOperand& at, int64_t /*position*/) const {
-    const Wide<T> left = wide(x[at[0]]);
-    return (conjugate ? functor::Conj()(left) : left) * wide(y[at[1]]);
+  WEFT_HOST_DEVICE State read(const PerOperand& at, int64_t /*position*/) const {
+    const Widened<T> left = widen(x[at[0]]);
+    return SumOf<T>::lift((conjugate ? functor::Conj()(left) : left) * widen(y[at[1]]));
   }
-  WEFT_HOST_DEVICE void write(int64_t /*at*/, Wide<T> total) const { *sum = rounded<T>(total); }
+  WEFT_HOST_DEVICE void write(int64_t /*at*/, State total) const {
+    *sum = narrow<T>(SumOf<T>::finish(total, 0));
+  }
 
   const T* x;
   const T* y;
@@ -39,38 +33,47 @@ struct Dot : reducer::WideSum<Wide<T>> {
 };
 
 template <class T>
-struct Asum : reducer::WideSum<double> {
-  WEFT_HOST_DEVICE double read(const PerOperand& at, int64_t /*position*/) const {
-    return functor::Abs()(wide(x[at[0]]));
+struct Asum : SumOf<RealOf<T>> {
+  using Sum = SumOf<RealOf<T>>;
+
+  WEFT_HOST_DEVICE typename Sum::State read(const PerOperand& at, int64_t /*position*/) const {
+    return Sum::lift(functor::Abs()(widen(x[at[0]])));
   }
-  WEFT_HOST_DEVICE void write(int64_t /*at*/, double total) const { *sum = rounded<RealOf<T>>(total); }
+  WEFT_HOST_DEVICE void write(int64_t /*at*/, typename Sum::State total) const {
+    *sum = narrow<RealOf<T>>(Sum::finish(total, 0));
+  }
 
   const T* x;
   RealOf<T>* sum;
 };
 
-// The squares are also summed scaled down and scaled up, in case the plain sum leaves a double's range.
+// The squares are also summed scaled down and scaled up, in case the plain sum leaves the range.
 template <class T>
 struct Nrm2 {
+  using Real = Widened<RealOf<T>>;
+  using Sum = reducer::CompensatedSum<Real>;
+  static constexpr Real kScale = sizeof(Real) == 8 ? 0x1p600 : 0x1p90;
+  static constexpr Real kLeastPlain = sizeof(Real) == 8 ? 0x1p-900 : 0x1p-80;
   struct State {
-    double plain;
-    double shrunk;
-    double grown;
+    typename Sum::State plain;
+    Real shrunk;
+    Real grown;
   };
 
-  WEFT_HOST_DEVICE static State identity() { return {0, 0, 0}; }
+  WEFT_HOST_DEVICE static State identity() { return {Sum::identity(), 0, 0}; }
   WEFT_HOST_DEVICE static State combine(State a, State b) {
-    return {a.plain + b.plain, a.shrunk + b.shrunk, a.grown + b.grown};
+    return {Sum::combine(a.plain, b.plain), a.shrunk + b.shrunk, a.grown + b.grown};
   }
   WEFT_HOST_DEVICE State read(const PerOperand& at, int64_t /*position*/) const {
-    const Complex128 z = wide(x[at[0]]);
-    const auto squared = [](Complex128 w) { return w.re * w.re + w.im * w.im; };
-    return {squared(z), squared(z * 0x1p-600), squared(z * 0x1p600)};
+    const Complex<Real> z = widen(x[at[0]]);
+    const auto squared = [](Complex<Real> w) { return w.re * w.re + w.im * w.im; };
+    return {Sum::lift(squared(z)), squared(z * (1 / kScale)), squared(z * Real{kScale})};
   }
   WEFT_HOST_DEVICE void write(int64_t /*at*/, State sums) const {
-    *norm = rounded<RealOf<T>>(std::isinf(sums.plain)  ? std::sqrt(sums.shrunk) * 0x1p600
-                               : sums.plain < 0x1p-900 ? std::sqrt(sums.grown) * 0x1p-600
-                                                       : std::sqrt(sums.plain));
+    const Real plain = Sum::total(sums.plain);
+    *norm = narrow<RealOf<T>>(std::isinf(plain)     ? std::sqrt(sums.shrunk) * kScale
+                              : plain < kLeastPlain ? std::sqrt(sums.grown) / kScale
+                                                    : std::sqrt(plain));
   }
 
   const T* x;

@@ -21,10 +21,7 @@ Dims col2im_shape(ShapeContext& c) {
 
 template <class T>
 void add_columns(KernelContext& c) {
-  const Shape image(c.attrs().get_ints("imageShape"));
-  const Shape kernel(c.attrs().get_ints("kernel"));
-  const Window window = make_window(c.attrs(), image, kernel,
-                                    to_shape(windowed_dims(c.attrs(), to_dims(image), to_dims(kernel))));
+  const Window window = col2im_window(c.attrs());
   const int64_t count = window.output_pixels();
   c.parallel_for(c.output().dim(0) * c.output().dim(1), [&](int64_t plane, int) {
     const T* columns = c.input().data<T>() + plane * window.taps() * count;
@@ -39,6 +36,12 @@ void add_columns(KernelContext& c) {
 }
 
 }  // namespace
+
+Window col2im_window(const Attributes& attrs) {
+  const Shape image(attrs.get_ints("imageShape"));
+  const Shape kernel(attrs.get_ints("kernel"));
+  return make_window(attrs, image, kernel, to_shape(windowed_dims(attrs, to_dims(image), to_dims(kernel))));
+}
 
 WEFT_DECLARE_OP(col2im) {
   window_attrs(op)

@@ -1,6 +1,6 @@
 #include <cmath>
-#include <optional>
 
+#include "ops/conv/direct.cuh"
 #include "ops/conv/layout.h"
 #include "ops/cuda/copy.h"
 #include "ops/cuda/cudnn.h"
@@ -9,8 +9,6 @@
 
 namespace weft::cuda {
 namespace {
-
-using Direction = CudnnConvolution::Direction;
 
 constexpr Layout kLayout = Layout::kChannelsFirst;
 
@@ -39,7 +37,7 @@ Tensor aligned(KernelContext& c, const Tensor& tensor) {
 
 // The "images" are what the window slides over: the input of a convolution, and the output of its transpose.
 // Where their padding is uneven, cuDNN works on a copy in which the padding is written out.
-template <Direction kDirection>
+template <bool kForward>
 class Convolution final : public Kernel {
  public:
   explicit Convolution(KernelContext& c)
@@ -51,25 +49,21 @@ class Convolution final : public Kernel {
       along.pad_before = along.pad_after = 0;
       framed_shape_[axis] = along.input = along.source(along.output - 1) + along.extent();
     }
-    cudnn_.emplace(c, kDirection, window, framed_shape_, c.input(1),
-                   (kForward ? c.output() : c.input()).shape(), c.attrs().get_int("groups"));
+    cudnn_ =
+        CudnnConvolution::of(c, {!kForward, c.dtype(), window, framed_shape_, c.input(1).shape(),
+                                 (kForward ? c.output() : c.input()).shape(), c.attrs().get_int("groups")});
   }
 
   void run(KernelContext& c) override {
+    if (cudnn_ && !(framed_ ? convolve_framed(c) : convolve(c, c.input(), c.output()))) cudnn_.reset();
     if (!cudnn_) {
-      clear(queue_of(c), c.output());
-    } else if (!framed_) {
-      convolve(c, c.input(), c.output());
-    } else {
-      convolve_framed(c);
+      BUILD_SINGLE_SELECTOR(c.dtype(), convolve_without_cudnn, (c), WEFT_FLOAT_TYPES);
     }
     if (!c.has_input(2)) return;
     BUILD_SINGLE_SELECTOR(c.dtype(), add_bias, (c), WEFT_FLOAT_TYPES);
   }
 
  private:
-  static constexpr bool kForward = kDirection == Direction::kForward;
-
   static const Tensor& images(const KernelContext& c) { return kForward ? c.input() : c.output(); }
   static Window window_of(const KernelContext& c) {
     const auto make =
@@ -79,13 +73,20 @@ class Convolution final : public Kernel {
   }
   int window_axis(int axis) const { return kMaxSpatialRank - framed_shape_.size() + axis; }
 
-  void convolve(KernelContext& c, const Tensor& x, const Tensor& y) const {
-    const Tensor result = is_aligned(y) ? y : c.scratch_tensor(y.dtype(), y.shape());
-    cudnn_->run(c, aligned(c, x), aligned(c, c.input(1)), result);
-    if (!is_aligned(y)) copy(queue_of(c), result, y);
+  template <class T>
+  void convolve_without_cudnn(KernelContext& c) const {
+    convolve_portably<!kForward, T, T>(queue_of(c), window_, c.attrs().get_int("groups"), c.input(),
+                                       c.input(1), c.output());
   }
 
-  void convolve_framed(KernelContext& c) const {
+  bool convolve(KernelContext& c, const Tensor& x, const Tensor& y) const {
+    const Tensor result = is_aligned(y) ? y : c.scratch_tensor(y.dtype(), y.shape());
+    if (!cudnn_->run(c, aligned(c, x), aligned(c, c.input(1)), result)) return false;
+    if (!is_aligned(y)) copy(queue_of(c), result, y);
+    return true;
+  }
+
+  bool convolve_framed(KernelContext& c) const {
     const Tensor framed = c.scratch_tensor(c.dtype(), framed_shape_);
     Tensor in_frame = framed;
     Tensor in_images = images(c);
@@ -98,17 +99,17 @@ class Convolution final : public Kernel {
     clear(queue_of(c), kForward ? framed : c.output());
     if (kForward) {
       copy(queue_of(c), in_images, in_frame);
-      convolve(c, framed, c.output());
-    } else {
-      convolve(c, c.input(), framed);
-      copy(queue_of(c), in_frame, in_images);
+      return convolve(c, framed, c.output());
     }
+    if (!convolve(c, c.input(), framed)) return false;
+    copy(queue_of(c), in_frame, in_images);
+    return true;
   }
 
   Window window_;
   Shape framed_shape_;
   bool framed_;
-  std::optional<CudnnConvolution> cudnn_;  // None if the input is empty.
+  std::shared_ptr<CudnnConvolution> cudnn_;  // Null if the input is empty, or cuDNN has refused.
 };
 
 template <class T>
@@ -145,8 +146,8 @@ BUILD_SINGLE_TEMPLATE(template void batch_norm, (KernelContext&), WEFT_FLOAT_TYP
 }  // namespace
 
 WEFT_CUDA_KERNELS(conv) {
-  table.add<InChannelsFirst<Convolution<Direction::kForward>, copy_on_gpu>>("conv");
-  table.add<InChannelsFirst<Convolution<Direction::kTransposed>, copy_on_gpu>>("convTranspose");
+  table.add<InChannelsFirst<Convolution<true>, copy_on_gpu>>("conv").library = &kCudnn;
+  table.add<InChannelsFirst<Convolution<false>, copy_on_gpu>>("convTranspose").library = &kCudnn;
   table.add("batchNorm",
             [](KernelContext& c) { BUILD_SINGLE_SELECTOR(c.dtype(), batch_norm, (c), WEFT_FLOAT_TYPES); });
 }

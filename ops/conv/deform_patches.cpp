@@ -1,7 +1,4 @@
-#include <algorithm>
-#include <cmath>
-
-#include "ops/conv/window.h"
+#include "ops/conv/deformation.h"
 
 namespace weft {
 namespace {
@@ -21,41 +18,6 @@ Dims deform_patches_shape(ShapeContext& c) {
   return shape_with(x.channels);
 }
 
-/// The pixels around a fractional position, with their weights. Those outside the image are left out.
-class Interpolation {
- public:
-  Interpolation(const Window& window, const std::array<double, kMaxSpatialRank>& position) {
-    for (int corner = 0; corner < kCorners; ++corner) {
-      double weight = 1;
-      int64_t pixel = 0;
-      for (int i = 0; i < kMaxSpatialRank && weight != 0; ++i) {
-        const double near = std::floor(position[i]) + (corner >> i & 1);
-        const bool inside = near >= 0 && near < static_cast<double>(window.axes[i].input);
-        weight *= inside ? 1 - std::abs(position[i] - near) : 0;
-        pixel = pixel * window.axes[i].input + (inside ? static_cast<int64_t>(near) : 0);
-      }
-      if (weight != 0) terms_[count_++] = {pixel, weight};
-    }
-  }
-
-  template <class T>
-  double of(const T* plane) const {
-    double sum = 0;
-    for (int i = 0; i < count_; ++i) sum += terms_[i].weight * plane[terms_[i].pixel];
-    return sum;
-  }
-
- private:
-  static constexpr int kCorners = 1 << kMaxSpatialRank;
-  struct Term {
-    int64_t pixel;
-    double weight;
-  };
-
-  std::array<Term, kCorners> terms_{};
-  int count_ = 0;
-};
-
 template <class T>
 void sample_patches(KernelContext& c) {
   const Window window = make_window(c, kChannelsFirst, Shape(c.attrs().get_ints("kernel")));
@@ -71,16 +33,11 @@ void sample_patches(KernelContext& c) {
     const T* offsets = c.input(1).data<T>() + task * rank * pixels;
     T* y = c.output().data<T>() + (task / taps * channels * taps + task % taps) * pixels;
     for (int64_t at = 0; at < pixels; ++at) {
-      const Position output = window.output_at(at);
-      std::array<double, kMaxSpatialRank> position{};
-      for (int axis = 0, i = kMaxSpatialRank - rank; axis < rank; ++axis, ++i)
-        position[i] =
-            static_cast<double>(window.axes[i].source(output[i], tap[i])) + offsets[axis * pixels + at];
-      const Interpolation interpolation(window, position);
+      const MovedTap<double> moved(window, window.output_at(at), tap, rank, offsets + at);
       const double scale = mask != nullptr ? mask[task * pixels + at] : 1;
       for (int64_t channel = 0; channel < channels; ++channel)
         y[channel * taps * pixels + at] =
-            static_cast<T>(scale * interpolation.of(x + channel * window.input_pixels()));
+            static_cast<T>(scale * moved.of(x + channel * window.input_pixels()));
     }
   });
 }

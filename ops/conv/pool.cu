@@ -6,7 +6,7 @@
 #include "ops/cuda/kernel_table.h"
 #include "ops/cuda/launch.cuh"
 #include "ops/elementwise/type_lists.h"
-#include "ops/reduce/reducers.h"
+#include "ops/reduce/single_precision.cuh"
 
 #define WEFT_POOLED_TYPES(X, ...) \
   WEFT_REAL_TYPES(X, __VA_ARGS__) X(int8_t, __VA_ARGS__) X(uint8_t, __VA_ARGS__)
@@ -16,64 +16,26 @@ namespace {
 
 constexpr Layout kLayout = Layout::kChannelsFirst;
 
-// The window of one output, along one axis.
-struct Span {
-  WEFT_HOST_DEVICE Span(const WindowAxis& along, int64_t position)
-      : axis(along),
-        start(position * along.stride - along.pad_before),
-        first(taps_before(0)),
-        end(taps_before(along.input)) {}
-
-  WEFT_HOST_DEVICE int64_t taps_before(int64_t limit) const {
-    return limit <= start ? 0 : std::min(axis.kernel, (limit - start + axis.dilation - 1) / axis.dilation);
-  }
-  WEFT_HOST_DEVICE int64_t source(int64_t tap) const { return start + tap * axis.dilation; }
-
-  const WindowAxis& axis;
-  int64_t start;
-  int64_t first;  // The taps [first, end) fall in the input.
-  int64_t end;
-};
-
-struct Patch {
-  WEFT_HOST_DEVICE Patch(const Window& window, int64_t output)
-      : depth(window.axes[0], output / window.axes[2].output / window.axes[1].output % window.axes[0].output),
-        height(window.axes[1], output / window.axes[2].output % window.axes[1].output),
-        width(window.axes[2], output % window.axes[2].output),
-        plane_start(output / (depth.axis.output * height.axis.output * width.axis.output) *
-                    (depth.axis.input * height.axis.input * width.axis.input)) {}
-
-  // Calls `visit(index, column_major_index)` for each element of x that it covers.
-  template <class Visit>
-  WEFT_HOST_DEVICE void for_each(const Visit& visit) const {
-    for (int64_t i = depth.first; i < depth.end; ++i) {
-      for (int64_t j = height.first; j < height.end; ++j) {
-        WEFT_NOT_UNROLLED
-        for (int64_t k = width.first; k < width.end; ++k) {
-          visit(plane_start + (depth.source(i) * height.axis.input + height.source(j)) * width.axis.input +
-                    width.source(k),
-                plane_start + (width.source(k) * height.axis.input + height.source(j)) * depth.axis.input +
-                    depth.source(i));
-        }
-      }
-    }
-  }
-
-  Span depth;
-  Span height;
-  Span width;
-  int64_t plane_start;
-};
+// Calls `visit(plane_start, pixel)` for each element of x under the window of one output.
+template <class Visit>
+WEFT_HOST_DEVICE void for_each_pooled(const Window& window, int64_t output, const Visit& visit) {
+  const int64_t plane_start = output / window.output_pixels() * window.input_pixels();
+  window.for_each_tap(window.output_at(output % window.output_pixels()),
+                      [&](int64_t /*tap*/, int64_t pixel) { visit(plane_start, pixel); });
+}
 
 template <class T>
 struct Largest {
   WEFT_HOST_DEVICE void operator()(int64_t output) const {
     Widened<T> best = reducer::Max<Widened<T>>::identity();
     int64_t where = -1;
-    Patch(window, output).for_each([&](int64_t index, int64_t column_major_index) {
-      if (where >= 0 && !reducer::displaces<true>(widen(x[index]), best, false)) return;
-      best = widen(x[index]);
-      where = column_major ? column_major_index : index;
+    for_each_pooled(window, output, [&](int64_t plane_start, int64_t pixel) {
+      const Widened<T> value = widen(x[plane_start + pixel]);
+      if (where >= 0 && !reducer::displaces<true>(value, best, false)) return;
+      best = value;
+      const Position at = column_major ? window.input_at(pixel) : Position{};
+      where = plane_start +
+              (column_major ? (at[2] * window.axes[1].input + at[1]) * window.axes[0].input + at[0] : pixel);
     });
     y[output] = narrow<T>(best);
     if (indices != nullptr) indices[output] = where;
@@ -89,16 +51,20 @@ struct Largest {
 template <class T>
 struct Mean {
   WEFT_HOST_DEVICE void operator()(int64_t output) const {
-    const Patch patch(window, output);
-    double sum = 0;
-    patch.for_each([&](int64_t index, int64_t /*column_major_index*/) { sum += widen(x[index]); });
-    const int64_t count = counted(patch.depth) * counted(patch.height) * counted(patch.width);
-    y[output] = narrow<T>(static_cast<Widened<T>>(sum / static_cast<double>(count)));
+    using Average = GpuReducer<reducer::Mean<Widened<T>>>;
+    auto sum = Average::identity();
+    for_each_pooled(window, output, [&](int64_t plane_start, int64_t pixel) {
+      sum = Average::combine(sum, Average::lift(widen(x[plane_start + pixel])));
+    });
+    const Position at = window.output_at(output % window.output_pixels());
+    int64_t count = 1;
+    for (int axis = 0; axis < kMaxSpatialRank; ++axis) count *= counted(window.axes[axis], at[axis]);
+    y[output] = narrow<T>(Average::finish(sum, count));
   }
 
-  WEFT_HOST_DEVICE int64_t counted(const Span& span) const {
-    if (inside) return span.end - span.first;
-    return padded ? span.taps_before(span.axis.input + span.axis.pad_after) : span.axis.kernel;
+  WEFT_HOST_DEVICE int64_t counted(const WindowAxis& axis, int64_t position) const {
+    if (inside) return axis.end_tap(position) - axis.first_tap(position);
+    return padded ? axis.taps_before(position, axis.input + axis.pad_after) : axis.kernel;
   }
 
   Window window;
@@ -150,8 +116,8 @@ void average_pool(KernelContext& context) { WEFT_CUDA_TYPED(AveragePool, WEFT_RE
 }  // namespace
 
 WEFT_CUDA_KERNELS(pool) {
-  table.add<InChannelsFirst<Stateless<max_pool>, copy_on_gpu>>("maxPool");
-  table.add<InChannelsFirst<Stateless<average_pool>, copy_on_gpu>>("averagePool");
+  table.add<InChannelsFirst<Stateless<max_pool>, copy_on_gpu>>("maxPool").library = &kCudnn;
+  table.add<InChannelsFirst<Stateless<average_pool>, copy_on_gpu>>("averagePool").library = &kCudnn;
 }
 
 }  // namespace weft::cuda

@@ -75,10 +75,13 @@ std::byte* Allocator::acquire(int64_t bytes) {
   do {
     if (bytes > cap_ - before) refuse(before, " are in use, and the memory cap is ", cap_.load());
   } while (!in_use_.compare_exchange_weak(before, before + bytes));
-  void* data = source_->acquire(bytes);
-  if (data == nullptr) {
+  void* data = nullptr;
+  try {
+    data = source_->acquire(bytes);
+    if (data == nullptr) refuse("the system has no more memory");
+  } catch (...) {
     in_use_ -= bytes;
-    refuse("the system has no more memory");
+    throw;
   }
   int64_t peak = peak_;
   while (peak < before + bytes && !peak_.compare_exchange_weak(peak, before + bytes)) {

@@ -42,7 +42,7 @@ class Mutex {
 template <class Make>
 auto& made_once(const Make& make) {
   using Value = decltype(make());
-  static constinit std::atomic<Value*> ready = nullptr;
+  static std::atomic<Value*> ready = nullptr;  // Constant-initialised, though nvcc refuses `constinit` here.
   if (Value* value = ready.load(std::memory_order_acquire)) [[likely]]
     return *value;
   const DelayFork delay;

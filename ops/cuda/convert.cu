@@ -1,31 +1,25 @@
 #include "ops/cuda/copy.h"
+#include "ops/cuda/elements.cuh"
 #include "ops/cuda/map.cuh"
-#include "ops/elementwise/convert.h"
 
 namespace weft::cuda {
 namespace {
 
-// A kernel for each pair of types would be 225. This one branches on the output's, as all its threads do
-// alike.
-template <class From>
-struct Convert {
-  WEFT_HOST_DEVICE void operator()(int64_t index) const {
+template <class Carried>
+void convert_through(const Queue& queue, const Tensor& from, const Tensor& to, Narrowing narrowing) {
+  const StridedLayout layout = simplify_layout(std::array{&to, &from});
+  const Reader<Carried> x(from);
+  const Writer y{to.bytes(), to.dtype(), narrowing};
+  launch(queue, to.size(), [=] WEFT_DEVICE(int64_t index) {
     const PerOperand at = layout.locate(index);
-    const auto value = weft::convert<Carrier<From>>(widen(from[at[1]]));
-#define WEFT_STORE_AS(To, ...) \
-  case kDTypeOf<To>: static_cast<To*>(to)[at[0]] = weft::convert<To>(value); break;
-    switch (dtype) {
-      WEFT_ALL_TYPES(WEFT_STORE_AS, )
-      default: break;
-    }
-#undef WEFT_STORE_AS
-  }
+    y.set(at[0], x.template as<Carried>(at[1]));
+  });
+}
 
-  StridedLayout layout;
-  const From* from;
-  void* to;
-  DType dtype;
-};
+template <class From>
+void convert_from(const Queue& queue, const Tensor& from, const Tensor& to, Narrowing narrowing) {
+  convert_through<Carrier<From>>(queue, from, to, narrowing);
+}
 
 struct SameFloat {
   WEFT_HOST_DEVICE float operator()(float x) const { return x; }
@@ -41,25 +35,31 @@ void convert_halves(const Queue& queue, const Tensor& from, const Tensor& to) {
   }
 }
 
-template <class From>
-void convert_from(const Queue& queue, const Tensor& from, const Tensor& to) {
-  launch(queue, to.size(),
-         Convert<From>{simplify_layout(std::array{&to, &from}), from.data<From>(), to.bytes(), to.dtype()});
-}
-
-BUILD_SINGLE_TEMPLATE(template void convert_from, (const Queue&, const Tensor&, const Tensor&),
-                      WEFT_ALL_TYPES);
-
 }  // namespace
 
-void convert(const Queue& queue, const Tensor& from, const Tensor& to) {
+void convert(const Queue& queue, const Tensor& from, const Tensor& to, Narrowing narrowing) {
   if (from.dtype() == to.dtype()) return copy(queue, from, to);
   const DType other = from.dtype() == DType::kFloat32 ? to.dtype() : from.dtype();
   if (kHalfTypes.contains(other) && (from.dtype() == DType::kFloat32 || to.dtype() == DType::kFloat32)) {
     BUILD_SINGLE_SELECTOR(other, convert_halves, (queue, from, to), WEFT_HALF_TYPES);
   } else {
-    BUILD_SINGLE_SELECTOR(from.dtype(), convert_from, (queue, from, to), WEFT_ALL_TYPES);
+    BUILD_SINGLE_SELECTOR(from.dtype(), convert_from, (queue, from, to, narrowing), WEFT_EVERY_TYPE);
   }
+}
+
+void fill_packed(KernelContext& c, const Tensor& output, FunctionRef<void(const Tensor&)> fill) {
+  if (!kSubByteTypes.contains(output.dtype())) return fill(output);
+  const int64_t count = output.size();
+  auto* spread = c.scratch<uint8_t>(count);
+  fill(Tensor(output.dtype(), output.shape(), spread));
+  const int bits = element_bits(output.dtype());
+  auto* packed = output.data<uint8_t>();
+  launch(queue_of(c), output.byte_size(), [=] WEFT_DEVICE(int64_t byte) {
+    unsigned joined = 0;
+    for (int64_t i = byte * 8 / bits; i < std::min(count, (byte + 1) * 8 / bits); ++i)
+      joined |= spread[i] << (i * bits % 8);
+    packed[byte] = static_cast<uint8_t>(joined);
+  });
 }
 
 }  // namespace weft::cuda

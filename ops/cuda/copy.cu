@@ -106,9 +106,8 @@ void copy(const Queue& queue, const Tensor& from, const Tensor& to) {
   const bool one_run = layout.rank == 1 && layout.axes[0].strides[0] == 1 && layout.axes[0].strides[1] == 1 &&
                        layout.starts[0] == 0;
   if (kSubByteTypes.contains(to.dtype()) || (one_run && to.byte_size() >= kFewestBytesForMemcpy)) {
-    WEFT_CUDA_CALL(cudaMemcpyAsync, to.bytes(), from.bytes(), to.byte_size(), cudaMemcpyDeviceToDevice,
-                   queue.stream);
-    return;
+    return submit(queue,
+                  {to.bytes(), from.bytes(), static_cast<size_t>(to.byte_size()), cudaMemcpyDeviceToDevice});
   }
   BUILD_SINGLE_SELECTOR(storage_dtype(to.dtype()), copy_as, (queue, layout, from, to), WEFT_STORAGE_TYPES);
 }

@@ -7,6 +7,7 @@
 
 #include "ops/core/strided_layout.h"
 #include "ops/cuda/copy.h"
+#include "ops/cuda/library.h"
 #include "ops/cuda/library_types.h"
 
 namespace weft::cuda {
@@ -18,26 +19,25 @@ constexpr int64_t kWorkspaceBytes = 32 << 20;
 void check(cublasStatus_t status, std::string_view call) {
   if (status == CUBLAS_STATUS_SUCCESS) return;
   fail(status == CUBLAS_STATUS_ALLOC_FAILED ? ErrorCode::kOutOfMemory : ErrorCode::kDevice, call,
-       " failed: ", cublasGetStatusString(status));
+       " failed: ", WEFT_LIBRARY_FUNCTION(kCublas, cublasGetStatusString)(status));
 }
 
 struct Cublas {
   std::shared_ptr<Buffer> workspace;
-  Owned<cublasHandle_t, cublasDestroy> handle;
+  HandleLease<cublasHandle_t> lease;
 };
 
 cublasHandle_t cublas_of(KernelContext& c) {
   auto& kept = c.services().resource<Cublas>();
-  if (kept.handle) return kept.handle.get();
-  Cublas made{queue_of(c).allocator->allocate(kWorkspaceBytes), nullptr};
-  cublasHandle_t handle = nullptr;
-  WEFT_CUDA_CALL(cublasCreate, &handle);
-  made.handle.reset(handle);
-  WEFT_CUDA_CALL(cublasSetStream, handle, queue_of(c).stream);  // First, because it drops the workspace.
-  WEFT_CUDA_CALL(cublasSetWorkspace, handle, made.workspace->data(), kWorkspaceBytes);
-  WEFT_CUDA_CALL(cublasSetMathMode, handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
-  kept = std::move(made);
-  return handle;
+  const Queue& queue = queue_of(c);
+  const auto create = [](cublasHandle_t* handle) { WEFT_LIBRARY_CALL(kCublas, cublasCreate, handle); };
+  return kept.lease.get(queue, create, [&](cublasHandle_t handle) {
+    kept.workspace = queue.allocator->allocate(kWorkspaceBytes);
+    WEFT_LIBRARY_CALL(kCublas, cublasSetStream, handle,
+                      queue.stream);  // First, because it drops the workspace.
+    WEFT_LIBRARY_CALL(kCublas, cublasSetWorkspace, handle, kept.workspace->data(), kWorkspaceBytes);
+    WEFT_LIBRARY_CALL(kCublas, cublasSetMathMode, handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+  });
 }
 
 cublasOperation_t operation(Transposition op) {
@@ -58,15 +58,17 @@ void call_gemm(KernelContext& c, DType factors, const GemmArguments& gemm, const
   const cudaDataType out = library_type(gemm.dtype);
   const cublasComputeType_t compute = compute_type(factors, queue_of(c).tf32);
   if (batch.size == 1) {
-    WEFT_CUDA_CALL(cublasGemmEx_64, cublas_of(c), operation(gemm.a.op), operation(gemm.b.op), gemm.m, gemm.n,
-                   gemm.k, alpha.address(), gemm.a.data, in, gemm.a.leading, gemm.b.data, in, gemm.b.leading,
-                   beta.address(), gemm.c, out, gemm.c_leading, compute, CUBLAS_GEMM_DEFAULT);
+    WEFT_LIBRARY_CALL(kCublas, cublasGemmEx_64, cublas_of(c), operation(gemm.a.op), operation(gemm.b.op),
+                      gemm.m, gemm.n, gemm.k, alpha.address(), gemm.a.data, in, gemm.a.leading, gemm.b.data,
+                      in, gemm.b.leading, beta.address(), gemm.c, out, gemm.c_leading, compute,
+                      CUBLAS_GEMM_DEFAULT);
     return;
   }
-  WEFT_CUDA_CALL(cublasGemmStridedBatchedEx_64, cublas_of(c), operation(gemm.a.op), operation(gemm.b.op),
-                 gemm.m, gemm.n, gemm.k, alpha.address(), gemm.a.data, in, gemm.a.leading, batch.strides[1],
-                 gemm.b.data, in, gemm.b.leading, batch.strides[2], beta.address(), gemm.c, out,
-                 gemm.c_leading, batch.strides[0], batch.size, compute, CUBLAS_GEMM_DEFAULT);
+  WEFT_LIBRARY_CALL(kCublas, cublasGemmStridedBatchedEx_64, cublas_of(c), operation(gemm.a.op),
+                    operation(gemm.b.op), gemm.m, gemm.n, gemm.k, alpha.address(), gemm.a.data, in,
+                    gemm.a.leading, batch.strides[1], gemm.b.data, in, gemm.b.leading, batch.strides[2],
+                    beta.address(), gemm.c, out, gemm.c_leading, batch.strides[0], batch.size, compute,
+                    CUBLAS_GEMM_DEFAULT);
 }
 
 // One element of each matrix.

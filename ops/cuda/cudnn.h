@@ -3,40 +3,57 @@
 
 #include <cudnn.h>
 
+#include <vector>
+
 #include "ops/conv/window.h"
-#include "ops/cuda/queue.h"
+#include "ops/cuda/library.h"
 
 namespace weft::cuda {
-
-using ImagesDescriptor = Owned<cudnnTensorDescriptor_t, cudnnDestroyTensorDescriptor>;
 
 /// Whether cuDNN, which pads both ends of an axis alike, arrives at this window's outputs.
 bool pads_evenly(const Window& window);
 
 class CudnnConvolution {
  public:
-  enum class Direction : uint8_t { kForward, kTransposed };
-
   /// `window`, which pads evenly, slides over images of the shape `from` to give those of the shape `to`. The
   /// transpose goes the other way. No tensor is empty.
-  CudnnConvolution(KernelContext& c, Direction direction, const Window& window, const Shape& from,
-                   const Tensor& weights, const Shape& to, int64_t groups);
+  struct Problem {
+    bool transposed;
+    DType dtype;
+    Window window;
+    Shape from;
+    Shape filters;
+    Shape to;
+    int64_t groups;
 
-  void run(KernelContext& c, const Tensor& x, const Tensor& weights, const Tensor& y) const;
+    bool operator==(const Problem&) const = default;
+  };
+
+  /// The stream's one for this problem.
+  static std::shared_ptr<CudnnConvolution> of(KernelContext& c, const Problem& problem);
+  CudnnConvolution(KernelContext& c, const Problem& problem);
+
+  /// Returns false, and has queued nothing, if none of cuDNN's repeatable algorithms takes the problem.
+  bool run(KernelContext& c, const Tensor& x, const Tensor& weights, const Tensor& y);
 
  private:
-  void choose_forward(cudnnHandle_t handle);
-  void choose_transposed(cudnnHandle_t handle);
+  struct Algorithm {
+    int number;
+    cudnnMathType_t math;
+  };
 
-  Direction direction_;
-  cudnnMathType_t math_;
-  ImagesDescriptor from_;
-  ImagesDescriptor to_;
-  Owned<cudnnFilterDescriptor_t, cudnnDestroyFilterDescriptor> filters_;
-  Owned<cudnnConvolutionDescriptor_t, cudnnDestroyConvolutionDescriptor> convolution_;
-  cudnnConvolutionFwdAlgo_t forward_{};
-  cudnnConvolutionBwdDataAlgo_t transposed_{};
-  size_t work_bytes_ = 0;
+  template <class Candidate>
+  void keep_usable(std::span<const Candidate> ranked, cudnnMathType_t math);
+  cudnnStatus_t try_forward(KernelContext& c, const Tensor& x, const Tensor& weights, const Tensor& y) const;
+  cudnnStatus_t try_transposed(KernelContext& c, const Tensor& x, const Tensor& weights,
+                               const Tensor& y) const;
+
+  bool transposed_;
+  Descriptor<cudnnTensorDescriptor_t> from_;
+  Descriptor<cudnnTensorDescriptor_t> to_;
+  Descriptor<cudnnFilterDescriptor_t> filters_;
+  Descriptor<cudnnConvolutionDescriptor_t> convolution_;
+  std::vector<Algorithm> algorithms_;  // Those that have not refused, the best last.
 };
 
 /// Whether cudnn_pool takes this window.

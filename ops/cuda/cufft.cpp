@@ -2,10 +2,11 @@
 
 #include <cufftXt.h>
 
+#include "ops/cuda/library.h"
+#include "ops/cuda/recent.h"
+
 namespace weft::cuda {
 namespace {
-
-static_assert(std::is_same_v<cufftHandle, int>);
 
 // cuFFT has no function that names its errors.
 void check(cufftResult status, std::string_view call) {
@@ -26,7 +27,9 @@ cufftType type_of(const FftLayout& layout) {
 }  // namespace
 
 // Once this has returned, the destructor runs even if the other constructor fails.
-CufftPlan::CufftPlan(int device) : device_(device) { WEFT_CUDA_CALL(cufftCreate, &handle_); }
+CufftPlan::CufftPlan(int device) : device_(device), destroy_(WEFT_LIBRARY_FUNCTION(kCufft, cufftDestroy)) {
+  WEFT_LIBRARY_CALL(kCufft, cufftCreate, &handle_);
+}
 
 CufftPlan::CufftPlan(const Queue& queue, const FftLayout& layout) : CufftPlan(queue.device) {
   const FftPass pass{.kind = layout.kind, .n = layout.n};
@@ -34,26 +37,37 @@ CufftPlan::CufftPlan(const Queue& queue, const FftLayout& layout) : CufftPlan(qu
   // Without these two, the strides and distances would be ignored.
   long long input_length = pass.input_length();
   long long output_length = pass.output_length();
-  WEFT_CUDA_CALL(cufftSetAutoAllocation, handle_, 0);
-  WEFT_CUDA_CALL(cufftMakePlanMany64, handle_, 1, &n, &input_length, layout.input_stride,
-                 layout.input_distance, &output_length, layout.output_stride, layout.output_distance,
-                 type_of(layout), layout.batch, &work_bytes_);
-  WEFT_CUDA_CALL(cufftSetStream, handle_, queue.stream);
+  WEFT_LIBRARY_CALL(kCufft, cufftSetAutoAllocation, handle_, 0);
+  WEFT_LIBRARY_CALL(kCufft, cufftMakePlanMany64, handle_, 1, &n, &input_length, layout.input_stride,
+                    layout.input_distance, &output_length, layout.output_stride, layout.output_distance,
+                    type_of(layout), layout.batch, &work_bytes_);
+  WEFT_LIBRARY_CALL(kCufft, cufftSetStream, handle_, queue.stream);
 }
 
 CufftPlan::~CufftPlan() {
   const DeviceScope scope(device_);
-  cufftDestroy(handle_);
+  const auto lock = exclude_captures();
+  if (!is_exiting()) destroy_(handle_);
+}
+
+std::shared_ptr<const CufftPlan> CufftPlan::of(KernelContext& c, const FftLayout& layout) {
+  return c.services().resource<Recent<FftLayout, const CufftPlan>>().find_or_make(layout, [&] {
+    require_not_recording(queue_of(c), "planning a transform");
+    const auto lock = exclude_captures();
+    return std::make_shared<const CufftPlan>(queue_of(c), layout);
+  });
 }
 
 void CufftPlan::execute(KernelContext& c, const FftCalls& calls, const Tensor& input,
                         const Tensor& output) const {
-  WEFT_CUDA_CALL(cufftSetWorkArea, handle_, c.scratch<std::byte>(static_cast<int64_t>(work_bytes_)));
+  stream_for_foreign_work(queue_of(c));
+  WEFT_LIBRARY_CALL(kCufft, cufftSetWorkArea, handle_,
+                    c.scratch<std::byte>(static_cast<int64_t>(work_bytes_)));
   for (int64_t call = 0; call < calls.count; ++call) {
-    WEFT_CUDA_CALL(cufftXtExec, handle_,
-                   input.bytes() + call * calls.input_step * element_size(input.dtype()),
-                   output.bytes() + call * calls.output_step * element_size(output.dtype()),
-                   is_inverse(calls.layout.kind) ? CUFFT_INVERSE : CUFFT_FORWARD);
+    WEFT_LIBRARY_CALL(kCufft, cufftXtExec, handle_,
+                      input.bytes() + call * calls.input_step * element_size(input.dtype()),
+                      output.bytes() + call * calls.output_step * element_size(output.dtype()),
+                      is_inverse(calls.layout.kind) ? CUFFT_INVERSE : CUFFT_FORWARD);
   }
 }
 

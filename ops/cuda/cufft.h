@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cufft.h>
+
 #include "ops/cuda/queue.h"
 #include "ops/signal/fft_layout.h"
 
@@ -8,6 +10,9 @@ namespace weft::cuda {
 /// Serves the stream on which it was made, and takes its work area from that stream's scratch memory.
 class CufftPlan {
  public:
+  /// The stream's plan for this layout. A CUDA Graph that uses it needs it kept.
+  static std::shared_ptr<const CufftPlan> of(KernelContext& c, const FftLayout& layout);
+
   CufftPlan(const Queue& queue, const FftLayout& layout);
   CufftPlan(const CufftPlan&) = delete;
   CufftPlan& operator=(const CufftPlan&) = delete;
@@ -21,7 +26,8 @@ class CufftPlan {
   explicit CufftPlan(int device);
 
   int device_;
-  int handle_ = 0;
+  cufftResult (*destroy_)(cufftHandle);
+  cufftHandle handle_ = 0;
   size_t work_bytes_ = 0;
 };
 

@@ -10,8 +10,9 @@ void compress_rows(KernelContext& c, const Tensor& rows, const Tensor& offsets);
 /// The inverse.
 void expand_rows(KernelContext& c, const Tensor& offsets, const Tensor& rows);
 
-/// y = the CSR matrix times x, which is a dense vector or matrix. Nothing is empty.
+/// y = the CSR matrix times x, which is a dense vector or matrix. Nothing is empty, and the columns of each
+/// row ascend strictly.
 void multiply_csr(KernelContext& c, const Tensor& offsets, const Tensor& columns, const Tensor& values,
-                  Tensor x, const Tensor& y);
+                  const Tensor& x, const Tensor& y);
 
 }  // namespace weft::cuda

@@ -69,12 +69,12 @@ struct Fold {
   }
 
   WEFT_HOST_DEVICE State fold_lane(int64_t output, int64_t first) const {
-    const int64_t start = layout.kept.locate(output)[0];
+    const PerOperand start = layout.kept.locate(output);
     State state = folder.identity();
     WEFT_NOT_UNROLLED
     for (int64_t position = first; position < shape.length; position += shape.parts * shape.lanes) {
       PerOperand at = layout.reduced.locate(position);
-      at[0] += start;
+      for (int operand = 0; operand < kMaxOperands; ++operand) at[operand] += start[operand];
       state = folder.combine(
           state, reads_partial ? partial[output * shape.length + position] : folder.read(at, position));
     }
@@ -91,8 +91,11 @@ struct Fold {
 template <class Folder>
 void fold(KernelContext& c, const ReductionLayout& layout, const Folder& folder) {
   const auto closest = [](const StridedLayout& walk) {
-    const StridedAxis& axis = walk.axes[walk.rank - 1];
-    return axis.size > 1 ? axis.strides[0] : INT64_MAX;
+    int64_t least = INT64_MAX;
+    for (const StridedAxis& axis : std::span(walk.axes, walk.rank)) {
+      if (axis.size > 1 && axis.strides[0] != 0) least = std::min(least, axis.strides[0]);
+    }
+    return least;
   };
   Fold<Folder> body{
       layout,

@@ -1,7 +1,9 @@
 // Half types are computed on as floats.
 #pragma once
 
-#include "ops/core/scalars.h"
+#include "ops/core/type_lists.h"
+
+#define WEFT_SINGLE_AND_HALF_TYPES(X, ...) WEFT_HALF_TYPES(X, __VA_ARGS__) X(float, __VA_ARGS__)
 
 namespace weft::cuda {
 
@@ -27,6 +29,12 @@ WEFT_HOST_DEVICE T narrow(Widened<T> x) {
   } else
 #endif
     return static_cast<T>(x);
+}
+
+/// As a float32 or a half would hold it.
+WEFT_HOST_DEVICE inline float rounded_to(DType dtype, float x) {
+  if (dtype == DType::kFloat32) return x;
+  return dtype == DType::kFloat16 ? widen(narrow<Float16>(x)) : widen(narrow<BFloat16>(x));
 }
 
 }  // namespace weft::cuda

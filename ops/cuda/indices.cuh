@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/core/tensor.h"
+#include "ops/cuda/queue.h"
 
 namespace weft::cuda {
 
@@ -25,5 +25,10 @@ class Indices {
   void* data_;
   bool wide_;
 };
+
+/// For lengths[entry], which is `value`, of sequences that have `size` steps.
+inline std::string bad_length(const Fault& fault) {
+  return str("lengths[", fault.entry, "] is ", fault.value, "; expected 0 to ", fault.size);
+}
 
 }  // namespace weft::cuda

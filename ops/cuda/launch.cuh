@@ -1,5 +1,6 @@
-// The two ways to start a kernel. Its body is a functor that knows nothing of CUDA, so a C++ compiler can
-// build every `.cu` file too, and the tests run the same bodies over the same grids on the host.
+// The two ways to start a kernel. Its body is a functor or a WEFT_DEVICE lambda that knows nothing of CUDA,
+// so a C++ compiler can build every `.cu` file too, and the tests run the same bodies over the same grids on
+// the host.
 #pragma once
 
 #include <algorithm>
@@ -8,12 +9,14 @@
 #include "ops/cuda/queue.h"
 
 #ifdef __CUDACC__
+#define WEFT_DEVICE __device__
 #define WEFT_UNROLLED _Pragma("unroll")
 #define WEFT_NOT_UNROLLED _Pragma("unroll 1")
 #else
 #include <cstring>
 #include <functional>
 #include <utility>
+#define WEFT_DEVICE
 #define WEFT_UNROLLED
 #define WEFT_NOT_UNROLLED
 #endif
@@ -88,8 +91,8 @@ inline int threads_for(int64_t count) {
 /// Lets a kernel's threads report bad data. They must carry on without touching memory that is not theirs.
 class Faults {
  public:
-  Faults(const Queue& queue, Fault::Explain explain)
-      : slot_(queue.faults), explain_(explain), launch_(queue.launch) {}
+  Faults(KernelContext& c, Fault::Explain explain)
+      : slot_(queue_of(c).faults), explain_(explain), launch_(queue_of(c).launch), attrs_(&c.attrs()) {}
 
   WEFT_HOST_DEVICE void report(int64_t entry = 0, int64_t value = 0, int64_t axis = 0,
                                int64_t size = 0) const {
@@ -99,7 +102,7 @@ class Faults {
     if (any()) return;
     *slot_.taken = 1;
 #endif
-    *slot_.fault = {explain_, launch_, entry, value, axis, size};
+    *slot_.fault = {explain_, launch_, attrs_, entry, value, axis, size};
   }
 
   /// Whether an earlier kernel of the stream has reported one.
@@ -109,20 +112,21 @@ class Faults {
   FaultSlot slot_;
   Fault::Explain explain_;
   const void* launch_;
+  const Attributes* attrs_;
 };
 
 namespace grid {
 
 template <class Body>
-WEFT_HOST_DEVICE void run_items(const Body& body, int64_t count, int64_t block, int64_t blocks, int thread) {
+WEFT_DEVICE void run_items(const Body& body, int64_t count, int64_t block, int64_t blocks, int thread) {
   WEFT_NOT_UNROLLED
   for (int64_t item = block * kBlockThreads + thread; item < count; item += blocks * kBlockThreads)
     body(item);
 }
 
 template <class Body>
-WEFT_HOST_DEVICE void run_tasks(const Body& body, int64_t count, int64_t block, int64_t blocks, int threads,
-                                typename Body::Shared& shared) {
+WEFT_DEVICE void run_tasks(const Body& body, int64_t count, int64_t block, int64_t blocks, int threads,
+                           typename Body::Shared& shared) {
   WEFT_NOT_UNROLLED
   for (int64_t task = block; task < count; task += blocks) body(Block(threads), shared, task);
 }
@@ -145,64 +149,58 @@ __global__ void __launch_bounds__(kBlockThreads)
   run_tasks(body, count, blockIdx.x, gridDim.x, static_cast<int>(blockDim.x), shared);
 }
 
-template <class Body>
-void start(void (*kernel)(Body, int64_t), const Queue& queue, int64_t blocks, int threads, Body body,
-           int64_t count) {
-  void* arguments[] = {&body, &count};
-  WEFT_CUDA_CALL(cudaLaunchKernel, reinterpret_cast<const void*>(kernel), dim3(static_cast<unsigned>(blocks)),
-                 dim3(threads), arguments, 0, queue.stream);
-}
-
-template <class Body>
-void start_items(const Queue& queue, int64_t blocks, const Body& body, int64_t count) {
-  start(item_kernel<Body>, queue, blocks, kBlockThreads, body, count);
-}
-
-template <class Body>
-void start_tasks(const Queue& queue, int64_t blocks, int threads, const Body& body, int64_t count) {
-  start(task_kernel<Body>, queue, blocks, threads, body, count);
-}
-
 #else
 
 // So few that small tensors make the grid stride.
 constexpr int64_t kMostBlocks = 3;
 
-/// Defined by the tests' emulator.
-void emulate(cudaStream_t stream, int64_t blocks, const std::function<void(int64_t block)>& kernel);
+/// What the tests' emulator takes for a kernel: it copies the arguments, and returns the work of a block.
+using BlockWork = std::function<void(int64_t block, int64_t blocks, int threads)>;
+using EmulatedKernel = BlockWork (*)(void** arguments);
 
 template <class Body>
-void start_items(const Queue& queue, int64_t blocks, const Body& body, int64_t count) {
-  emulate(queue.stream, blocks, [=](int64_t block) {
-    for (int thread = kBlockThreads - 1; thread >= 0; --thread) run_items(body, count, block, blocks, thread);
-  });
+BlockWork item_kernel(void** arguments) {
+  return [body = *static_cast<const Body*>(arguments[0]), count = *static_cast<int64_t*>(arguments[1])](
+             int64_t block, int64_t blocks, int threads) {
+    for (int thread = threads - 1; thread >= 0; --thread) run_items(body, count, block, blocks, thread);
+  };
 }
 
 template <class Body>
-void start_tasks(const Queue& queue, int64_t blocks, int threads, const Body& body, int64_t count) {
-  emulate(queue.stream, blocks, [=](int64_t block) {
+BlockWork task_kernel(void** arguments) {
+  return [body = *static_cast<const Body*>(arguments[0]), count = *static_cast<int64_t*>(arguments[1])](
+             int64_t block, int64_t blocks, int threads) {
     typename Body::Shared shared;
     std::memset(static_cast<void*>(&shared), 0xff, sizeof shared);
     run_tasks(body, count, block, blocks, threads, shared);
-  });
+  };
 }
 
 #endif
+
+template <class Function, class Body>
+void start(Function* kernel, const Queue& queue, int64_t blocks, int threads, Body body, int64_t count) {
+  void* arguments[] = {&body, &count};
+  if (count == 0) return;
+  submit(queue, cudaKernelNodeParams{.func = reinterpret_cast<void*>(kernel),
+                                     .gridDim = dim3(static_cast<unsigned>(std::min(blocks, kMostBlocks))),
+                                     .blockDim = dim3(threads),
+                                     .kernelParams = arguments});
+}
 
 }  // namespace grid
 
 /// Queues `body(item)` for each item in [0, count).
 template <class Body>
 void launch(const Queue& queue, int64_t count, const Body& body) {
-  if (count > 0)
-    grid::start_items(queue, std::min(ceil_div(count, kBlockThreads), grid::kMostBlocks), body, count);
+  grid::start(grid::item_kernel<Body>, queue, ceil_div(count, kBlockThreads), kBlockThreads, body, count);
 }
 
 /// Queues `body(block, shared, task)` for each task in [0, count). `shared` is an uninitialised Body::Shared,
 /// and `threads` a power of two up to kBlockThreads.
 template <class Body>
 void launch_blocks(const Queue& queue, int64_t count, int threads, const Body& body) {
-  if (count > 0) grid::start_tasks(queue, std::min(count, grid::kMostBlocks), threads, body, count);
+  grid::start(grid::task_kernel<Body>, queue, count, threads, body, count);
 }
 
 }  // namespace weft::cuda

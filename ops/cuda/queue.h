@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -19,6 +20,7 @@ struct Fault {
 
   Explain explain;  ///< Null while there is none.
   const void* launch;
+  const Attributes* attrs;
   int64_t entry;
   int64_t value;
   int64_t axis;
@@ -31,12 +33,28 @@ struct FaultSlot {
   Fault* fault = nullptr;     ///< In pinned memory, where the host reads it for nothing.
 };
 
+struct ByteCopy {
+  void* to;
+  const void* from;
+  size_t bytes;
+  cudaMemcpyKind kind;
+};
+
+/// Takes a stream's work while that goes into a CUDA Graph, and is not run.
+class Recorder {
+ public:
+  virtual ~Recorder() = default;
+  virtual void launch(cudaStream_t stream, const cudaKernelNodeParams& kernel) = 0;
+  virtual void copy(cudaStream_t stream, const ByteCopy& copy) = 0;
+  /// Comes before work that reaches the stream some other way, as a library's does.
+  virtual void expect_foreign_work() = 0;
+};
+
 struct Queue {
   cudaStream_t stream = nullptr;
   int device = 0;
   bool tf32 = false;
-  /// Whether work is being captured into a CUDA Graph, and not run.
-  bool recording = false;
+  Recorder* recorder = nullptr;
   /// For memory that outlasts a kernel.
   std::shared_ptr<Allocator> allocator;
   FaultSlot faults;
@@ -49,11 +67,26 @@ inline Queue& queue_of(KernelContext& c) { return c.services().resource<Queue>()
 /// Fails with kDevice, or kOutOfMemory, unless the call named `call` succeeded.
 void check(cudaError_t status, std::string_view call);
 
+/// All kernels and copies start here, so that a Recorder sees them.
+void submit(const Queue& queue, const cudaKernelNodeParams& kernel);
+void submit(const Queue& queue, const ByteCopy& copy);
+/// The stream, for other work.
+cudaStream_t stream_for_foreign_work(const Queue& queue);
+
+/// Allocating, planning and waiting cannot be part of a CUDA Graph. `what` says which this is.
+void require_not_recording(const Queue& queue, std::string_view what);
+
+/// Holds off the captures of all threads, and is held by each. A call that waits for the whole device, as
+/// freeing memory may, spoils them even from another thread.
+std::unique_lock<std::recursive_mutex> exclude_captures();
+
 /// Sets the bytes of a dense tensor to zero.
 void clear(const Queue& queue, const Tensor& tensor);
 
 /// Waits for the stream, and gives the host a dense tensor's bytes. A plan that does so is never recorded.
 void download(const Queue& queue, const Tensor& tensor, void* to);
+/// A copy on the device of a dense table, for a Kernel to keep.
+Tensor upload(const Queue& queue, const Tensor& table);
 
 /// For the libraries that count in `int`. Fails if `size` is too large for `library`.
 int as_int(int64_t size, std::string_view library);
@@ -87,5 +120,5 @@ using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<kDestroy>>;
 
 }  // namespace weft::cuda
 
-/// Calls a function of CUDA or of one of its libraries, and fails with its name unless it succeeds.
+/// Calls a function of the CUDA runtime, and fails with its name unless it succeeds.
 #define WEFT_CUDA_CALL(function, ...) check(function(__VA_ARGS__), #function)

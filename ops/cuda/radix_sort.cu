@@ -11,7 +11,7 @@ void radix_sort(KernelContext& c, SortBuffers& buffers, int count, int bits) {
   size_t bytes = 0;
   const auto sort = [&](void* work) {
     WEFT_CUDA_CALL(cub::DeviceRadixSort::SortPairs, work, bytes, keys, positions, count, 0, bits,
-                   queue_of(c).stream);
+                   stream_for_foreign_work(queue_of(c)));
   };
   sort(nullptr);  // Only asks for the size. Scratch memory is never null.
   sort(c.scratch<std::byte>(static_cast<int64_t>(bytes)));

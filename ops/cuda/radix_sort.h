@@ -12,6 +12,12 @@ struct SortBuffers {
   uint32_t* spare_positions;
 };
 
+/// In the kernel's scratch memory.
+inline SortBuffers sort_buffers(KernelContext& c, int64_t count) {
+  return {c.scratch<uint64_t>(count), c.scratch<uint32_t>(count), c.scratch<uint64_t>(count),
+          c.scratch<uint32_t>(count)};
+}
+
 /// Queues a stable sort by the lowest `bits` of the keys.
 void radix_sort(KernelContext& c, SortBuffers& buffers, int count, int bits);
 

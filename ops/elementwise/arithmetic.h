@@ -115,4 +115,17 @@ WEFT_HOST_DEVICE Complex<Real> complex_pow(Complex<Real> base, Complex<Real> exp
   return complex_exp(exponent * complex_log(base));
 }
 
+/// The first of `count` ascending numbers that is above x, or `count`. Device code lacks std::upper_bound.
+template <class T>
+WEFT_HOST_DEVICE int64_t first_above(const T* numbers, int64_t count, T x) {
+  int64_t first = 0;
+  while (count > 0) {
+    const int64_t half = count / 2;
+    const bool above = x < numbers[first + half];
+    first += above ? 0 : half + 1;
+    count = above ? half : count - half - 1;
+  }
+  return first;
+}
+
 }  // namespace weft

@@ -31,7 +31,7 @@ struct Binary {
   static void run(KernelContext& c) {
     const Queue& queue = queue_of(c);
     if constexpr (MayDivideByZero<Functor, T>) {
-      const Faults faults(queue, std::is_same_v<Functor, functor::Pow> ? zero_base : zero_divisor);
+      const Faults faults(c, std::is_same_v<Functor, functor::Pow> ? zero_base : zero_divisor);
       map<T, T, T>(queue, Guarded<Functor>{faults}, c.output(), c.input(0), c.input(1));
     } else {
       map<MapResult<Functor, T, T>, T, T>(queue, functor::make<Functor>(c.attrs()), c.output(), c.input(0),

@@ -1,3 +1,5 @@
+#include "ops/elementwise/cast.h"
+
 #include "ops/core/op.h"
 #include "ops/core/strided.h"
 #include "ops/elementwise/converter.h"
@@ -5,13 +7,6 @@
 
 namespace weft {
 namespace {
-
-Narrowing narrowing_of(const Attributes& attrs) {
-  const std::string_view mode = attrs.get_string("roundMode");
-  return {attrs.get_bool("saturate"), mode == "up"     ? RoundMode::kUp
-                                      : mode == "down" ? RoundMode::kDown
-                                                       : RoundMode::kNearest};
-}
 
 void copy_unless_in_place(KernelContext& c) {
   if (c.input().bytes() != c.output().bytes()) copy_elements(c.input(), c.output(), c.workers());

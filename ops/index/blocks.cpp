@@ -47,15 +47,15 @@ void put_blocks(const std::byte* from, std::span<const int64_t> positions, int64
 
 void take_along(KernelContext& c, const Tensor& x, int axis, std::span<const int64_t> positions,
                 std::byte* to) {
-  const AroundAxis around(x.shape(), axis);
-  const int64_t bytes = around.inner * element_size(x.dtype());
+  const AxisSplit split(x.shape(), axis);
+  const int64_t bytes = split.inner * element_size(x.dtype());
   const int64_t count = std::ssize(positions);
   if (bytes == 0) return;
-  c.parallel_ranges(around.outer * count, kBytesPerTask / bytes, [&](int64_t begin, int64_t end, int) {
+  c.parallel_ranges(split.outer * count, kBytesPerTask / bytes, [&](int64_t begin, int64_t end, int) {
     int64_t first = begin % count;
     for (int64_t outer = begin / count; begin < end; ++outer, first = 0) {
       const int64_t length = std::min(count - first, end - begin);
-      take_blocks(x.bytes() + outer * around.size * bytes, positions.subspan(first, length), bytes,
+      take_blocks(x.bytes() + outer * split.length * bytes, positions.subspan(first, length), bytes,
                   to + begin * bytes);
       begin += length;
     }

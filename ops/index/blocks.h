@@ -5,24 +5,13 @@
 #include <cstdint>
 #include <span>
 
+#include "ops/core/axis_split.h"
 #include "ops/core/kernel_context.h"
 
 namespace weft {
 
 /// About how many bytes a thread should move at a time.
 constexpr int64_t kBytesPerTask = int64_t{1} << 16;
-
-/// A dense tensor seen as [outer, size, inner], where `size` is that of one axis.
-struct AroundAxis {
-  AroundAxis(const Shape& shape, int axis)
-      : outer(element_count(shape.slice(0, axis))),
-        size(shape[axis]),
-        inner(element_count(shape.slice(axis + 1, shape.size()))) {}
-
-  int64_t outer;
-  int64_t size;
-  int64_t inner;
-};
 
 /// As memcpy, with checkpoints.
 void copy_bytes(const std::byte* from, std::byte* to, int64_t bytes);

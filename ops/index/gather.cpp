@@ -18,10 +18,10 @@ void gather(KernelContext& c) {
   const Tensor& x = c.input();
   const std::span<const int64_t> positions = checked_positions(c, c.axis());
   if (!kSubByteTypes.contains(x.dtype())) return take_along(c, x, c.axis(), positions, c.output().bytes());
-  const AroundAxis around(x.shape(), c.axis());
+  const AxisSplit split(x.shape(), c.axis());
   const int64_t per_byte = 8 / element_bits(x.dtype());
-  if (around.inner % per_byte == 0)
-    return take_along(c, {DType::kUInt8, {around.outer, around.size, around.inner / per_byte}, x.bytes()}, 1,
+  if (split.inner % per_byte == 0)
+    return take_along(c, {DType::kUInt8, {split.outer, split.length, split.inner / per_byte}, x.bytes()}, 1,
                       positions, c.output().bytes());
   const Tensor spread = unpacked(x, c);
   fill_packed(c.output(), c, [&](const Tensor& y) { take_along(c, spread, c.axis(), positions, y.bytes()); });

@@ -18,15 +18,15 @@ Dims one_hot_shape(ShapeContext& c) {
 
 void one_hot(KernelContext& c) {
   const Tensor& y = c.output();
-  const AroundAxis around(y.shape(), normalize_axis(c.attrs().get_int("axis"), y.rank()));
+  const AxisSplit split(y.shape(), normalize_axis(c.attrs().get_int("axis"), y.rank()));
   const int64_t bytes = element_size(y.dtype());
   const std::byte* off = c.input(1).bytes();
   fill_elements(y.bytes(), y.size(), off, bytes);
   const std::span<const int64_t> indices = widened_indices(c, 0);
   for_each_index(std::ssize(indices), [&](int64_t i) {
-    const int64_t hot = indices[i] < 0 ? indices[i] + around.size : indices[i];
-    if (hot < 0 || hot >= around.size) return;
-    const int64_t position = (i / around.inner * around.size + hot) * around.inner + i % around.inner;
+    const int64_t hot = indices[i] < 0 ? indices[i] + split.length : indices[i];
+    if (hot < 0 || hot >= split.length) return;
+    const int64_t position = (i / split.inner * split.length + hot) * split.inner + i % split.inner;
     std::memcpy(y.bytes() + position * bytes, off + bytes, bytes);
   });
 }

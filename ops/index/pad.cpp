@@ -77,7 +77,7 @@ class Padder {
       copy_bytes(x.bytes(), y.bytes(), y.byte_size());
       return;
     }
-    const int64_t slabs = AroundAxis(y.shape(), first_padded_).outer;
+    const int64_t slabs = AxisSplit(y.shape(), first_padded_).outer;
     const int64_t from_bytes = x.byte_size() / slabs;
     const int64_t to_bytes = y.byte_size() / slabs;
     c.parallel_ranges(slabs, kBytesPerTask / to_bytes, [&](int64_t begin, int64_t end, int) {

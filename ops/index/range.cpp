@@ -1,3 +1,5 @@
+#include "ops/index/range.h"
+
 #include <cmath>
 
 #include "ops/core/op.h"
@@ -45,17 +47,8 @@ Dims range_shape(ShapeContext& c) {
 template <class T>
 void write_range(const Attributes& attrs, const Tensor& y) {
   T* elements = y.data<T>();
-  if constexpr (std::is_integral_v<T>) {
-    const auto start = static_cast<uint64_t>(attrs.get_int("start"));
-    const auto step = static_cast<uint64_t>(attrs.get_int("step"));
-    for_each_index(y.size(), [=](int64_t i) { elements[i] = static_cast<T>(start + i * step); });
-  } else {
-    const double start = attrs.get_float("start");
-    const double step = attrs.get_float("step");
-    for_each_index(y.size(), [=](int64_t i) {
-      elements[i] = static_cast<T>(static_cast<Widened<T>>(start + static_cast<double>(i) * step));
-    });
-  }
+  for_each_index(y.size(),
+                 [elements, numbers = Progression<T>(attrs)](int64_t i) { elements[i] = numbers[i]; });
 }
 
 }  // namespace

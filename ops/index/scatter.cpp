@@ -1,3 +1,5 @@
+#include "ops/index/scatter.h"
+
 #include "ops/core/copy.h"
 #include "ops/core/op.h"
 #include "ops/index/blocks.h"
@@ -6,49 +8,22 @@
 namespace weft {
 namespace {
 
-enum class Reduction : uint8_t { kAdd, kMul, kMin, kMax };
-
-Reduction parse_reduction(std::string_view name) {
-  if (name == "add") return Reduction::kAdd;
-  if (name == "mul") return Reduction::kMul;
-  return name == "min" ? Reduction::kMin : Reduction::kMax;
-}
-
-template <class T>
-T combine(Reduction reduction, T old, T update) {
-  // Integers wrap, which only unsigned ones may.
-  using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, Widened<T>>;
-  const auto a = static_cast<Wide>(old);
-  const auto b = static_cast<Wide>(update);
-  if constexpr (!kIsComplex<T>) {
-    if (reduction == Reduction::kMin || reduction == Reduction::kMax) {
-      const bool better = reduction == Reduction::kMin ? update < old : update > old;
-      const bool is_nan = !std::is_integral_v<T> && __builtin_isnan(static_cast<double>(update));
-      return better || is_nan ? update : old;
-    }
-  }
-  const Wide result = reduction == Reduction::kAdd ? a + b : a * b;
-  return static_cast<T>(result);
-}
-
 template <class T>
 void reduce_into(const Tensor& y, std::span<const int64_t> positions, const Tensor& updates,
-                 Reduction reduction) {
+                 ScatterReduction reduction) {
   const int64_t length = updates.size() / std::ssize(positions);
   const T* update = updates.data<T>();
   WorkMeter meter;
   for (const int64_t position : positions) {
     meter.add(length);
     for (T& element : std::span(y.data<T>() + position * length, length))
-      element = combine(reduction, element, *update++);
+      element = scattered(reduction, element, *update++);
   }
 }
 
-// The updates, out of harm's way if they are a part of the input that is about to be overwritten.
 Tensor safe_updates(KernelContext& c) {
   const Tensor& updates = c.input(2);
-  const Tensor& y = c.output();
-  if (updates.bytes() < y.bytes() || updates.bytes() >= y.bytes() + y.byte_size()) return updates;
+  if (!starts_within(updates, c.output())) return updates;
   Tensor copy = c.scratch_tensor(updates.dtype(), updates.shape());
   copy_elements(updates, copy);
   return copy;
@@ -65,7 +40,7 @@ void scatter(KernelContext& c, std::span<const int64_t> positions) {
     put_blocks(updates.bytes(), positions, updates.byte_size() / std::ssize(positions), y.bytes());
     return;
   }
-  BUILD_SINGLE_SELECTOR(y.dtype(), reduce_into, (y, positions, updates, parse_reduction(reduction)),
+  BUILD_SINGLE_SELECTOR(y.dtype(), reduce_into, (y, positions, updates, parse_scatter_reduction(reduction)),
                         WEFT_ALL_TYPES);
 }
 

@@ -41,9 +41,9 @@ void select_lowest(const uint64_t* keys, std::span<int64_t> order, int64_t k) {
 
 void top_k(KernelContext& c) {
   const Tensor& x = c.input();
-  const AroundAxis around(x.shape(), c.axis());
-  const int64_t size = around.size;
-  const int64_t step = around.inner;
+  const AxisSplit split(x.shape(), c.axis());
+  const int64_t size = split.length;
+  const int64_t step = split.inner;
   const int64_t k = c.attrs().get_int("k");
   const bool largest = c.attrs().get_bool("largest");
   const int64_t bytes = element_size(x.dtype());

@@ -20,22 +20,22 @@ void unique_shapes(ShapeContext& c) {
 // Finds, for each slice along `axis`, the first slice that equals it. Returns those firsts, each once and in
 // the order of their contents.
 std::span<int64_t> find_firsts(KernelContext& c, const Tensor& x, int axis, int64_t* first_equal) {
-  const AroundAxis around(x.shape(), axis);
-  const int64_t length = around.outer * around.inner;
+  const AxisSplit split(x.shape(), axis);
+  const int64_t length = split.outer * split.inner;
   auto* keys = c.scratch<uint64_t>(x.size());
   WorkMeter meter;
-  for (int64_t run = 0; run * around.inner < x.size(); ++run) {
-    meter.add(around.inner);
-    order_keys(x, run * around.inner, 1, around.inner,
-               keys + run % around.size * length + run / around.size * around.inner);
+  for (int64_t run = 0; run * split.inner < x.size(); ++run) {
+    meter.add(split.inner);
+    order_keys(x, run * split.inner, 1, split.inner,
+               keys + run % split.length * length + run / split.length * split.inner);
   }
   const auto compare = [&](int64_t a, int64_t b) {
     meter.add();
     return std::lexicographical_compare_three_way(keys + a * length, keys + (a + 1) * length,
                                                   keys + b * length, keys + (b + 1) * length);
   };
-  const std::span order(c.scratch<int64_t>(around.size), around.size);
-  for_each_index(around.size, [=](int64_t i) { order[i] = i; });
+  const std::span order(c.scratch<int64_t>(split.length), split.length);
+  for_each_index(split.length, [=](int64_t i) { order[i] = i; });
   std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) {
     const auto ordering = compare(a, b);
     return std::is_eq(ordering) ? a < b : std::is_lt(ordering);

@@ -1,6 +1,7 @@
 // The ops that only move or convert elements.
 #include "ops/cuda/copy.h"
 #include "ops/cuda/kernel_table.h"
+#include "ops/elementwise/cast.h"
 
 namespace weft::cuda {
 namespace {
@@ -35,8 +36,9 @@ void concat(KernelContext& c) {
 }
 
 void cast(KernelContext& c) {
-  const bool nothing_to_do = c.dtype() == c.output().dtype() && c.input().bytes() == c.output().bytes();
-  if (!nothing_to_do) convert(queue_of(c), c.input(), c.output());
+  if (c.dtype() == c.output().dtype()) return copy_unless_there(c, c.input(), c.output());
+  fill_packed(c, c.output(),
+              [&](const Tensor& y) { convert(queue_of(c), c.input(), y, narrowing_of(c.attrs())); });
 }
 
 void copy_bytes(KernelContext& c) {
@@ -54,8 +56,8 @@ WEFT_CUDA_KERNELS(flatten) {
   table.add("flatten", flatten, kMovableTypes);
   table.add("concat", concat, kMovableTypes);
   table.add("copy", [](KernelContext& c) { copy_unless_there(c, c.input(), c.output()); }, kEveryType);
-  table.add("cast", cast);
-  table.add("bitcast", copy_bytes, kMovableTypes);
+  table.add("cast", cast, kEveryType);
+  table.add("bitcast", copy_bytes, kEveryType);
   table.add("asReal", copy_bytes);
   table.add("asComplex", copy_bytes);
 }

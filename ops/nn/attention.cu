@@ -6,15 +6,16 @@
 #include "ops/cuda/cublas.h"
 #include "ops/cuda/halves.cuh"
 #include "ops/cuda/kernel_table.h"
-#include "ops/cuda/launch.cuh"
+#include "ops/cuda/product.cuh"
 #include "ops/reduce/reducers.h"
-
-#define WEFT_ATTENTION_TYPES(X, ...) WEFT_HALF_TYPES(X, __VA_ARGS__) X(float, __VA_ARGS__)
 
 namespace weft::cuda {
 namespace {
 
 constexpr int kMask = 3;
+// Up to here the products only stream the keys and values. The portable kernel then does them, since a CUDA
+// Graph can be given its new sizes at each token, and cannot be given those of cuBLAS.
+constexpr int64_t kFewQueries = 8;
 
 // A block takes the scores of one query. Its weights may be the same memory.
 template <class T>
@@ -76,9 +77,6 @@ void weigh_keys(KernelContext& c, const Tensor& scores, const Tensor& weights) {
                    is_bool ? nullptr : c.optional_data<T>(kMask)});
 }
 
-BUILD_SINGLE_TEMPLATE(template void weigh_keys, (KernelContext&, const Tensor&, const Tensor&),
-                      WEFT_ATTENTION_TYPES);
-
 // [..., heads, rows, columns] as [..., groups, heads / groups, rows, columns]. A single head stays one.
 Tensor in_groups(const Tensor& x, int64_t groups) {
   if (x.rank() < 3) return x;
@@ -91,14 +89,21 @@ Tensor in_groups(const Tensor& x, int64_t groups) {
   return x.view(shape, strides);
 }
 
-// y = alpha·a·op(shared), where consecutive heads of a may share one of `shared`.
-void multiply_heads(KernelContext& c, const Tensor& a, const Factor& shared, const Tensor& y, double alpha) {
-  const int64_t groups = shared.tensor.rank() < 3 ? 1 : shared.tensor.dim(-3);
-  if (groups == 1 || groups == y.dim(-3)) return multiply(c, {.a = {a}, .b = shared, .y = y, .alpha = alpha});
-  multiply(c, {.a = {in_groups(a, groups)},
-               .b = {in_groups(shared.tensor, groups), shared.op},
-               .y = in_groups(y, groups),
-               .alpha = alpha});
+// y = alpha·a·shared, where consecutive heads of a may share one of `shared`.
+template <class Y, class T>
+void multiply_heads(KernelContext& c, Tensor a, Tensor shared, Tensor y, double alpha) {
+  if (const int64_t groups = shared.rank() < 3 ? 1 : shared.dim(-3); groups != 1 && groups != y.dim(-3)) {
+    for (Tensor* operand : {&a, &shared, &y}) *operand = in_groups(*operand, groups);
+  }
+  if (y.dim(-2) <= kFewQueries) return multiply_portably<Y, T, T>(c, a, shared, y, static_cast<float>(alpha));
+  multiply(c, {.a = {a}, .b = {shared}, .y = y, .alpha = alpha});
+}
+
+Tensor transposed(const Tensor& matrices) {
+  Shape order;
+  while (order.size() < matrices.rank()) order.push_back(order.size());
+  std::swap(order[order.size() - 2], order.back());
+  return matrices.permuted(order);
 }
 
 // A mask may be longer than a single query or key.
@@ -108,6 +113,7 @@ Tensor with_length(const Tensor& x, int64_t length) {
   return x.broadcast_to(shape);
 }
 
+template <class T>
 void attend(KernelContext& c) {
   const Tensor& y = c.output();
   const Tensor& v = c.input(2);
@@ -118,14 +124,19 @@ void attend(KernelContext& c) {
   const Tensor weights = c.dtype() == DType::kFloat32 ? scores : c.scratch_tensor(c.dtype(), shape);
   const double scale = c.attrs().has("scale") ? c.attrs().get_float("scale")
                                               : 1 / std::sqrt(std::max<int64_t>(c.input(0).dim(-1), 1));
-  multiply_heads(c, with_length(c.input(0), y.dim(-2)),
-                 {with_length(c.input(1), v.dim(-2)), Transposition::kPlain}, scores, scale);
-  BUILD_SINGLE_SELECTOR(c.dtype(), weigh_keys, (c, scores, weights), WEFT_ATTENTION_TYPES);
-  multiply_heads(c, weights, {v}, y, 1);
+  multiply_heads<float, T>(c, with_length(c.input(0), y.dim(-2)),
+                           transposed(with_length(c.input(1), v.dim(-2))), scores, scale);
+  weigh_keys<T>(c, scores, weights);
+  multiply_heads<T, T>(c, weights, v, y, 1);
 }
 
 }  // namespace
 
-WEFT_CUDA_KERNELS(attention) { table.add("attention", attend); }
+WEFT_CUDA_KERNELS(attention) {
+  const auto kernel = [](KernelContext& c) {
+    BUILD_SINGLE_SELECTOR(c.dtype(), attend, (c), WEFT_SINGLE_AND_HALF_TYPES);
+  };
+  table.add("attention", kernel).library = &kCublas;
+}
 
 }  // namespace weft::cuda

@@ -74,9 +74,8 @@ WEFT_HOST_DEVICE float compute(const Instruction& instruction, float a, float b,
 
 /// As the node's own output would have held it.
 WEFT_HOST_DEVICE float rounded(float x, DType dtype) {
-  if (dtype == DType::kFloat32) return x;
   if (dtype == DType::kBool) return x != 0 ? 1 : 0;
-  return dtype == DType::kFloat16 ? widen(narrow<Float16>(x)) : widen(narrow<BFloat16>(x));
+  return rounded_to(dtype, x);
 }
 
 struct Port {

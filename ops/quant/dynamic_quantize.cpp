@@ -1,5 +1,4 @@
-#include <algorithm>
-#include <cmath>
+#include "ops/quant/dynamic_quantize.h"
 
 #include "ops/core/op.h"
 #include "ops/simd/quantize.h"
@@ -15,28 +14,23 @@ void dynamic_shapes(ShapeContext& c) {
   c.set_shape(0, c.shape());
 }
 
-struct Range {
-  float low = 0;
-  float high = 0;
-};
-
-Range range_of(KernelContext& c, const float* x, int64_t count) {
-  const std::span parts(c.scratch<Range>(ceil_div(count, kGrain)), ceil_div(count, kGrain));
+CoveredRange range_of(KernelContext& c, const float* x, int64_t count) {
+  const std::span parts(c.scratch<CoveredRange>(ceil_div(count, kGrain)), ceil_div(count, kGrain));
   c.parallel_ranges(count, kGrain, [&](int64_t first, int64_t last, int /*worker*/) {
-    Range part;
+    CoveredRange part{};
     simd::widen_range(x + first, last - first, part.low, part.high);
     parts[first / kGrain] = part;
   });
-  Range whole;
-  for (const Range& part : parts) whole = {std::min(whole.low, part.low), std::max(whole.high, part.high)};
+  CoveredRange whole{};
+  for (const CoveredRange& part : parts) whole = whole.joined(part);
   return whole;
 }
 
 void dynamic_quantize(KernelContext& c) {
   const auto* x = c.input().data<float>();
-  const Range range = range_of(c, x, c.input().size());
-  const float scale = range.high == range.low ? 1 : (range.high - range.low) / 255;
-  const float zero_point = std::rint(std::min(255.0F, std::max(0.0F, -range.low / scale)));
+  const CoveredRange range = range_of(c, x, c.input().size());
+  const float scale = range.scale();
+  const float zero_point = range.zero_point();
   *c.output(1).data<float>() = scale;
   *c.output(2).data<uint8_t>() = static_cast<uint8_t>(zero_point);
   c.parallel_ranges(c.input().size(), kGrain, [&](int64_t first, int64_t last, int /*worker*/) {

@@ -22,19 +22,6 @@ Dims quantize_shape(ShapeContext& c) {
   return quantized_shape(c);
 }
 
-struct IntegerRange {
-  float low;
-  float high;
-};
-
-std::optional<IntegerRange> integer_range(DType dtype) {
-  constexpr TypeSet kSigned = kSignedTypes | TypeSet{DType::kInt4, DType::kInt2};
-  constexpr TypeSet kUnsigned = kUnsignedTypes | TypeSet{DType::kUInt4, DType::kUInt2};
-  const float levels = std::ldexp(1.0F, element_bits(dtype));
-  if (kSigned.contains(dtype)) return IntegerRange{-levels / 2, levels / 2 - 1};
-  return kUnsigned.contains(dtype) ? std::optional(IntegerRange{0, levels - 1}) : std::nullopt;
-}
-
 class Quantizer {
  public:
   explicit Quantizer(const KernelContext& c)

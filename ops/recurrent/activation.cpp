@@ -16,6 +16,7 @@ struct Definition {
   double beta = 0;
 };
 
+// In the order of Activation::Kind.
 constexpr auto kDefinitions = std::to_array<Definition>({
     {"sigmoid", 0},
     {"tanh", 0},
@@ -52,7 +53,8 @@ void take_next(std::span<const double>& values, double& parameter) {
   values = values.subspan(1);
 }
 
-PointwiseProgram program_of(const Definition& f, DType dtype) {
+PointwiseProgram program_of(const Activation& f, DType dtype) {
+  const Definition& definition = kDefinitions[static_cast<size_t>(f.kind)];
   std::vector<Tensor> literals;
   std::vector<PointwiseProgram::Step> steps;
   const auto last = [&] { return static_cast<int>(literals.size() + steps.size()); };
@@ -60,18 +62,18 @@ PointwiseProgram program_of(const Definition& f, DType dtype) {
     steps.push_back({&get_op(op), std::move(operands), std::move(attrs)});
     return last();
   };
-  if (f.name == "affine") {
+  if (f.kind == Activation::Kind::kAffine) {
     add("addScalar", {add("scal", {0}, {{"alpha", f.alpha}})}, {{"alpha", f.beta}});
-  } else if (f.name == "scaledTanh") {
+  } else if (f.kind == Activation::Kind::kScaledTanh) {
     add("scal", {add("tanh", {add("scal", {0}, {{"alpha", f.beta}})})}, {{"alpha", f.alpha}});
-  } else if (f.name == "thresholdedRelu") {
+  } else if (f.kind == Activation::Kind::kThresholdedRelu) {
     literals = {from_floats(dtype, {}, {f.alpha}), from_floats(dtype, {}, {0})};
     add("where", {add("lessEqual", {0, 1}), 2, 0});
   } else {
     Attributes attrs;
-    if (f.parameters > 0) attrs.set("alpha", f.alpha);
-    if (f.parameters > 1) attrs.set("beta", f.beta);
-    add(f.name, {0}, attrs);
+    if (definition.parameters > 0) attrs.set("alpha", f.alpha);
+    if (definition.parameters > 1) attrs.set("beta", f.beta);
+    add(definition.name, {0}, attrs);
   }
   std::vector outputs{last()};
   return {{dtype}, std::move(literals), std::move(steps), std::move(outputs)};
@@ -87,21 +89,29 @@ void check_activations(const Attributes& attrs, int count) {
   while (count-- > 0) take_definition(names);
 }
 
-Activations make_activations(const Attributes& attrs, int each, int directions, DType dtype) {
+std::vector<Activation> read_activations(const Attributes& attrs, int each, int directions) {
   const auto list = [&](std::string_view name) {
     return attrs.has(name) ? attrs.get_floats(name) : std::span<const double>();
   };
   std::span<const double> alphas = list("alphas");
   std::span<const double> betas = list("betas");
   std::string_view names = attrs.has("activations") ? attrs.get_string("activations") : "";
-  Activations made;
+  std::vector<Activation> activations;
   for (int index = 0; index < each * directions; ++index) {
     const bool opens_gates = each > 1 && index % each == 0;
-    Definition f = names.empty() ? find_definition(opens_gates ? "sigmoid" : "tanh") : take_definition(names);
-    if (f.parameters > 0) take_next(alphas, f.alpha);
-    if (f.parameters > 1) take_next(betas, f.beta);
-    made.tapes.emplace_back(made.programs.emplace_back(program_of(f, dtype)));
+    const Definition& f =
+        names.empty() ? find_definition(opens_gates ? "sigmoid" : "tanh") : take_definition(names);
+    activations.push_back({static_cast<Activation::Kind>(&f - kDefinitions.data()), f.alpha, f.beta});
+    if (f.parameters > 0) take_next(alphas, activations.back().alpha);
+    if (f.parameters > 1) take_next(betas, activations.back().beta);
   }
+  return activations;
+}
+
+Activations make_activations(std::span<const Activation> activations, DType dtype) {
+  Activations made;
+  for (const Activation& f : activations)
+    made.tapes.emplace_back(made.programs.emplace_back(program_of(f, dtype)));
   return made;
 }
 

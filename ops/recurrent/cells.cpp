@@ -11,9 +11,6 @@
 namespace weft::recurrent {
 namespace {
 
-enum LstmGate : uint8_t { kInput, kOutput, kForget, kLstmCandidate };
-enum GruGate : uint8_t { kUpdate, kReset, kGruCandidate };
-
 // y[i] = element(i). Blocks of a fixed size are computed before they are stored, so they become vectors.
 template <class T, class Element>
 [[gnu::always_inline]] inline void assign(T* y, int64_t count, const Element& element) {

@@ -112,7 +112,8 @@ Layer::Layer(const OpDef& op, const Attributes& attrs)
 
 LayerSettings::LayerSettings(const KernelContext& c)
     : layer(c.op(), c.attrs()),
-      activations(make_activations(c.attrs(), layer.activation_count, layer.directions, c.dtype())) {}
+      activations(make_activations(read_activations(c.attrs(), layer.activation_count, layer.directions),
+                                   c.dtype())) {}
 
 int64_t packed_gate_rows(int64_t hidden) {
   return checked_mul(ceil_div(hidden, simd::panel_width()), simd::panel_width());

@@ -21,6 +21,9 @@ enum Input : uint8_t {
   kPeepholes
 };
 
+enum LstmGate : uint8_t { kInput, kOutput, kForget, kLstmCandidate };
+enum GruGate : uint8_t { kUpdate, kReset, kGruCandidate };
+
 enum class Cell : uint8_t { kRnn, kGru, kLstm };
 
 /// A node's attributes, read and checked.

@@ -2,8 +2,8 @@
 #include "ops/cuda/kernel_table.h"
 #include "ops/cuda/launch.cuh"
 #include "ops/elementwise/type_lists.h"
-#include "ops/reduce/reducers.h"
 #include "ops/reduce/reduction_layout.h"
+#include "ops/reduce/single_precision.cuh"
 
 namespace weft::cuda {
 namespace {
@@ -51,10 +51,10 @@ struct Scan {
   template <class T>
   static void run(KernelContext& c) {
     const AxisSplit split(c.input().shape(), c.axis());
-    launch_blocks(
-        queue_of(c), split.outer * split.inner, threads_for(split.length / 8),
-        ScanLine<ReducerOf<Widened<T>>, T>{split, c.input().data<T>(), c.output().data<T>(),
-                                           c.attrs().get_bool("exclusive"), c.attrs().get_bool("reverse")});
+    launch_blocks(queue_of(c), split.outer * split.inner, threads_for(split.length / 8),
+                  ScanLine<GpuReducer<ReducerOf<Widened<T>>>, T>{
+                      split, c.input().data<T>(), c.output().data<T>(), c.attrs().get_bool("exclusive"),
+                      c.attrs().get_bool("reverse")});
   }
 };
 

@@ -3,7 +3,7 @@
 #include "ops/cuda/kernel_table.h"
 #include "ops/cuda/reduce.h"
 #include "ops/elementwise/type_lists.h"
-#include "ops/reduce/reducers.h"
+#include "ops/reduce/single_precision.cuh"
 
 namespace weft::cuda {
 namespace {
@@ -29,7 +29,8 @@ struct Reduction {
   template <class T>
   static void over(KernelContext& c, const Tensor& x, const PerAxis<bool>& axes, const Tensor& y) {
     const ReductionLayout layout = reduction_layout(x, axes);
-    fold(c, layout, Reduce<ReducerOf<Widened<T>>, T>{{}, x.data<T>(), y.data<T>(), layout.reduced.size()});
+    fold(c, layout,
+         Reduce<GpuReducer<ReducerOf<Widened<T>>>, T>{{}, x.data<T>(), y.data<T>(), layout.reduced.size()});
   }
 
   template <class T>

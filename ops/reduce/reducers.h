@@ -110,12 +110,12 @@ using Min = Extremum<T, false>;
 template <class T>
 using Max = Extremum<T, true>;
 
-template <class T>
-struct LogSumExp {
+template <class T, class Total>
+struct LogSumExpIn {
   /// Stands for exp(peak)·scaled.
   struct State {
     T peak;
-    double scaled;
+    Total scaled;
   };
 
   WEFT_HOST_DEVICE static State identity() { return {-INFINITY, 0}; }
@@ -130,6 +130,9 @@ struct LogSumExp {
     return static_cast<T>(state.peak + std::log(state.scaled));
   }
 };
+
+template <class T>
+using LogSumExp = LogSumExpIn<T, double>;
 
 /// Whether a later `candidate` replaces `best` in argMax (or argMin). A NaN beats every number.
 template <bool kLargest, class T>

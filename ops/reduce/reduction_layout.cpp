@@ -16,9 +16,4 @@ ReductionLayout reduction_layout(const Tensor& x, const PerAxis<bool>& reduced) 
           simplify_layout(reduced_shape, {&x.strides(), 1})};
 }
 
-AxisSplit::AxisSplit(const Shape& shape, int axis)
-    : outer(element_count(shape.slice(0, axis))),
-      length(shape[axis]),
-      inner(element_count(shape.slice(axis + 1, shape.size()))) {}
-
 }  // namespace weft

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/core/attribute.h"
+#include "ops/core/axis_split.h"
 #include "ops/core/strided_layout.h"
 #include "ops/core/tensor.h"
 
@@ -19,14 +20,5 @@ struct ReductionLayout {
 
 /// For an output that is not empty.
 ReductionLayout reduction_layout(const Tensor& x, const PerAxis<bool>& reduced);
-
-/// A dense tensor seen as [outer, length, inner] round one axis.
-struct AxisSplit {
-  AxisSplit(const Shape& shape, int axis);
-
-  int64_t outer;
-  int64_t length;
-  int64_t inner;
-};
 
 }  // namespace weft

@@ -1,10 +1,10 @@
 #include <array>
-#include <optional>
+#include <utility>
 
 #include "ops/cuda/copy.h"
-#include "ops/cuda/cufft.h"
 #include "ops/cuda/kernel_table.h"
 #include "ops/cuda/map.cuh"
+#include "ops/signal/fft.cuh"
 
 namespace weft::cuda {
 namespace {
@@ -90,45 +90,52 @@ class Transform final : public Kernel {
     if (c.input().size() == 0) return clear(queue_of(c), c.output());
     Tensor x = c.input();
     double factor = 1;
-    for (int i = 0; i < passes_.size(); ++i) {
-      const FftPass& pass = passes_[i];
-      const Tensor y = i + 1 == passes_.size()
-                           ? c.output()
-                           : c.scratch_tensor(pass.output_dtype(x.dtype()), pass.output_shape(x.shape()));
-      run_pass(c, pass, x, y, plans_[i]);
-      factor *= pass.scale;
-      x = y;
+    for (int i = 0; i + 1 < passes_.size(); ++i) {
+      FftPass pass = passes_[i];
+      factor *= std::exchange(pass.scale, 1);
+      x = runners_[i].run(c, pass, x);
     }
-    if (factor == 1) return;
-    BUILD_SINGLE_SELECTOR(real_dtype(x.dtype()), scale, (queue_of(c), x, factor), WEFT_REAL_TYPES);
+    FftPass last = passes_.back();
+    last.scale *= factor;
+    runners_[passes_.size() - 1].run(c, last, x, c.output());
   }
 
  private:
-  // Real passes always run along the last axis: a second call could start at a misaligned real.
-  static void run_pass(KernelContext& c, FftPass pass, Tensor x, Tensor y, std::optional<CufftPlan>& plan) {
-    if (is_real(pass.kind) || fft_calls(pass, y.dtype(), y.shape()).count > kMostCalls) {
-      x = with_axis_last(x, pass.axis);
-      y = with_axis_last(y, pass.axis);
-      pass.axis = y.rank() - 1;
-    }
-    const Tensor result = suits_cufft(y) ? y : c.scratch_tensor(y.dtype(), y.shape());
-    const FftCalls calls = fft_calls(pass, y.dtype(), y.shape());
-    if (!plan) plan.emplace(queue_of(c), calls.layout);
-    plan->execute(c, calls, prepared(c, pass, x), result);
-    if (!suits_cufft(y)) copy(queue_of(c), result, y);
-  }
-
   PerAxis<FftPass> passes_;
-  std::array<std::optional<CufftPlan>, kMaxRank> plans_;
+  std::array<FftRunner, kMaxRank> runners_;
 };
 
 }  // namespace
 
+// Real passes always run along the last axis: a second call could start at a misaligned real.
+void FftRunner::run(KernelContext& c, FftPass pass, Tensor x, Tensor y) {
+  if (is_real(pass.kind) || fft_calls(pass, y.dtype(), y.shape()).count > kMostCalls) {
+    x = with_axis_last(x, pass.axis);
+    y = with_axis_last(y, pass.axis);
+    pass.axis = y.rank() - 1;
+  }
+  const Tensor result = suits_cufft(y) ? y : c.scratch_tensor(y.dtype(), y.shape());
+  const FftCalls calls = fft_calls(pass, y.dtype(), y.shape());
+  if (!plan_) plan_ = CufftPlan::of(c, calls.layout);
+  plan_->execute(c, calls, prepared(c, pass, x), result);
+  if (pass.scale != 1) {
+    BUILD_SINGLE_SELECTOR(real_dtype(y.dtype()), scale, (queue_of(c), result, pass.scale), WEFT_REAL_TYPES);
+  }
+  if (!suits_cufft(y)) copy(queue_of(c), result, y);
+}
+
+Tensor FftRunner::run(KernelContext& c, const FftPass& pass, const Tensor& x) {
+  Tensor y = c.scratch_tensor(pass.output_dtype(complex_dtype(x.dtype())), pass.output_shape(x.shape()));
+  run(c, pass, x, y);
+  return y;
+}
+
 WEFT_CUDA_KERNELS(fft) {
-  for (const char* op : {"fft", "fftn"}) table.add<Transform<FftKind::kForward>>(op);
-  for (const char* op : {"ifft", "ifftn"}) table.add<Transform<FftKind::kInverse>>(op);
-  for (const char* op : {"rfft", "rfftn"}) table.add<Transform<FftKind::kRealForward>>(op);
-  for (const char* op : {"irfft", "irfftn"}) table.add<Transform<FftKind::kRealInverse>>(op);
+  for (const char* op : {"fft", "fftn"}) table.add<Transform<FftKind::kForward>>(op).library = &kCufft;
+  for (const char* op : {"ifft", "ifftn"}) table.add<Transform<FftKind::kInverse>>(op).library = &kCufft;
+  for (const char* op : {"rfft", "rfftn"}) table.add<Transform<FftKind::kRealForward>>(op).library = &kCufft;
+  for (const char* op : {"irfft", "irfftn"})
+    table.add<Transform<FftKind::kRealInverse>>(op).library = &kCufft;
 }
 
 }  // namespace weft::cuda

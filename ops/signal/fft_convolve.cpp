@@ -1,9 +1,10 @@
+#include "ops/signal/fft_convolve.h"
+
 #include <algorithm>
 
 #include "ops/core/copy.h"
 #include "ops/core/op.h"
 #include "ops/signal/fft_pass.h"
-#include "ops/signal/fft_plan.h"
 #include "ops/simd/spectrum.h"
 
 namespace weft {
@@ -25,13 +26,6 @@ Dims convolved_shape(ShapeContext& c) {
   Dims dims = broadcast(x.slice(0, x.size() - 1), filter.slice(0, filter.size() - 1));
   dims.push_back(output_length(c.attrs().get_string("mode"), x.back(), filter.back()));
   return dims;
-}
-
-Tensor transformed(KernelContext& c, const Tensor& x, FftKind kind, int64_t n) {
-  const FftPass pass{kind, x.rank() - 1, n, is_inverse(kind) ? 1 / static_cast<double>(n) : 1};
-  Tensor y = c.scratch_tensor(pass.output_dtype(x.dtype()), pass.output_shape(x.shape()));
-  run_fft_pass(c, pass, x, y);
-  return y;
 }
 
 template <class T>
@@ -57,23 +51,15 @@ BUILD_SINGLE_TEMPLATE(template void multiply_rows,
                       (KernelContext&, const Tensor&, const Tensor&, const Tensor&), WEFT_COMPLEX_TYPES);
 
 void fft_convolve(KernelContext& c) {
-  const bool real = kRealTypes.contains(c.dtype());
-  const int64_t full = c.input(0).dim(-1) + c.input(1).dim(-1) - 1;
-  const int64_t n = 2 * smooth_length(ceil_div(full, 2));
-  const FftKind forward = real ? FftKind::kRealForward : FftKind::kForward;
-  const Tensor signal = transformed(c, c.input(0), forward, n);
-  const Tensor response = transformed(c, c.input(1), forward, n);
-
-  Shape shape = c.output().shape();
-  shape.back() = signal.dim(-1);
-  const Tensor filtered = signal.shape() == shape ? signal : c.scratch_tensor(signal.dtype(), shape);
-  BUILD_SINGLE_SELECTOR(signal.dtype(), multiply_rows,
-                        (c, signal.broadcast_to(shape), response.broadcast_to(shape), filtered),
-                        WEFT_COMPLEX_TYPES);
-
-  // Every mode keeps the middle of the full convolution.
-  const Tensor whole = transformed(c, filtered, real ? FftKind::kRealInverse : FftKind::kInverse, n);
-  copy_elements(whole.view(c.output().shape(), whole.strides(), (full - c.output().dim(-1)) / 2), c.output());
+  const auto transform = [&](int /*index*/, const FftPass& pass, const Tensor& x) {
+    Tensor y = c.scratch_tensor(pass.output_dtype(x.dtype()), pass.output_shape(x.shape()));
+    run_fft_pass(c, pass, x, y);
+    return y;
+  };
+  const auto multiply = [&](const Tensor& a, const Tensor& b, const Tensor& y) {
+    BUILD_SINGLE_SELECTOR(y.dtype(), multiply_rows, (c, a, b, y), WEFT_COMPLEX_TYPES);
+  };
+  copy_elements(convolve_by_fft(c, transform, multiply), c.output());
 }
 
 }  // namespace

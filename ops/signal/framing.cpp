@@ -28,4 +28,13 @@ Stft stft_of(const KernelContext& c) {
           pass};
 }
 
+Istft::Istft(const KernelContext& c)
+    : hop(c.attrs().get_int("hop")),
+      frames(c.input().dim(-2)),
+      samples(c.output().dim(-1)),
+      length(samples - (frames - 1) * hop) {
+  const int64_t n = c.attrs().has("n") ? c.attrs().get_int("n") : length;
+  pass = {FftKind::kRealInverse, c.input().rank() - 1, n, 1 / static_cast<double>(n)};
+}
+
 }  // namespace weft

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/core/axis_split.h"
 #include "ops/core/op.h"
-#include "ops/signal/lines.h"
 
 namespace weft {
 namespace {
@@ -58,7 +58,7 @@ Abreast<T, kLines> filter_sample(const Cascade<T>& cascade, Abreast<T, kLines> x
 template <class T, int kLines>
 void filter_lines(KernelContext& c, const Cascade<T>& cascade, const T* initial) {
   using Sample = Abreast<T, kLines>;
-  const LinesAlong lines(c.input().shape(), c.axis());
+  const AxisSplit split(c.input().shape(), c.axis());
   const int64_t length = c.input().dim(c.axis());
   const int64_t order = cascade.order;
   const int64_t delay_count = cascade.sections * order;
@@ -70,19 +70,19 @@ void filter_lines(KernelContext& c, const Cascade<T>& cascade, const T* initial)
 
   const auto filter_group = [&](int64_t first, Sample* delays) {
     // Beyond the last line, a group has that line again.
-    const auto line = [&](int i) { return std::min(first + i, lines.count() - 1); };
+    const auto line = [&](int i) { return std::min(first + i, split.lines() - 1); };
     const auto state_index = [&](int i, int64_t delay) {
-      return delay / order * order * lines.count() + lines.start(line(i), order) +
-             delay % order * lines.stride();
+      return delay / order * order * split.lines() + split.start(line(i), order) +
+             delay % order * split.inner;
     };
     Abreast<int64_t, kLines> starts{};
     for (int i = 0; i < kLines; ++i) {
-      starts[i] = lines.start(line(i), length);
+      starts[i] = split.start(line(i), length);
       for (int64_t k = 0; k < delay_count; ++k)
         delays[k][i] = initial != nullptr ? initial[state_index(i, k)] : 0;
     }
     for (const auto [begin, end] : Stretches(length, delay_count + 1)) {
-      for (int64_t at = begin * lines.stride(); at < end * lines.stride(); at += lines.stride()) {
+      for (int64_t at = begin * split.inner; at < end * split.inner; at += split.inner) {
         Sample sample;
         for (int i = 0; i < kLines; ++i) sample[i] = x[starts[i] + at];
         sample = filter_sample<T, kLines>(cascade, sample, delays);
@@ -94,7 +94,7 @@ void filter_lines(KernelContext& c, const Cascade<T>& cascade, const T* initial)
     }
   };
   const int64_t grain = Workers::kUsualTaskWork / (length + 1) / (delay_count + 1);
-  c.parallel_ranges(ceil_div(lines.count(), kLines), grain, [&](int64_t begin, int64_t end, int worker) {
+  c.parallel_ranges(ceil_div(split.lines(), kLines), grain, [&](int64_t begin, int64_t end, int worker) {
     for (int64_t group = begin; group < end; ++group)
       filter_group(group * kLines, all_delays + spacing * worker);
   });

@@ -1,22 +1,9 @@
-#include <algorithm>
-#include <cmath>
+#include "ops/signal/interp.h"
 
 #include "ops/core/op.h"
 
 namespace weft {
 namespace {
-
-template <class T>
-T interpolate(T x, const T* points, const T* values, int64_t count) {
-  if (std::isnan(x)) return x;
-  const int64_t right = std::upper_bound(points, points + count, x) - points;
-  if (right == 0) return values[0];
-  const int64_t left = right - 1;
-  if (right == count || x == points[left] || values[left] == values[right]) return values[left];
-  if (std::isinf(points[left])) return values[right];
-  const double share = (double{x} - points[left]) / (double{points[right]} - points[left]);
-  return static_cast<T>((1 - share) * values[left] + share * values[right]);
-}
 
 template <class T>
 void interp(KernelContext& c) {

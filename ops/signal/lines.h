@@ -6,7 +6,6 @@
 #include <type_traits>
 
 #include "ops/core/checkpoint.h"
-#include "ops/index/blocks.h"
 
 namespace weft {
 
@@ -18,23 +17,6 @@ struct Lines {
   int64_t stride = 1;
 
   T* line(int64_t index) const { return data + index * distance; }
-};
-
-/// The lines along one axis of dense tensors that agree in all other axes.
-class LinesAlong {
- public:
-  LinesAlong(const Shape& shape, int axis) : around_(shape, axis) {}
-
-  int64_t count() const { return around_.outer * around_.inner; }
-  /// From one element of a line to the next.
-  int64_t stride() const { return around_.inner; }
-  /// Where a line starts, in a tensor whose lines have this length.
-  int64_t start(int64_t line, int64_t length) const {
-    return line / stride() * stride() * length + line % stride();
-  }
-
- private:
-  AroundAxis around_;
 };
 
 /// Copies the first `length` elements of `count` lines, converting reals to complex numbers if need be.

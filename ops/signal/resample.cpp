@@ -6,18 +6,17 @@
 #include <numbers>
 #include <numeric>
 
+#include "ops/core/axis_split.h"
 #include "ops/core/copy.h"
 #include "ops/core/op.h"
 #include "ops/signal/framing.h"
-#include "ops/signal/lines.h"
 #include "ops/simd/spectrum.h"
 
 namespace weft {
 namespace {
 
-/// A sinc under a Kaiser window, which passes the band that both rates hold, and has a gain of 1.
 template <class T>
-Tensor anti_aliasing_filter(const RateChange& rates) {
+Tensor kaiser_sinc(const RateChange& rates) {
   constexpr double kKaiserBeta = 5;
   const Tensor filter = Tensor::allocate(kDTypeOf<T>, {rates.default_taps()});
   const int64_t centre = filter.size() / 2;
@@ -62,7 +61,7 @@ class Resampler final : public Kernel {
     const Tensor phases =
         is_first_run ? Tensor::allocate(c.dtype(), {rates_.up, ceil_div(filter_taps, rates_.up)}) : phases_;
     if (c.has_input(1) || is_first_run)
-      split_into_phases<T>(c.has_input(1) ? c.input(1) : anti_aliasing_filter<T>(rates_), rates_.up, phases);
+      split_into_phases<T>(c.has_input(1) ? c.input(1) : rates_.default_filter(c.dtype()), rates_.up, phases);
     return phases_ = phases;
   }
 
@@ -74,7 +73,7 @@ class Resampler final : public Kernel {
     const int64_t filter_taps = c.has_input(1) ? c.input(1).size() : rates_.default_taps();
     const T* phases = phases_of<T>(c, filter_taps).template data<T>();
     const int64_t taps = phases_.dim(1);
-    const LinesAlong lines(c.input().shape(), c.axis());
+    const AxisSplit split(c.input().shape(), c.axis());
     const int64_t length = c.input().dim(c.axis());
     const int64_t results = c.output().dim(c.axis());
     const int64_t stretch = std::clamp<int64_t>(kStretchSamples * up / rates_.larger(), 1, results);
@@ -85,20 +84,20 @@ class Resampler final : public Kernel {
     const auto resample_stretch = [&](int64_t line, int64_t first, T* samples) {
       const int64_t position = first * down + (filter_taps - 1) / 2;
       const int64_t earliest = position / up - taps + 1;
-      const T* x = c.input().data<T>() + lines.start(line, length);
+      const T* x = c.input().data<T>() + split.start(line, length);
       for (int64_t j = earliest; j < earliest + span; ++j)
-        samples[j - earliest] = j >= 0 && j < length ? x[j * lines.stride()] : 0;
-      T* y = c.output().data<T>() + lines.start(line, results);
+        samples[j - earliest] = j >= 0 && j < length ? x[j * split.inner] : 0;
+      T* y = c.output().data<T>() + split.start(line, results);
       WorkMeter meter;
       for (int64_t m = first, phase = position % up; m < std::min(first + stretch, results); ++m) {
-        y[m * lines.stride()] = simd::inner_product(phases + phase * taps, samples, taps);
+        y[m * split.inner] = simd::inner_product(phases + phase * taps, samples, taps);
         samples += (phase + down) / up;
         phase = (phase + down) % up;
         meter.add(taps / 8);
       }
     };
     c.parallel_ranges(
-        lines.count() * stretches, kStretchSamples / span, [&](int64_t begin, int64_t end, int worker) {
+        split.lines() * stretches, kStretchSamples / span, [&](int64_t begin, int64_t end, int worker) {
           for (int64_t task = begin; task < end; ++task)
             resample_stretch(task / stretches, task % stretches * stretch, buffers + span * worker);
         });
@@ -133,6 +132,10 @@ RateChange::RateChange(const Attributes& attrs)
   down /= common;
   require(larger() <= kLargestFactor, "up / down is ", up, " / ", down, " in lowest terms; expected at most ",
           kLargestFactor, " for each");
+}
+
+Tensor RateChange::default_filter(DType dtype) const {
+  BUILD_SINGLE_SELECTOR(dtype, return kaiser_sinc, (*this), WEFT_REAL_TYPES);
 }
 
 WEFT_DECLARE_OP(resamplePoly) {

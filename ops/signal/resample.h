@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "ops/core/attribute.h"
+#include "ops/core/tensor.h"
 
 namespace weft {
 
@@ -14,6 +15,8 @@ struct RateChange {
   int64_t larger() const { return std::max(up, down); }
   /// Of the default filter: ten zero crossings on each side.
   int64_t default_taps() const { return 20 * larger() + 1; }
+  /// A sinc under a Kaiser window, which passes the band that both rates hold, and has a gain of 1.
+  Tensor default_filter(DType dtype) const;
 
   int64_t up;
   int64_t down;

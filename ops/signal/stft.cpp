@@ -9,9 +9,6 @@
 namespace weft {
 namespace {
 
-/// istft gives zero where the squared windows add up to less than this share of the window's peak.
-constexpr double kLeastCoverage = 1e-11;
-
 // The length of a frame, as the window or the attribute gives it.
 Dim frame_length(const ShapeContext& c, Dim otherwise) {
   Dim length = c.has_input(1) ? c.shape_of_rank(1, 1)[0] : otherwise;
@@ -77,47 +74,24 @@ Tensor dense_window(KernelContext& c) {
   return window;
 }
 
-// Each sample is the least-squares fit to the frames that cover it.
 template <class Real>
-void overlap_add(KernelContext& c, const Tensor& frames, const Tensor& window) {
-  const int64_t hop = c.attrs().get_int("hop");
-  const int64_t count = frames.dim(-2);
-  const int64_t n = frames.dim(-1);
-  const int64_t samples = c.output().dim(-1);
-  const int64_t length = samples - (count - 1) * hop;
-  const auto weight = [&](int64_t i) { return window.defined() ? double{window.data<Real>()[i]} : 1.0; };
-  double peak = 0;
-  for (int64_t i = 0; i < length; ++i) peak = std::max(peak, weight(i) * weight(i));
-
-  const int64_t grain = 32768 / std::max<int64_t>(4, length / hop);
+void overlap_add(KernelContext& c, const Istft& istft, const Tensor& frames, const Tensor& window) {
+  const Real* weights = window.defined() ? window.data<Real>() : nullptr;
+  double peak = window.defined() ? 0 : 1;
+  for (int64_t i = 0; i < istft.length && weights != nullptr; ++i)
+    peak = std::max(peak, double{weights[i]} * weights[i]);
+  const int64_t grain = 32768 / std::max<int64_t>(4, istft.length / istft.hop);
   c.parallel_ranges(c.output().size(), grain, [&](int64_t begin, int64_t end, int /*worker*/) {
-    for (int64_t at = begin; at < end; ++at) {
-      const Real* signal = frames.data<Real>() + at / samples * count * n;
-      const int64_t time = at % samples;
-      double sum = 0;
-      double coverage = 0;
-      for (int64_t frame = std::min(time / hop, count - 1); frame >= 0 && time - frame * hop < length;
-           --frame) {
-        const int64_t i = time - frame * hop;
-        sum += weight(i) * signal[frame * n + i];
-        coverage += weight(i) * weight(i);
-      }
-      c.output().data<Real>()[at] = coverage <= kLeastCoverage * peak ? 0 : static_cast<Real>(sum / coverage);
-    }
+    for (int64_t at = begin; at < end; ++at)
+      c.output().data<Real>()[at] = istft.sample(frames.data<Real>(), weights, peak, at);
   });
 }
 
-BUILD_SINGLE_TEMPLATE(template void overlap_add, (KernelContext&, const Tensor&, const Tensor&),
-                      WEFT_REAL_TYPES);
-
-void istft(KernelContext& c) {
-  const Tensor& spectrum = c.input();
-  const int64_t length = c.output().dim(-1) - (spectrum.dim(-2) - 1) * c.attrs().get_int("hop");
-  const int64_t n = c.attrs().has("n") ? c.attrs().get_int("n") : length;
-  const FftPass pass{FftKind::kRealInverse, spectrum.rank() - 1, n, 1 / static_cast<double>(n)};
-  const Tensor frames = c.scratch_tensor(c.output().dtype(), pass.output_shape(spectrum.shape()));
-  run_fft_pass(c, pass, spectrum, frames);
-  BUILD_SINGLE_SELECTOR(frames.dtype(), overlap_add, (c, frames, dense_window(c)), WEFT_REAL_TYPES);
+void invert_stft(KernelContext& c) {
+  const Istft istft(c);
+  const Tensor frames = c.scratch_tensor(c.output().dtype(), istft.pass.output_shape(c.input().shape()));
+  run_fft_pass(c, istft.pass, c.input(), frames);
+  BUILD_SINGLE_SELECTOR(frames.dtype(), overlap_add, (c, istft, frames, dense_window(c)), WEFT_REAL_TYPES);
 }
 
 OpBuilder& declare_framing(OpBuilder& op) {
@@ -161,7 +135,7 @@ WEFT_DECLARE_OP(istft) {
         return axis < c.rank() - 2 ? AxisFlow{axis, true} : AxisFlow{};
       })
       .flops([](const ShapeContext& c) { return spectrum_flops(c.shape()); })
-      .cpu(istft);
+      .cpu(invert_stft);
 }
 
 }  // namespace weft

@@ -82,8 +82,7 @@ void sort_coo(KernelContext& c, const std::vector<IndexRange>& ranges, const Ten
               const Tensor& values, const Tensor& sorted_indices, const Tensor& sorted_values) {
   const int count = as_int(values.size(), "a sort on the GPU");
   if (count == 0) return;
-  SortBuffers buffers{c.scratch<uint64_t>(count), c.scratch<uint32_t>(count), c.scratch<uint64_t>(count),
-                      c.scratch<uint32_t>(count)};
+  SortBuffers buffers = sort_buffers(c, count);
   int64_t axis = indices.dim(1) - 1;
   for (bool first = true; first || axis >= 0; first = false) {
     PerAxis<KeyField> fields;

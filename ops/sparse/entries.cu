@@ -44,7 +44,7 @@ Tensor checked_entries(KernelContext& c, const Tensor& indices, const Shape& siz
   require(indices.size() == 0 || element_count(sizes) > 0, "entry 0 lies outside a shape that is empty");
   Tensor safe = c.scratch_tensor(dtype, indices.shape());
   launch(queue_of(c), safe.size(),
-         CheckEntries{sizes, first_axis, Indices(indices), Indices(safe), Faults(queue_of(c), bad_entry)});
+         CheckEntries{sizes, first_axis, Indices(indices), Indices(safe), Faults(c, bad_entry)});
   return safe;
 }
 
@@ -72,7 +72,7 @@ Tensor checked_offsets(KernelContext& c) {
   require(offsets.size() > 1 || entries == 0, "'offsets' has no rows; expected them to rise to ", entries,
           ", the number of entries");
   Tensor safe = c.scratch_tensor(DType::kInt32, offsets.shape());
-  CheckOffsets body{Indices(offsets), offsets.size() - 1, entries, Faults(queue_of(c), bad_offset)};
+  CheckOffsets body{Indices(offsets), offsets.size() - 1, entries, Faults(c, bad_offset)};
   launch(queue_of(c), offsets.size(), body);
   body.safe = safe.data<int32_t>();
   launch(queue_of(c), offsets.size(), body);
@@ -156,21 +156,64 @@ void csr_to_dense(KernelContext& c) {
   coo_to_dense(c, indices, c.input(2));
 }
 
+// cuSPARSE promises nothing unless the columns of each row ascend strictly. Where they do not, it gets a
+// stand-in whose columns do, and the portable kernel then computes the product. The GPU decides, so the host
+// never waits.
+template <class T>
+void multiply_checked(KernelContext& c, const Tensor& offset_tensor, const Tensor& column_tensor) {
+  const int32_t* offsets = offset_tensor.data<int32_t>();
+  const int32_t* columns = column_tensor.data<int32_t>();
+  const int64_t rows = c.output().dim(0);
+  const int64_t depth = c.input(3).dim(0);
+  const int64_t entries = column_tensor.size();
+  const Tensor flag = c.scratch_tensor(DType::kBool, {});
+  bool* disordered = flag.data<bool>();
+  const bool for_cusparse = entries > 0 && ceil_div(entries, rows) <= depth;
+  if (for_cusparse) {
+    clear(queue_of(c), flag);
+    launch(queue_of(c), rows, [=] WEFT_DEVICE(int64_t row) {
+      for (int32_t entry = offsets[row] + 1; entry < offsets[row + 1]; ++entry) {
+        if (columns[entry] <= columns[entry - 1]) *disordered = true;
+      }
+    });
+    const Tensor safe_offsets = c.scratch_tensor(DType::kInt32, offset_tensor.shape());
+    const Tensor safe_columns = c.scratch_tensor(DType::kInt32, column_tensor.shape());
+    int32_t* new_offsets = safe_offsets.data<int32_t>();
+    int32_t* new_columns = safe_columns.data<int32_t>();
+    launch(queue_of(c), std::max(rows + 1, entries), [=] WEFT_DEVICE(int64_t i) {
+      if (i <= rows)
+        new_offsets[i] = *disordered ? static_cast<int32_t>(std::min(i * depth, entries)) : offsets[i];
+      if (i < entries) new_columns[i] = *disordered ? static_cast<int32_t>(i % depth) : columns[i];
+    });
+    multiply_csr(c, safe_offsets, safe_columns, c.input(2), c.input(3), c.output());
+  }
+  const T* values = c.input(2).data<T>();
+  const T* x = c.input(3).data<T>();
+  T* y = c.output().data<T>();
+  const int64_t width = c.output().size() / rows;
+  launch(queue_of(c), c.output().size(), [=] WEFT_DEVICE(int64_t item) {
+    if (for_cusparse && !*disordered) return;
+    T sum = 0;
+    for (int32_t entry = offsets[item / width]; entry < offsets[item / width + 1]; ++entry)
+      sum += values[entry] * x[columns[entry] * width + item % width];
+    y[item] = sum;
+  });
+}
+
 void csr_matmul(KernelContext& c) {
   const Tensor offsets = checked_offsets(c);
   const Tensor columns = checked_entries(c, c.input(1), {c.input(3).dim(0)}, DType::kInt32, 1);
-  if (columns.size() == 0) return clear(queue_of(c), c.output());
-  multiply_csr(c, offsets, columns, c.input(2), c.input(3), c.output());
+  BUILD_SINGLE_SELECTOR(c.dtype(2), multiply_checked, (c, offsets, columns), WEFT_BLAS_TYPES);
 }
 
 }  // namespace
 
 WEFT_CUDA_KERNELS(entries) {
-  table.add("cooToCsr", coo_to_csr, kMovableTypes);
-  table.add("csrToCoo", [](KernelContext& c) { csr_to_coo(c, c.output()); });
+  table.add("cooToCsr", coo_to_csr, kMovableTypes).library = &kCusparse;
+  table.add("csrToCoo", [](KernelContext& c) { csr_to_coo(c, c.output()); }).library = &kCusparse;
   table.add("cooToDense", [](KernelContext& c) { coo_to_dense(c, c.input(0), c.input(1)); });
-  table.add("csrToDense", csr_to_dense);
-  table.add("csrMatmul", csr_matmul, kBlasTypes | kIndexTypes);
+  table.add("csrToDense", csr_to_dense).library = &kCusparse;
+  table.add("csrMatmul", csr_matmul, kBlasTypes | kIndexTypes).library = &kCusparse;
 }
 
 }  // namespace weft::cuda

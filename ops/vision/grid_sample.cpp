@@ -1,15 +1,13 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "ops/core/op.h"
-#include "ops/vision/resize_axis.h"
+#include "ops/vision/grid_sampler.h"
 
 namespace weft {
 namespace {
 
 constexpr int64_t kTapsPerTask = 1024;
-constexpr double kCubicCoefficient = -0.75;
 
 Dims sampled(ShapeContext& c) {
   const Dims& x = c.shape(0);
@@ -22,89 +20,27 @@ Dims sampled(ShapeContext& c) {
   return dims;
 }
 
-struct Tap {
-  int64_t offset;
-  double weight;
-};
+using Sampler = GridSampler<double>;
+using Tap = Sampler::Tap;
 
-/// Turns a point into the elements of one channel that make its value.
-class Sampler {
- public:
-  Sampler(const Attributes& attrs, const Shape& image)
-      : image_(image),
-        width_(attrs.get_string("mode") == "nearest"  ? 1
-               : attrs.get_string("mode") == "linear" ? 2
-                                                      : 4),
-        pads_zeros_(attrs.get_string("padding") == "zeros" || element_count(image) == 0),
-        reflects_(attrs.get_string("padding") == "reflection"),
-        aligns_corners_(attrs.get_bool("alignCorners")) {}
-
-  int64_t most_taps() const { return element_count(Shape::filled(image_.size(), width_)); }
-
-  /// The coordinates of `point` are innermost first. Returns the number of taps.
-  template <class T>
-  int64_t find_taps(const T* point, Tap* taps) const {
-    int64_t count = 1;
-    taps[0] = {0, 1};
-    for (int axis = 0; axis < image_.size(); ++axis) {
-      const int64_t size = image_[axis];
-      std::array<Tap, 4> line;
-      const int found = axis_taps(to_pixels(point[image_.size() - 1 - axis], size), size, line);
-      for (int64_t i = count - 1; i >= 0; --i) {
-        const Tap outer = taps[i];
-        for (int j = 0; j < found; ++j)
-          taps[i * found + j] = {outer.offset * size + line[j].offset, outer.weight * line[j].weight};
-      }
-      count *= found;
+// The elements of one channel that make a point's value. Returns their number.
+template <class T>
+int64_t find_taps(const Sampler& sampler, const T* point, Tap* taps) {
+  int64_t count = 1;
+  taps[0] = {0, 1};
+  for (int axis = 0; axis < sampler.image().size(); ++axis) {
+    std::array<Tap, Sampler::kMostAxisTaps> line;
+    const int found = sampler.axis_taps(point, axis, line.data());
+    for (int64_t i = count - 1; i >= 0; --i) {
+      const Tap outer = taps[i];
+      for (int j = 0; j < found; ++j)
+        taps[i * found + j] = {outer.offset * sampler.image()[axis] + line[j].offset,
+                               outer.weight * line[j].weight};
     }
-    return count;
+    count *= found;
   }
-
- private:
-  // In the grid's own precision, where a point that was meant to lie halfway between two pixels does.
-  template <class T>
-  double to_pixels(T coordinate, int64_t size) const {
-    const auto length = static_cast<T>(size);
-    return aligns_corners_ ? (coordinate + 1) / 2 * (length - 1) : ((coordinate + 1) * length - 1) / 2;
-  }
-
-  // Where the padding takes position `x` from, which with zeros may be outside.
-  double padded(double x, int64_t size) const {
-    if (pads_zeros_) return x;
-    const auto last = static_cast<double>(size - 1);
-    const double low = aligns_corners_ ? 0 : -0.5;
-    const double span = last - 2 * low;
-    if (reflects_ && span > 0 && std::isfinite(x) && (x < 0 || x > last)) {
-      x = low + span - std::abs(std::fmod(std::abs(x - low), 2 * span) - span);
-    }
-    return std::clamp(x, 0.0, last);
-  }
-
-  int axis_taps(double x, int64_t size, std::array<Tap, 4>& taps) const {
-    if (std::isnan(x)) {
-      taps[0] = {0, x};
-      return size > 0 ? 1 : 0;
-    }
-    x = std::clamp(width_ == 4 ? x : padded(x, size), -0x1p50, 0x1p50);
-    const double first = width_ == 1 ? std::nearbyint(x) : std::floor(x) - (width_ == 4 ? 1 : 0);
-    int count = 0;
-    for (int i = 0; i < width_; ++i) {
-      const double distance = std::abs(first + i - x);
-      const double weight = width_ == 1   ? 1
-                            : width_ == 2 ? 1 - distance
-                                          : cubic_weight(distance, kCubicCoefficient);
-      const auto position = static_cast<int64_t>(width_ == 4 ? padded(first + i, size) : first + i);
-      if (position >= 0 && position < size && weight != 0) taps[count++] = {position, weight};
-    }
-    return count;
-  }
-
-  Shape image_;
-  int width_;
-  bool pads_zeros_;
-  bool reflects_;
-  bool aligns_corners_;
-};
+  return count;
+}
 
 // A task finds the taps of a run of points once, and applies them to every channel.
 template <class T>
@@ -127,7 +63,7 @@ void grid_sample(KernelContext& c) {
     int64_t* ends = all_ends + worker * run;
     const T* grid = c.input(1).data<T>() + (item * points + first) * image.size();
     for (int64_t i = 0, end = 0; i < count; ++i)
-      ends[i] = end += sampler.find_taps(grid + i * image.size(), taps + end);
+      ends[i] = end += find_taps(sampler, grid + i * image.size(), taps + end);
     for (int64_t plane = item * channels; plane < (item + 1) * channels; ++plane) {
       const T* source = x.data<T>() + plane * pixels;
       T* y = c.output().data<T>() + plane * points + first;

@@ -60,38 +60,24 @@ void blend_slab(const AxisPass& pass, const T* x, int64_t inner, int64_t begin, 
 
 template <class T>
 void interpolate(KernelContext& c, const AxisPass& pass, const Tensor& x, const Tensor& y) {
-  const AroundAxis around(x.shape(), pass.axis);
+  const AxisSplit split(x.shape(), pass.axis);
   const auto slab = pass.taps == 2 ? blend_slab<T, 2> : pass.taps == 4 ? blend_slab<T, 4> : blend_slab<T, 0>;
-  c.parallel_ranges(around.outer * pass.size, kElementsPerTask / around.inner / ceil_div(pass.taps, 4),
+  c.parallel_ranges(split.outer * pass.size, kElementsPerTask / split.inner / ceil_div(pass.taps, 4),
                     [&](int64_t begin, int64_t end, int) {
                       for (int64_t outer = begin / pass.size; outer * pass.size < end; ++outer) {
                         const int64_t first = outer * pass.size;
-                        slab(pass, x.data<T>() + outer * around.size * around.inner, around.inner,
+                        slab(pass, x.data<T>() + outer * split.length * split.inner, split.inner,
                              std::max<int64_t>(begin - first, 0), std::min(end - first, pass.size),
-                             y.data<T>() + first * around.inner);
+                             y.data<T>() + first * split.inner);
                       }
                     });
 }
-
-bool changes_nothing(const ResizedAxis& axis, const Taps& taps) {
-  if (taps.count != 1 || axis.from != axis.to) return false;
-  for (int64_t i = 0; i < axis.to; ++i) {
-    if (taps.positions[i] != i) return false;
-  }
-  return true;
-}
-
-// Shrinking goes first, so that nothing in between is larger than both the input and the output. The last
-// axis cannot use vectors, so its turn is when the tensor is smallest.
-int turn_of(const ResizedAxis& axis) { return axis.to < axis.from ? axis.axis : 2 * kMaxRank - axis.axis; }
 
 /// Every filter is separable, so the axes are resized one after the other.
 class Resize final : public Kernel {
  public:
   explicit Resize(KernelContext& c) {
-    std::vector<ResizedAxis> axes = resized_axes(c.attrs(), c.input().shape());
-    std::sort(axes.begin(), axes.end(), [](const auto& a, const auto& b) { return turn_of(a) < turn_of(b); });
-    for (const ResizedAxis& axis : axes) {
+    for (const ResizedAxis& axis : axes_in_turn(c.attrs(), c.input().shape())) {
       Taps taps = make_taps(c.attrs(), axis);
       for (const int64_t position : taps.outside) outside_.emplace_back(axis.axis, position);
       if (changes_nothing(axis, taps)) continue;
@@ -123,9 +109,9 @@ class Resize final : public Kernel {
   void extrapolate(const Tensor& y) const {
     const int64_t bytes = element_size(y.dtype());
     for (const auto& [axis, position] : outside_) {
-      const AroundAxis around(y.shape(), axis);
-      for (int64_t outer = 0; outer < around.outer; ++outer) {
-        fill_elements(y.bytes() + (outer * around.size + position) * around.inner * bytes, around.inner,
+      const AxisSplit split(y.shape(), axis);
+      for (int64_t outer = 0; outer < split.outer; ++outer) {
+        fill_elements(y.bytes() + (outer * split.length + position) * split.inner * bytes, split.inner,
                       filler_.bytes(), bytes);
       }
     }

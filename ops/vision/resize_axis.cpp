@@ -232,9 +232,20 @@ Taps make_taps(const Attributes& attrs, const ResizedAxis& axis) {
   return taps;
 }
 
-double cubic_weight(double distance, double a) {
-  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
-  return distance < 2 ? (((distance - 5) * distance + 8) * distance - 4) * a : 0;
+bool changes_nothing(const ResizedAxis& axis, const Taps& taps) {
+  if (taps.count != 1 || axis.from != axis.to || !taps.outside.empty()) return false;
+  for (int64_t i = 0; i < axis.to; ++i) {
+    if (taps.positions[i] != i) return false;
+  }
+  return true;
+}
+
+std::vector<ResizedAxis> axes_in_turn(const Attributes& attrs, const Shape& shape) {
+  std::vector<ResizedAxis> axes = resized_axes(attrs, shape);
+  std::ranges::sort(axes, {}, [](const ResizedAxis& axis) {
+    return axis.to < axis.from ? axis.axis : 2 * kMaxRank - axis.axis;
+  });
+  return axes;
 }
 
 }  // namespace weft

@@ -37,10 +37,20 @@ Dims resized_shape(ShapeContext& c);
 /// For attributes that the shape function has accepted.
 std::vector<ResizedAxis> resized_axes(const Attributes& attrs, const Shape& shape);
 
+/// The same, in the order in which to resize them. Shrinking goes first, so that nothing in between is larger
+/// than both the input and the output. The last axis is the slowest, so its turn is when the tensor is
+/// smallest.
+std::vector<ResizedAxis> axes_in_turn(const Attributes& attrs, const Shape& shape);
+
 /// One tap with a weight of 1 if each output is simply a copy.
 Taps make_taps(const Attributes& attrs, const ResizedAxis& axis);
+bool changes_nothing(const ResizedAxis& axis, const Taps& taps);
 
 /// Keys' cubic convolution kernel, with the coefficient `a`.
-double cubic_weight(double distance, double a);
+template <class Real>
+constexpr Real cubic_weight(Real distance, Real a) {
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? (((distance - 5) * distance + 8) * distance - 4) * a : 0;
+}
 
 }  // namespace weft

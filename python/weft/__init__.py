@@ -16,7 +16,7 @@ from weft._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
-from weft._native import Context, Model
+from weft._native import Context, DeviceArray, Model
 
 __version__ = _native.VERSION
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "CancelledError",
     "Context",
     "DeadlineError",
+    "DeviceArray",
     "DeviceError",
     "Error",
     "FileError",
@@ -36,7 +37,7 @@ __all__ = [
     "load_plugin",
 ]
 
-_NO_PASSES, _COPY_WEIGHTS, _ALLOW_TF32, _FLUSH_SUBNORMALS = 1, 2, 4, 8  # WEFT_LOAD_* in weft.h
+_NO_PASSES, _COPY_WEIGHTS, _ALLOW_TF32, _FLUSH_SUBNORMALS, _NO_CUDA_GRAPHS = 1, 2, 4, 8, 16  # WEFT_LOAD_* in weft.h
 
 
 class ValueInfo(NamedTuple):
@@ -58,6 +59,7 @@ def load(
     optimize: bool = True,
     copy_weights: bool = False,
     allow_tf32: bool = False,
+    cuda_graphs: bool = True,
     flush_subnormals: bool = False,
     memory_cap: int = 0,
     stream: Mapping[str, int] | None = None,
@@ -67,7 +69,8 @@ def load(
 
     `threads` defaults to all that the process may use. `device` is "cpu", "cuda", "cuda:N" or "auto". `fetch` names the
     values to compute in place of the model's outputs. `copy_weights` reads a .weft file instead of mapping it.
-    `flush_subnormals` has the CPU count subnormal floats as zero during a run.
+    `flush_subnormals` has the CPU count subnormal floats as zero during a run. Without `cuda_graphs`, no
+    stream is ever captured.
     `memory_cap` bounds, in bytes, what the load and what each context may allocate.
     `stream` gives inputs their axes of time, and has a whole-signal model take `chunk` steps of them in each run.
     """
@@ -76,7 +79,7 @@ def load(
     else:
         source, is_path = _path_bytes(model), True
     flags = _NO_PASSES * (not optimize) | _COPY_WEIGHTS * copy_weights | _ALLOW_TF32 * allow_tf32
-    flags |= _FLUSH_SUBNORMALS * flush_subnormals
+    flags |= _FLUSH_SUBNORMALS * flush_subnormals | _NO_CUDA_GRAPHS * (not cuda_graphs)
     names = [fetch] if isinstance(fetch, str) else list(fetch)
     axes = stream or {}
     return _native.load(source, is_path, threads, device, names, flags, memory_cap, [*axes], [*axes.values()], chunk)

@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 
 from weft._errors import ArgumentError, UnsupportedError
 
+_DLPACK_CUDA = (2, 13)  # Device memory, and managed memory.
 
-def _dtype_named(name: str) -> np.dtype[Any]:
+
+def dtype_named(name: str) -> np.dtype[Any]:
     if not name.startswith(("bfloat", "float8", "float4")) and name not in ("int4", "uint4", "int2", "uint2"):
         return np.dtype(name)
     try:
@@ -37,7 +39,7 @@ def adapt(value: object, expected: str) -> tuple[NDArray[Any], str]:
         if array.dtype.kind in "OSUMm" or array.dtype.names or array.dtype.char in "gG":
             raise ValueError(f"it holds {array.dtype} values")
         if not hasattr(value, "dtype"):  # Lists and numbers have no dtype of their own.
-            array = _converted(array, _dtype_named(expected))
+            array = _converted(array, dtype_named(expected))
     except (TypeError, ValueError, ArithmeticError) as error:
         raise ArgumentError(f"expected an array of {expected}, got a {type(value).__name__}: {error}") from None
     array = np.array(array, dtype=array.dtype.newbyteorder("="), order="C")
@@ -46,4 +48,17 @@ def adapt(value: object, expected: str) -> tuple[NDArray[Any], str]:
 
 
 def view_as(array: NDArray[Any], dtype: str) -> NDArray[Any]:
-    return array.view(_dtype_named(dtype))
+    return array.view(dtype_named(dtype))
+
+
+def made_ready(value: Any, cuda_stream: int) -> Any:
+    """The value itself or, if it is on a GPU, a DLPack capsule whose elements are there for later work in the stream."""
+    # PyTorch conjugates and negates by setting a flag, which DLPack cannot carry, so the elements would be misread.
+    if hasattr(value, "resolve_conj"):
+        value = value.resolve_conj().resolve_neg()
+    if hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] in _DLPACK_CUDA:
+        try:
+            return value.__dlpack__(stream=cuda_stream)
+        except (BufferError, RuntimeError) as error:
+            raise ArgumentError(f"the {type(value).__name__} cannot be shared: {error}") from None
+    return value

@@ -5,10 +5,29 @@ from weft import ValueInfo
 
 VERSION: str
 
-class Context:
-    def run(self, inputs: Mapping[str, Any] | None = None, *, timeout: float | None = None) -> dict[str, Any]:
-        """As `Model.run`. A linked input that is left out takes its state; outputs that are state are read-only."""
+class DeviceArray:
+    def __dlpack__(
+        self, *, stream: int | None = None, max_version: Any = None, dl_device: Any = None, copy: bool | None = None
+    ) -> Any: ...
+    def __dlpack_device__(self) -> tuple[int, int]: ...
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any: ...
+    def __getitem__(self, key: Any) -> Any: ...
+    def __getattr__(self, name: str) -> Any: ...
+    @property
+    def dtype(self) -> Any: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
 
+class Context:
+    def run(
+        self, inputs: Mapping[str, Any] | None = None, *, timeout: float | None = None, cuda_stream: int | None = None
+    ) -> dict[str, Any]:
+        """As `Model.run`. A linked input that is left out takes its state; outputs that are state are read-only.
+
+        With a `cuda_stream` it returns while the GPU is at work; the next run, or `synchronize`, raises what goes wrong.
+        """
+
+    def synchronize(self) -> None: ...
     def link_state(self, output: str, input: str) -> None:
         """From now on each run's `output` is the next run's `input`. It starts as zeros unless you pass it."""
 
@@ -30,10 +49,13 @@ class Context:
     def memory_in_use(self) -> int: ...
 
 class Model:
-    def run(self, inputs: Mapping[str, Any] | None = None, *, timeout: float | None = None) -> dict[str, Any]:
+    def run(
+        self, inputs: Mapping[str, Any] | None = None, *, timeout: float | None = None, cuda_stream: int | None = None
+    ) -> dict[str, Any]:
         """Runs on NumPy arrays or DLPack tensors, which are not copied, and returns NumPy arrays by output name.
 
         A sequence is a list of arrays, and an empty optional is None. `timeout` is in seconds.
+        With a `cuda_stream`, the address of one or 0, the run takes its turn there and returns DeviceArrays.
         """
 
     def context(self) -> Context: ...

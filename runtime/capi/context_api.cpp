@@ -136,7 +136,7 @@ weft_status weft_context_run(weft_context* context) {
 weft_status weft_context_run_async(weft_context* context, void* cuda_stream) {
   return when_idle(context, [&](Context& c) {
     c.interrupt().clear();
-    if (cuda_stream != nullptr) {
+    if (cuda_stream != nullptr || c.binds_device_memory()) {
       c.run_on(cuda_stream);
       context->flight = Flight::kOnStream;
       return;

@@ -12,6 +12,7 @@ using Managed = DLManagedTensorVersioned;
 constexpr int32_t kDLCpu = 1;
 constexpr int32_t kDLCuda = 2;
 constexpr int32_t kDLPinnedHost = 3;
+constexpr int32_t kDLCudaManaged = 13;
 constexpr uint64_t kReadOnlyFlag = 1;
 
 // DLPack's DLDataTypeCode. Dtypes narrower than a byte have none here.
@@ -69,18 +70,22 @@ DType from_dlpack_dtype(Managed::DataType dtype) {
        " bits and ", dtype.lanes, " lanes");
 }
 
+int32_t from_dlpack_device(int32_t type) {
+  if (type == kDLCuda || type == kDLCudaManaged) return WEFT_DEVICE_CUDA;
+  require(type == kDLCpu || type == kDLPinnedHost, ErrorCode::kUnsupported,
+          "the tensor is on DLPack's device type ", type, "; expected the CPU or CUDA");
+  return WEFT_DEVICE_CPU;
+}
+
 Located from_dlpack(Managed* managed) {
   const auto owner =
       std::make_shared<Imported>(std::unique_ptr<Managed, CallDeleter>(non_null(managed, "tensor")));
   require(managed->version.major == 1, ErrorCode::kUnsupported, "the tensor is of DLPack ",
           managed->version.major, ".x; expected 1.x");
   const Managed::Elements& given = managed->tensor;
-  const int32_t device = given.device.type;
-  require(device == kDLCpu || device == kDLPinnedHost || device == kDLCuda, ErrorCode::kUnsupported,
-          "the tensor is on DLPack's device type ", device, "; expected the CPU or CUDA");
   return to_located({static_cast<std::byte*>(given.data) + given.byte_offset,
                      static_cast<weft_dtype>(from_dlpack_dtype(given.dtype)), given.rank, given.shape,
-                     given.strides, device == kDLCuda ? WEFT_DEVICE_CUDA : WEFT_DEVICE_CPU, given.device.id},
+                     given.strides, from_dlpack_device(given.device.type), given.device.id},
                     owner);
 }
 

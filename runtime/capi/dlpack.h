@@ -41,6 +41,8 @@ namespace weft::capi {
 /// DLPack's code and width for a dtype, and back. Those narrower than a byte are refused.
 DLManagedTensorVersioned::DataType to_dlpack_dtype(DType dtype);
 DType from_dlpack_dtype(DLManagedTensorVersioned::DataType dtype);
+/// A WEFT_DEVICE_* for a DLDeviceType. Managed memory counts as the GPU's.
+int32_t from_dlpack_device(int32_t type);
 
 /// Takes over `managed`: its deleter is called when the last copy of the result goes, or on failure.
 Located from_dlpack(DLManagedTensorVersioned* managed);

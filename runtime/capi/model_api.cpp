@@ -9,8 +9,8 @@ namespace weft::capi {
 namespace {
 
 constexpr size_t kFirstOptionsSize = offsetof(weft_load_options, max_folded_bytes) + sizeof(int64_t);
-constexpr uint32_t kKnownFlags =
-    WEFT_LOAD_NO_PASSES | WEFT_LOAD_COPY_WEIGHTS | WEFT_LOAD_ALLOW_TF32 | WEFT_LOAD_FLUSH_SUBNORMALS;
+constexpr uint32_t kKnownFlags = WEFT_LOAD_NO_PASSES | WEFT_LOAD_COPY_WEIGHTS | WEFT_LOAD_ALLOW_TF32 |
+                                 WEFT_LOAD_FLUSH_SUBNORMALS | WEFT_LOAD_NO_CUDA_GRAPHS;
 
 int64_t or_default(int64_t given, int64_t fallback, std::string_view field) {
   require(given >= 0, "weft_load_options.", field, " is ", given,
@@ -26,6 +26,7 @@ ModelOptions model_options(const weft_load_options& given) {
   if (given.device != nullptr) options.device = given.device;
   options.optimize = (given.flags & WEFT_LOAD_NO_PASSES) == 0;
   options.tf32 = (given.flags & WEFT_LOAD_ALLOW_TF32) != 0;
+  options.cuda_graphs = (given.flags & WEFT_LOAD_NO_CUDA_GRAPHS) == 0;
   options.flush_subnormals = (given.flags & WEFT_LOAD_FLUSH_SUBNORMALS) != 0;
   Limits& limits = options.limits;
   limits.nodes = or_default(given.max_nodes, limits.nodes, "max_nodes");
@@ -105,6 +106,7 @@ weft_status make_model(const weft_load_options* given, weft_model** result,
     std::vector<std::string> warnings;
     for_reading.warnings = &warnings;
     handle->model = Model::create(streaming_if_asked(read(for_reading), options), for_model);
+    if (!handle->model->auto_warning().empty()) warnings.push_back(handle->model->auto_warning());
     handle->log.write(warnings);
     describe_values(*handle);
     *result = handle.release();

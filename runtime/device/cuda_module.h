@@ -23,16 +23,11 @@ struct GpuInfo {
   std::string unusable;  ///< Why, if it is.
 };
 
-/// C++ types cross this boundary, so both sides must come from the same release of Weft.
+/// Of the sources that both sides of the table rely on.
+const char* module_interface_digest();
+
+/// C++ types cross this boundary, so both sides must come from the same sources.
 struct CudaModule {
-  /// Raise it with any change to this table, or to the classes that it leads to.
-  static constexpr uint32_t kVersion = 3;
-  static constexpr uint64_t kLayout = sizeof(Tensor) ^ sizeof(Node) << 12U ^ sizeof(Value) << 24U ^
-                                      sizeof(OpDef) << 36U ^ sizeof(Attribute) << 48U;
-
-  uint32_t version = kVersion;
-  uint64_t layout = kLayout;
-
   /// These two need no GPU. See Gpu::refusal.
   std::vector<std::string_view> (*op_names)();
   std::string (*refusal)(const Graph& graph, const Node& node);
@@ -43,5 +38,5 @@ struct CudaModule {
 
 }  // namespace weft
 
-/// All that the module exports.
-extern "C" [[gnu::visibility("default")]] const weft::CudaModule* weft_cuda_module();
+/// All that the module exports. Null unless `digest` is its own module_interface_digest.
+extern "C" [[gnu::visibility("default")]] const weft::CudaModule* weft_cuda_module_for(const char* digest);

@@ -34,6 +34,9 @@ class Recording {
  public:
   virtual ~Recording() = default;
   virtual void replay(GpuStream& stream) = 0;
+  /// Has some of its parts submitted again, with new sizes and addresses, in place of what they were. Fails,
+  /// and is of no more use, unless each launches and copies as often as it did.
+  virtual void update(std::span<const int> parts, FunctionRef<void(int part)> submit) = 0;
 };
 
 /// Shared by all Contexts of a Model; thread-safe.
@@ -48,17 +51,22 @@ class Gpu {
   /// Why the node cannot run here, or "" if it can.
   virtual std::string refusal(const Graph& graph, const Node& node) const = 0;
   virtual const KernelDef& kernel(const OpDef& op) const = 0;
+  /// Loads what that kernel needs, or fails with kDevice.
+  virtual void load_libraries(const OpDef& op) = 0;
 
   virtual std::shared_ptr<MemorySource> device_memory() = 0;
   /// Host memory that streams can copy to and from without holding up the caller.
   virtual std::shared_ptr<MemorySource> pinned_memory() = 0;
+  /// Whether the embedder has pinned this host address too.
+  virtual bool is_pinned(const void* address) const = 0;
   /// Its scratch memory comes from `allocator`, which serves device memory.
   virtual std::unique_ptr<GpuStream> make_stream(std::shared_ptr<Allocator> allocator) = 0;
   virtual std::unique_ptr<Event> make_event() = 0;
 
-  /// Records what `submit` gives to `streams`, running none of it. Null if that cannot be recorded.
-  virtual std::unique_ptr<Recording> record(std::span<GpuStream* const> streams,
-                                            FunctionRef<void()> submit) = 0;
+  /// Records what `submit` gives to `streams` for each part in turn, running none of it. Fails if that cannot
+  /// be done.
+  virtual std::unique_ptr<Recording> record(std::span<GpuStream* const> streams, int parts,
+                                            FunctionRef<void(int part)> submit) = 0;
 
   /// GpuStream::signal and wait, for a stream of the embedder's: a cudaStream_t.
   virtual void signal_from(void* foreign_stream, Event& event) = 0;

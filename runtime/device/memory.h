@@ -7,6 +7,13 @@ namespace weft {
 /// Where a tensor's elements lie. A Model uses at most one GPU, so there are two places.
 enum class Memory : uint8_t { kHost, kDevice };
 
+struct Residence {
+  Memory memory = Memory::kHost;
+  bool pinned = false;  ///< Whether the GPU can copy straight to and from this host memory.
+
+  bool operator==(const Residence&) const = default;
+};
+
 /// One T for each Memory.
 template <class T>
 struct PerMemory {

@@ -37,18 +37,22 @@ std::string own_folder() {
 std::string find_module() {
   if (const char* chosen = chosen_module()) return chosen;
   const std::string folder = own_folder();
-  for (const char* place : {"/", "/../" WEFT_LIBRARY_FOLDER "/", "/../lib/"}) {
+  for (const char* place : {"/", "/lib/", "/../" WEFT_LIBRARY_FOLDER "/", "/../lib/"}) {
     std::string path = str(folder, place, kModuleFile);
     if (access(path.c_str(), F_OK) == 0) return path;
   }
   fail(ErrorCode::kDevice, "the CUDA module, ", kModuleFile, ", is not in ", printable(folder),
-       " or ../lib; it is built only where nvcc is present");
+       ", its lib or ../lib; build Weft with WEFT_CUDA=ON, where nvcc 13 and cuDNN 9 are installed");
 }
 
-// Spares a machine with no GPU the tenth of a second that NVIDIA's libraries take to load.
+// Spares a machine with no GPU the time that the module takes to load.
 const CudaModule& module_with_driver() {
-  if (chosen_module() == nullptr && dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr)
-    fail(ErrorCode::kDevice, "no NVIDIA driver is installed (", loader_error(), ")");
+  if (chosen_module() == nullptr && dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL) == nullptr) {
+    const std::string cause = loader_error();
+    fail(ErrorCode::kDevice, "the CUDA module is ", printable(find_module()),
+         ", but no NVIDIA driver is installed (", cause,
+         "); install one for CUDA 13, or use the device 'cpu'");
+  }
   return cuda_module();
 }
 
@@ -70,10 +74,12 @@ int parse_gpu_name(std::string_view name) {
 const CudaModule& load_cuda_module(const std::string& path) {
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) fail(ErrorCode::kDevice, "the CUDA module cannot be loaded: ", loader_error());
-  const auto entry = reinterpret_cast<decltype(&weft_cuda_module)>(dlsym(library, "weft_cuda_module"));
-  const CudaModule* module = entry != nullptr ? entry() : nullptr;
-  if (module == nullptr || module->version != CudaModule::kVersion || module->layout != CudaModule::kLayout)
-    fail(ErrorCode::kDevice, printable(path), " is not the CUDA module of this release of Weft");
+  const auto entry =
+      reinterpret_cast<decltype(&weft_cuda_module_for)>(dlsym(library, "weft_cuda_module_for"));
+  const CudaModule* module = entry != nullptr ? entry(module_interface_digest()) : nullptr;
+  if (module == nullptr)
+    fail(ErrorCode::kDevice, printable(path),
+         " is not the CUDA module of this build of Weft; install the two together");
   return *module;
 }
 

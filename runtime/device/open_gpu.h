@@ -18,7 +18,8 @@ std::shared_ptr<Gpu> open_gpu(int ordinal, const GpuOptions& options);
 std::vector<GpuInfo> list_gpus();
 
 /// The module itself, which loads without a driver or a GPU. It is the file that WEFT_CUDA_MODULE names, or
-/// else libweft_cuda.so beside Weft's library or executable, or in ../lib from there. Fails with kDevice.
+/// else libweft_cuda.so beside Weft's library or executable, or in lib or ../lib from there. Fails with
+/// kDevice.
 const CudaModule& cuda_module();
 
 /// The module in this file.

@@ -14,12 +14,16 @@ BoundPlan::BoundPlan(const Program& program, const Stage& stage, const StageOper
     : workspace_(workspace),
       stage_(stage),
       draft_(make_draft(program, stage, operands, workspace.workers())),
-      memories_(operands.memories) {
+      residences_(operands.residences) {
   std::optional<Plan> roomy =
       previous != nullptr ? with_elastic_buffers(draft_->plan(), *previous) : std::nullopt;
   const bool keeps_draft = roomy.has_value();
   plan_ = finish_plan(std::move(roomy ? *roomy : draft_->plan()), program.cpu_threads);
-  if (!keeps_draft) draft_.reset();
+  if (keeps_draft) {
+    draft_steps_ = steps_in_draft_order(plan_);
+  } else {
+    draft_.reset();
+  }
   take_keys(operands);
   calls_.reserve(plan_.steps.size());
   for (const Step& step : plan_.steps) {
@@ -53,9 +57,13 @@ void BoundPlan::take_keys(const StageOperands& operands) {
 }
 
 bool BoundPlan::refit(const StageOperands& operands) {
-  const Revision* revision = operands.memories == memories_ ? draft_->revise(operands) : nullptr;
-  const auto restart = [&](int step) { calls_[step].drop_kernel_state(); };
-  if (revision == nullptr || !refit_plan(plan_, draft_->plan(), *revision, restart)) return false;
+  const Revision* revision = operands.residences == residences_ ? draft_->revise(operands) : nullptr;
+  const auto restart = [&](int step) {
+    calls_[step].drop_kernel_state();
+    if (submitter_) submitter_->revise(step);
+  };
+  if (revision == nullptr || !refit_plan(plan_, draft_steps_, draft_->plan(), *revision, restart))
+    return false;
   take_keys(operands);
   arenas_ = {};
   return true;
@@ -72,7 +80,7 @@ bool BoundPlan::suits(const StageOperands& operands) const {
       return false;
     }
   }
-  return operands.memories == memories_;
+  return operands.residences == residences_;
 }
 
 void BoundPlan::bind(const StageOperands& operands) {

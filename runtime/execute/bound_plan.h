@@ -40,9 +40,10 @@ class BoundPlan {
   Workspace& workspace_;
   const Stage& stage_;
   std::unique_ptr<Draft> draft_;  // Kept only if the plan is elastic.
+  std::vector<int> draft_steps_;
   Plan plan_;
   std::vector<Tensor> keys_;  // The layout of each input, with a copy of its elements if it is keyed.
-  std::vector<Memory> memories_;
+  std::vector<Residence> residences_;
   std::vector<Call> calls_;    // By step.
   std::vector<int> in_arena_;  // Indices of tensors.
   std::vector<int> outside_arena_;

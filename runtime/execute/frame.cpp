@@ -82,7 +82,19 @@ void Frame::want_output_in(size_t index, Memory memory) {
   const ValueId value = graph_.outputs[index].value;
   Slot& output = slot(value);
   if (output.memory == memory || home(value).host_only) return;
-  output = {.memory = memory};
+  output = {.memory = memory, .start = output.start, .overwritten = output.overwritten};
+}
+
+void Frame::set_input_residence(size_t index, Residence residence) {
+  Slot& input = slot(graph_.inputs[index].value);
+  input.memory = residence.memory;
+  input.pinned = residence.pinned;
+}
+
+void Frame::offer_memory(size_t output, const Tensor* memory, bool pinned) {
+  Slot& result = slot(graph_.outputs[output].value);
+  result.offered = memory;
+  result.pinned = memory != nullptr && pinned;
 }
 
 void Frame::expect_feedback(size_t output, size_t input) {
@@ -90,7 +102,7 @@ void Frame::expect_feedback(size_t output, size_t input) {
   const ValueId last = graph_.inputs[input].value;
   if (extending_op(graph_, value, last) != nullptr) return grow_in_place(value, input);
   const ValueId whole = sliding_whole(graph_, value, last);
-  if (whole == kNoValue || workspace_.gpu() != nullptr || slot(value).start != nullptr) return;
+  if (whole == kNoValue || slot(value).start != nullptr) return;
   slot(value).start = &this->input(input);
   stage_of(value).operands.sliding.push_back({value, whole});
   stage_of(value).plans.clear();
@@ -109,9 +121,8 @@ void Frame::expect_any_feedback() {
 }
 
 void Frame::grow_in_place(ValueId value, size_t input) {
-  if (workspace_.gpu() != nullptr || slot(value).start != nullptr) return;
+  if (slot(value).start != nullptr) return;
   slot(value).start = &this->input(input);
-  slot(value).grows = true;
   slot(value).overwritten = graph_.nodes[graph_.values[value].producer].op->growth.overwrites;
   stage_of(value).operands.growing.push_back({value, graph_.inputs[input].capacity});
   stage_of(value).plans.clear();
@@ -151,10 +162,11 @@ std::unique_ptr<BoundPlan> Frame::adapt_or_plan(const Stage& stage, StageState& 
 
 BoundPlan& Frame::plan_for(const Stage& stage, StageState& state) {
   if (workspace_.gpu() != nullptr) {
-    std::vector<Memory>& memories = state.operands.memories;
-    memories.clear();
-    for (const StageInput& input : stage.inputs) memories.push_back(slot(input.value).memory);
-    for (const ValueId output : stage.outputs) memories.push_back(slot(output).memory);
+    std::vector<Residence>& residences = state.operands.residences;
+    const auto add = [&](ValueId value) { residences.push_back({slot(value).memory, slot(value).pinned}); };
+    residences.clear();
+    for (const StageInput& input : stage.inputs) add(input.value);
+    for (const ValueId output : stage.outputs) add(output);
   }
   auto& plans = state.plans;
   auto found =
@@ -183,7 +195,7 @@ void Frame::provide_memory(Slot& slot, const PlanOutput& output) {
 // Only the latest result may be continued in place: nobody holds a view of what lies beyond it.
 std::byte* Frame::place(Slot& slot, const PlanOutput& output) {
   auto& [buffer, other] = slot.buffers;
-  if (slot.grows && buffer && buffer->data() == slot.latest.bytes() && slot.room == output.room &&
+  if (output.grows && buffer && buffer->data() == slot.latest.bytes() && slot.room == output.room &&
       same_elements(*slot.start, slot.latest)) {
     other.reset();
     return buffer->data();
@@ -219,21 +231,48 @@ void Frame::run_planned(const Stage& stage, StageState& state) {
   plan.run(state.operands);
 }
 
+// The kernel would have the CPU copy an argument that it passes on but that owns nothing.
+Tensor Frame::argument_in(Memory memory, ValueId value) {
+  if (value == kNoValue) return {};
+  if (graph_.values[value].constant.defined())
+    return memory == Memory::kDevice ? program_.device_weights.at(value) : graph_.values[value].constant;
+  const Slot& given = slot(value);
+  if (given.memory != memory) return workspace_.gpu()->moved(given.value, memory);
+  return memory == Memory::kDevice && !given.value.owner() ? workspace_.gpu()->cloned(given.value)
+                                                           : given.value;
+}
+
+void Frame::observe_eager(const Node& node, const CallMemories* call, std::vector<Tensor> inputs,
+                          std::vector<Tensor> outputs, bool done) {
+  RunObserver& observer = *workspace_.observer;
+  const auto make_readable = [&](std::vector<Tensor>& tensors, const std::vector<Memory>& memories) {
+    for (size_t i = 0; i < tensors.size() && observer.reads_elements(); ++i) {
+      if (memories[i] == Memory::kDevice) tensors[i] = workspace_.gpu()->moved(tensors[i], Memory::kHost);
+    }
+  };
+  if (call != nullptr) make_readable(inputs, call->inputs);
+  if (call != nullptr && done) make_readable(outputs, call->outputs);
+  const NodeRun run{graph_, node, *node.op, inputs, outputs, 0, "cpu", 0};
+  done ? observer.after(run) : observer.before(run);
+}
+
 void Frame::run_eagerly(NodeId id) {
   workspace_.interrupt.check();
   if (!eager_services_) eager_services_ = std::make_unique<HostServices>(&workspace_.workers());
   const Node& node = graph_.nodes[id];
   std::vector<Tensor> inputs;
   inputs.reserve(node.inputs.size());
-  for (const ValueId input : node.inputs) inputs.push_back(input == kNoValue ? Tensor() : value_of(input));
+  const auto found = program_.calls.find(id);
+  const CallMemories* call = found != program_.calls.end() ? &found->second : nullptr;
+  for (const ValueId input : node.inputs)
+    inputs.push_back(argument_in(call != nullptr ? call->inputs[inputs.size()] : Memory::kHost, input));
   std::vector<Tensor> outputs;
   for (const ValueId output : node.outputs) {
     outputs.push_back(empty_value(graph_.values[output].type));
     if (program_.slot_of[output] != kNoSlot) slot(output).value = {};
   }
 
-  const NodeRun run{graph_, node, *node.op, inputs, outputs, 0, "cpu", 0};
-  if (workspace_.observer != nullptr) workspace_.observer->before(run);
+  if (workspace_.observer != nullptr) observe_eager(node, call, inputs, outputs, /*done=*/false);
   with_node_context([&] { return describe_call(node, inputs); },
                     [&] {
                       const Attributes attrs = with_fed_values(
@@ -244,12 +283,15 @@ void Frame::run_eagerly(NodeId id) {
                         run_with_subgraphs(*node.op, attrs, inputs, outputs, *eager_services_, state_of(id));
                       }
                     });
-  if (workspace_.observer != nullptr) workspace_.observer->after(run);
+  if (workspace_.observer != nullptr) observe_eager(node, call, inputs, outputs, /*done=*/true);
 
   for (size_t i = 0; i < outputs.size(); ++i) {
     const ValueType& type = graph_.values[node.outputs[i]].type;
     if (!conforms(outputs[i], type)) fail(describe(node), " gave ", outputs[i], "; expected ", type);
-    if (program_.slot_of[node.outputs[i]] != kNoSlot) slot(node.outputs[i]).value = std::move(outputs[i]);
+    if (program_.slot_of[node.outputs[i]] == kNoSlot) continue;
+    Slot& result = slot(node.outputs[i]);
+    const bool is_there = result.memory == (call != nullptr ? call->outputs[i] : Memory::kHost);
+    result.value = is_there ? std::move(outputs[i]) : workspace_.gpu()->moved(outputs[i], result.memory);
   }
 }
 

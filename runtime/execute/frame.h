@@ -24,16 +24,14 @@ class Frame {
   Tensor& input(size_t index) { return slot(graph_.inputs[index].value).value; }
   const Tensor& output(size_t index) { return slot(graph_.outputs[index].value).value; }
   /// Says where an input lies, which must be the host unless input_may_be_on_gpu(index).
-  void set_input_memory(size_t index, Memory memory) { slot(graph_.inputs[index].value).memory = memory; }
+  void set_input_residence(size_t index, Residence residence);
   bool input_may_be_on_gpu(size_t index) const { return !home(graph_.inputs[index].value).host_only; }
   /// Asks for an output to be computed there. One that the host itself must read stays on the host.
   void want_output_in(size_t index, Memory memory);
   Memory output_memory(size_t index) { return slot(graph_.outputs[index].value).memory; }
   bool output_made_on_gpu(size_t index) const { return home(graph_.outputs[index].value).made_on_gpu; }
   /// Dense memory in which to compute an output, whenever the shapes match. Null withdraws the offer.
-  void offer_memory(size_t output, const Tensor* memory) {
-    slot(graph_.outputs[output].value).offered = memory;
-  }
+  void offer_memory(size_t output, const Tensor* memory, bool pinned = false);
   /// Says that an output will come back as an input. If it continues that input (see growth.h), it gets room
   /// to spare, and so may not be dense.
   void expect_feedback(size_t output, size_t input);
@@ -62,11 +60,11 @@ class Frame {
     std::array<std::shared_ptr<Buffer>, 2> buffers;
     const Tensor* offered = nullptr;
     Memory memory = Memory::kHost;
+    bool pinned = false;            ///< The value of an input, or the memory offered for an output.
     const Tensor* start = nullptr;  ///< For a value that grows or slides, the input that it continues.
-    bool grows = false;
-    bool overwritten = false;  ///< See Growth.
-    Tensor latest;             ///< Its last result, without ownership.
-    Shape room{};              ///< The shape that this is laid out for.
+    bool overwritten = false;       ///< See Growth.
+    Tensor latest;                  ///< Its last result, without ownership.
+    Shape room{};                   ///< The shape that this is laid out for.
   };
 
   struct StageState {
@@ -87,6 +85,9 @@ class Frame {
   std::byte* place(Slot& slot, const PlanOutput& output);
   StageState& stage_of(ValueId value);
   void run_planned(const Stage& stage, StageState& state);
+  Tensor argument_in(Memory memory, ValueId value);
+  void observe_eager(const Node& node, const CallMemories* call, std::vector<Tensor> inputs,
+                     std::vector<Tensor> outputs, bool done);
   void run_eagerly(NodeId id);
   void call(std::span<const Tensor> arguments, std::span<Tensor> results);
   void drop_values();

@@ -7,6 +7,8 @@ namespace weft {
 namespace {
 
 constexpr size_t kMostRecordings = 4;
+// Another thread of the program can spoil a capture now and then, and a size can cross a threshold.
+constexpr int kFailuresBeforeWarning = 4;
 
 // A replay starts only once the host has made all that it reads. So the host must not first wait for the GPU,
 // or compute something while the GPU could be busy. A random op moves along its sequence on the host.
@@ -48,7 +50,7 @@ GpuSubmitter::GpuSubmitter(const Plan& plan, std::span<Call> calls, Workspace& w
       calls_(calls),
       workspace_(workspace),
       gpu_(*workspace.gpu()),
-      recordable_(can_be_recorded(plan)),
+      recordable_(gpu_.records && can_be_recorded(plan)),
       witnesses_(find_witnesses(plan)) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     if (plan.steps[i].kind == Step::Kind::kSignal && plan.steps[i].memory == Memory::kHost) fed_at_ = i;
@@ -126,35 +128,66 @@ void GpuSubmitter::replay(Recording& recording) {
   run_host_steps(calls_.first(fed_at_));
   workspace_.interrupt.check();
   recording.replay(gpu_.stream(1));
+  ++gpu_.replays;
   run_host_steps(calls_.subspan(fed_at_));
 }
 
 // It also marks the streams as busy, so that settling reports the failures of kernels recorded from them.
 void GpuSubmitter::note_addresses() {
   addresses_.clear();
-  for (const int i : witnesses_) addresses_.push_back(reinterpret_cast<intptr_t>(plan_.tensors[i].bytes()));
+  for (const int i : witnesses_)
+    addresses_.push_back(reinterpret_cast<intptr_t>(plan_.tensors[i].bytes()) - plan_.locations[i].offset);
   for (int index = 1; index < plan_.stream_count; ++index)
     addresses_.push_back(gpu_.stream(index).scratch_generation());
 }
 
-Recording* GpuSubmitter::recording_for_addresses() {
+void GpuSubmitter::revise(int step) {
+  if (plan_.steps[step].memory == Memory::kHost) return;
+  for (Recorded& recorded : recorded_) {
+    const auto place = std::ranges::lower_bound(recorded.revised, step);
+    if (place == recorded.revised.end() || *place != step) recorded.revised.insert(place, step);
+  }
+}
+
+GpuSubmitter::Recorded* GpuSubmitter::find_recorded() {
   note_addresses();
-  const auto found = std::find_if(recorded_.begin(), recorded_.end(),
-                                  [&](const Recorded& recorded) { return recorded.addresses == addresses_; });
+  const auto found = std::ranges::find(recorded_, addresses_, &Recorded::addresses);
   if (found == recorded_.end()) return nullptr;
   std::rotate(recorded_.begin(), found, found + 1);
-  std::unique_ptr<Recording>& recording = recorded_.front().recording;
-  if (recording) return recording.get();
+  return &recorded_.front();
+}
 
-  std::vector<GpuStream*> streams;
-  for (int index = 1; index < plan_.stream_count; ++index) streams.push_back(&gpu_.stream(index));
-  recording = gpu_.gpu().record(streams, [&] {
-    for (Call& call : calls_) {
-      if (call.step().memory == Memory::kDevice) submit(call);
+// Each failure doubles the wait for the next try, so that a plan which can never be replayed loses little.
+void GpuSubmitter::note_failure(const Error& error) {
+  runs_to_skip_ = (int64_t{1} << std::min(failures_++, 40)) - 1;
+  if (failures_ == kFailuresBeforeWarning)
+    gpu_.warnings.push_back(
+        str("runs launch their kernels one by one, and replay no CUDA Graph: ", error.what()));
+}
+
+// After a failure the same work is submitted directly, and meets any true fault there.
+Recording* GpuSubmitter::recording_for_addresses() {
+  Recorded* recorded = find_recorded();
+  if (recorded == nullptr || (!recorded->recording && runs_to_skip_-- > 0)) return nullptr;
+  const auto submit_step = [&](int step) {
+    if (plan_.steps[step].memory == Memory::kDevice) submit(calls_[step]);
+  };
+  try {
+    if (recorded->recording) {
+      if (!recorded->revised.empty()) recorded->recording->update(recorded->revised, submit_step);
+      failures_ = 0;
+    } else {
+      std::vector<GpuStream*> streams;
+      for (int index = 1; index < plan_.stream_count; ++index) streams.push_back(&gpu_.stream(index));
+      recorded->recording = gpu_.gpu().record(streams, static_cast<int>(calls_.size()), submit_step);
+      ++gpu_.recordings;
     }
-  });
-  recordable_ = recording != nullptr;
-  return recording.get();
+  } catch (const Error& error) {
+    recorded->recording.reset();
+    note_failure(error);
+  }
+  recorded->revised.clear();
+  return recorded->recording.get();
 }
 
 void GpuSubmitter::run() {
@@ -169,9 +202,9 @@ void GpuSubmitter::run() {
     workspace_.stream(0).synchronize();
     if (recording != nullptr || !recordable_ || workspace_.observer != nullptr) return;
     // Every kernel now has its plans, handles and scratch memory, none of which can be made while recording.
-    note_addresses();
+    if (find_recorded() != nullptr) return;
     if (recorded_.size() == kMostRecordings) recorded_.pop_back();
-    recorded_.insert(recorded_.begin(), {addresses_, nullptr});
+    recorded_.insert(recorded_.begin(), {addresses_});
   } catch (...) {
     gpu_.settle();  // If a kernel failed, that is the cause of whatever went wrong on the host.
     throw;

@@ -101,6 +101,13 @@ Tensor GpuWorkspace::moved(const Tensor& tensor, Memory to_memory) {
   return result;
 }
 
+Tensor GpuWorkspace::cloned(const Tensor& tensor) {
+  Tensor result = allocate_like(tensor, Memory::kDevice);
+  copy(tensor, Memory::kDevice, result, Memory::kDevice);
+  settle();
+  return result;
+}
+
 void GpuWorkspace::trim() {
   arenas_ = {};
   for (Lane& lane : lanes_) lane.stream->trim();

@@ -35,9 +35,17 @@ class GpuWorkspace {
   void copy(const Tensor& from, Memory from_memory, const Tensor& to, Memory to_memory);
   /// A dense copy in the other memory.
   Tensor moved(const Tensor& tensor, Memory to_memory);
+  /// A dense copy on the device of a tensor that is there.
+  Tensor cloned(const Tensor& tensor);
 
   /// Gives back the arenas and the streams' scratch memory.
   void trim();
+
+  /// Whether plans are recorded as CUDA Graphs, how often one was, and how often one has been replayed.
+  bool records = true;
+  int64_t recordings = 0;
+  int64_t replays = 0;
+  std::vector<std::string> warnings;
 
  private:
   struct Lane {

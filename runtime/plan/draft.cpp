@@ -27,6 +27,12 @@ struct Operand {
   bool known() const { return location.buffer == kNoBuffer; }
 };
 
+Memory memory_of(const Node& node) { return node.on_cpu() ? Memory::kHost : Memory::kDevice; }
+
+Residence residence_of(const StageOperands& operands, size_t index) {
+  return operands.residences.empty() ? Residence() : operands.residences[index];
+}
+
 bool is_same_view(const Tensor& a, const Tensor& b) {
   return a.bytes() == b.bytes() && a.shape() == b.shape() && a.strides() == b.strides();
 }
@@ -56,6 +62,14 @@ class StepMaker final : public Draft {
         operands_(flops_.size()) {
     plan_.tensors.reserve(2 * flops_.size());
     plan_.outputs.resize(stage.outputs.size());
+    // A value that is wanted in the other memory is copied whole anyway.
+    const auto is_moved = [&](ValueId value) {
+      const size_t output = std::ranges::find(stage.outputs, value) - stage.outputs.begin();
+      return residence_of(operands, stage.inputs.size() + output).memory !=
+             memory_of(graph_.nodes[graph_.values[value].producer]);
+    };
+    std::erase_if(growing_, [&](const GrowingValue& growing) { return is_moved(growing.value); });
+    std::erase_if(sliding_, [&](const SlidingValue& sliding) { return is_moved(sliding.value); });
     walk(operands);
   }
 
@@ -81,7 +95,8 @@ class StepMaker final : public Draft {
     bool operator==(const Cursor&) const = default;
   };
 
-  struct DenseCopy {
+  // A copy that later readers share.
+  struct SharedCopy {
     Operand operand;
     NodeId maker = kNoNode;
   };
@@ -99,17 +114,16 @@ class StepMaker final : public Draft {
       }
       ++turn;
     };
-    const auto memory_of = [&](size_t i) {
-      return operands.memories.empty() ? Memory::kHost : operands.memories[i];
-    };
     const auto input_count = static_cast<int>(stage_.inputs.size());
     for (int i = 0; i < input_count; ++i)
-      take_turn(true, [&] { add_input(i, stage_.inputs[i], *operands.inputs[i], memory_of(i)); });
+      take_turn(true,
+                [&] { add_input(i, stage_.inputs[i], *operands.inputs[i], residence_of(operands, i)); });
     for (NodeId id = stage_.first; id < stage_.end; ++id)
       take_turn(revising_ && reads_a_change(id), [&] { add_node(id); });
     for (int i = 0; i < std::ssize(stage_.outputs); ++i) {
       const ValueId value = stage_.outputs[i];
-      take_turn(revising_ && changed_[value], [&] { add_output(i, value, memory_of(input_count + i)); });
+      take_turn(revising_ && changed_[value],
+                [&] { add_output(i, value, residence_of(operands, input_count + i)); });
     }
   }
 
@@ -134,9 +148,17 @@ class StepMaker final : public Draft {
       if (is_same_operand(entry, operand)) return entry;
       alike_ = alike_ && entry.location.buffer == operand.location.buffer;
       changed_[value] = true;
-      dense_copies_.host.erase(value);
+      forget_copies(value, kNoNode);
     }
     return entry = std::move(operand);
+  }
+
+  // Those that `maker` made, or all.
+  void forget_copies(ValueId value, NodeId maker) {
+    for (auto* copies : {&dense_copies_.host, &dense_copies_.device, &moved_}) {
+      const auto copy = copies->find(value);
+      if (copy != copies->end() && (maker == kNoNode || copy->second.maker == maker)) copies->erase(copy);
+    }
   }
 
   template <class T>
@@ -145,15 +167,18 @@ class StepMaker final : public Draft {
     entries[index] = entry;
   }
 
-  void add_input(int index, const StageInput& input, const Tensor& tensor, Memory memory) {
+  void add_input(int index, const StageInput& input, const Tensor& tensor, Residence residence) {
+    const auto [memory, pinned] = residence;
     sizes_.learn(graph_.values[input.value].type, tensor.shape());
     if (input.keyed) {
       define(input.value, {clone(tensor), {}});
       return;
     }
-    define(input.value, {Tensor(tensor.dtype(), tensor.shape(), tensor.strides(), nullptr),
-                         {add_buffer({.kind = PlanBuffer::Kind::kInput, .memory = memory, .index = index})},
-                         memory});
+    define(
+        input.value,
+        {Tensor(tensor.dtype(), tensor.shape(), tensor.strides(), nullptr),
+         {add_buffer({.kind = PlanBuffer::Kind::kInput, .memory = memory, .pinned = pinned, .index = index})},
+         memory});
   }
 
   void add_node(NodeId id) {
@@ -162,28 +187,28 @@ class StepMaker final : public Draft {
     const Node& node = graph_.nodes[id];
     if (revising_) {
       attributes_[id - first_node_] = nullptr;
-      for (const ValueId input : node.inputs) {
-        const auto copy = dense_copies_.host.find(input);
-        if (copy != dense_copies_.host.end() && copy->second.maker == id) dense_copies_.host.erase(copy);
-      }
+      for (const ValueId input : node.inputs) forget_copies(input, id);
     }
     look_ahead_at_values(graph_, id);
     with_node_context([&] { return describe_with_shapes(node); }, [&] { lower(node); });
   }
 
   // An output takes over the buffer that it fills. Anything else, such as a slice or an input, is copied.
-  void add_output(int index, ValueId value, Memory memory) {
+  void add_output(int index, ValueId value, Residence residence) {
     node_id_ = graph_.values[value].producer;
-    Operand output = operand_in(memory, value);
+    const bool downloads_in_place = residence.pinned && operand(value).memory == Memory::kDevice;
+    Operand output = downloads_in_place ? copy_to(Memory::kHost, dense_in(Memory::kDevice, value))
+                                        : operand_in(residence.memory, value);
     const auto room = rooms_.find(value);
-    if (room == rooms_.end() &&
-        !(ends_arena_buffer(output) && (output.location.offset == 0 || slides(value))))
+    const bool grows = room != rooms_.end();
+    if (!grows && !(ends_arena_buffer(output) && (output.location.offset == 0 || slides(value))))
       output = dense_copy(output);
     PlanBuffer& buffer = plan_.buffers[output.location.buffer];
     buffer.kind = PlanBuffer::Kind::kOutput;
     buffer.index = index;
-    plan_.outputs[index] = {output.tensor, room != rooms_.end() ? room->second : output.tensor.shape(),
-                            output.location.offset};
+    buffer.pinned = residence.pinned;
+    plan_.outputs[index] = {output.tensor, grows ? room->second : output.tensor.shape(),
+                            output.location.offset, grows};
   }
 
   Operand& operand(ValueId value) {
@@ -215,10 +240,11 @@ class StepMaker final : public Draft {
   }
 
   // The buffer is an output's from the start, so that no view of the value takes it over.
-  Operand allocate_with_room(const GrowingValue& value, DType dtype, const Shape& shape, int64_t axis) {
+  Operand allocate_with_room(const GrowingValue& value, DType dtype, const Shape& shape, int64_t axis,
+                             Memory memory) {
     const Shape& room = rooms_[value.value] =
         with_room(dtype, shape, normalize_axis(axis, shape.size()), value.capacity);
-    Operand operand = allocate(dtype, room, Memory::kHost);
+    Operand operand = allocate(dtype, room, memory);
     operand.tensor = operand.tensor.view(shape, operand.tensor.strides());
     PlanBuffer& buffer = plan_.buffers[operand.location.buffer];
     buffer.kind = PlanBuffer::Kind::kOutput;
@@ -290,10 +316,11 @@ class StepMaker final : public Draft {
 
   Operand dense_copy(const Operand& source) { return copy_to(source.memory, source); }
 
-  // The host's end of a transfer is always in its arena, which is pinned and keeps its address between runs.
+  // The host's end of a transfer is pinned. As a rule that is its arena, which also keeps its address between
+  // runs.
   Operand transfer(Operand source, Memory memory) {
-    const bool pinned =
-        !source.known() && plan_.buffers[source.location.buffer].kind == PlanBuffer::Kind::kArena;
+    const PlanBuffer* buffer = source.known() ? nullptr : &plan_.buffers[source.location.buffer];
+    const bool pinned = buffer != nullptr && (buffer->kind == PlanBuffer::Kind::kArena || buffer->pinned);
     if (!source.tensor.dense() || (source.memory == Memory::kHost && !pinned)) source = dense_copy(source);
     Operand moved = copy_to(memory, source);
     plan_.buffers[(memory == Memory::kHost ? moved : source).location.buffer].staging = true;
@@ -308,13 +335,12 @@ class StepMaker final : public Draft {
     return {std::move(view), {}, memory};
   }
 
-  // Later readers share the copies that these two make.
   const Operand& operand_in(Memory memory, ValueId value) {
     const Operand& source = operand(value);
     if (source.memory == memory || value == kNoValue) return source;
     const auto [entry, added] = moved_.try_emplace(value);
-    if (added) entry->second = move_to(memory, source);
-    return entry->second;
+    if (added) entry->second = {move_to(memory, source), node_id_};
+    return entry->second.operand;
   }
 
   const Operand& dense_in(Memory memory, ValueId value) {
@@ -422,7 +448,7 @@ class StepMaker final : public Draft {
   }
 
   void launch(const Node& node, const Attributes& attrs) {
-    const Memory memory = node.on_cpu() ? Memory::kHost : Memory::kDevice;
+    const Memory memory = memory_of(node);
     step_operands_.clear();
     for (const ValueId input : node.inputs)
       step_operands_.push_back(node.op->reads_strided(step_operands_.size()) ? &operand_in(memory, input)
@@ -432,10 +458,10 @@ class StepMaker final : public Draft {
       const DType dtype = type_of(output).dtype;
       const Shape& shape = output_shapes_[i];
       const auto growing = std::ranges::find(growing_, output, &GrowingValue::value);
-      step_operands_.push_back(
-          &define(output, growing != growing_.end()
-                              ? allocate_with_room(*growing, dtype, shape, node.op->growth.axis(attrs))
-                              : allocate(dtype, shape, memory)));
+      step_operands_.push_back(&define(
+          output, growing != growing_.end()
+                      ? allocate_with_room(*growing, dtype, shape, node.op->growth.axis(attrs), memory)
+                      : allocate(dtype, shape, memory)));
     }
     add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()),
              flops_[node_id_ - first_node_]);
@@ -470,8 +496,8 @@ class StepMaker final : public Draft {
   std::vector<double> flops_;                  // By node of the stage.
   std::vector<const Attributes*> attributes_;  // Likewise. Nodes share those of their checker.
   std::unordered_map<ValueId, Operand> operands_;
-  std::unordered_map<ValueId, Operand> moved_;  // To the memory that they were not made in.
-  PerMemory<std::unordered_map<ValueId, DenseCopy>> dense_copies_;
+  std::unordered_map<ValueId, SharedCopy> moved_;  // To the memory that they were not made in.
+  PerMemory<std::unordered_map<ValueId, SharedCopy>> dense_copies_;
   std::unordered_map<NodeId, std::shared_ptr<Attributes>> resolved_;
   bool revising_ = false;
   bool alike_ = true;             // Whether the revision has the same steps, on the same buffers.

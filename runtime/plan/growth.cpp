@@ -21,7 +21,7 @@ const OpDef* extending_op(const Graph& graph, ValueId output, ValueId input) {
   const NodeId producer = graph.values[output].producer;
   if (producer == kNoNode) return nullptr;
   const Node& node = graph.nodes[producer];
-  if (node.op->growth.axis == nullptr || !node.on_cpu() || node.input(0) != input) return nullptr;
+  if (node.op->growth.axis == nullptr || node.input(0) != input) return nullptr;
   return !node.op->growth.overwrites || has_one_reader(graph, input) ? node.op : nullptr;
 }
 
@@ -30,7 +30,8 @@ ValueId sliding_whole(const Graph& graph, ValueId output, ValueId input) {
   if (producer == kNoNode || graph.nodes[producer].op->view == nullptr) return kNoValue;
   const ValueId whole = graph.nodes[producer].input(0);
   const OpDef* op = extending_op(graph, whole, input);
-  if (op == nullptr || op->growth.overwrites) return kNoValue;
+  if (op == nullptr || op->growth.overwrites || !graph.nodes[graph.values[whole].producer].on_cpu())
+    return kNoValue;
   // The input has to be one block at the start of the whole.
   const int axis = growth_axis(graph, whole, input);
   return axis >= 0 && product(graph.values[whole].type.dims.slice(0, axis)) == 1 ? whole : kNoValue;

@@ -16,10 +16,10 @@ struct SlidingValue {
   ValueId whole;  ///< The last value and what is joined on, of which `value` may be the end.
 };
 
-/// The op with which the CPU can make `output` in the memory of `input`, or null.
+/// The op that can make `output` in the memory of `input`, or null.
 const OpDef* extending_op(const Graph& graph, ValueId output, ValueId input);
 
-/// What `output` is a view of, if that extends `input`; or kNoValue.
+/// What `output` is a view of, if the CPU extends `input` to that; or kNoValue.
 ValueId sliding_whole(const Graph& graph, ValueId output, ValueId input);
 
 /// The axis along which the output is the input with more joined on, at either end and on any device; or -1.

@@ -4,6 +4,7 @@
 
 #include "graph/passes/pipeline.h"
 #include "graph/shape_arithmetic.h"
+#include "runtime/plan/islands.h"
 #include "runtime/plan/program.h"
 
 namespace weft {
@@ -56,6 +57,7 @@ Placement::Placement(Graph& graph, const PlacementRules& rules) {
   for_each_graph(graph, [&](Graph& part) {
     const std::vector<bool> shape_arithmetic = find_shape_arithmetic(part);
     std::vector<Node*> views;
+    std::vector<bool> may_return(part.nodes.size());
     const auto reason_for_cpu = [&](Node& node, bool computes_shapes) -> std::string {
       if (rules.gpu.empty()) return "no GPU can be used";
       if (is_eager(part, node)) return "its shapes depend on its data, or it handles sequences or optionals";
@@ -68,13 +70,25 @@ Placement::Placement(Graph& graph, const PlacementRules& rules) {
       if (node.device.empty() && !rules.gpu_by_default) return "the model's device";
       return rules.refusal(part, node);
     };
-    for (size_t id = 0; id < part.nodes.size(); ++id) {
-      Node& node = part.nodes[id];
-      const std::string reason = reason_for_cpu(node, shape_arithmetic[id]);
-      node.device = reason.empty() ? rules.gpu : "";
-      if (reason.empty()) continue;
+    const auto keep_on_cpu = [&](Node& node, const std::string& reason) {
+      node.device = "";
       kept_on_cpu_.try_emplace(key_of(node), reason);
       if (node.op->view == nullptr) kept_on_cpu_.try_emplace(node.name, reason);
+    };
+    for (size_t id = 0; id < part.nodes.size(); ++id) {
+      Node& node = part.nodes[id];
+      may_return[id] = node.device.empty();
+      if (const std::string reason = reason_for_cpu(node, shape_arithmetic[id]); !reason.empty()) {
+        keep_on_cpu(node, reason);
+      } else {
+        node.device = rules.gpu;
+      }
+    }
+    if (rules.weighs_copies) {
+      for (const NodeId id : nodes_not_worth_copying(part)) {
+        if (may_return[id])
+          keep_on_cpu(part.nodes[id], "the GPU would not save the time that its copies take");
+      }
     }
     place_views(part, views, rules.gpu);
   });

@@ -14,6 +14,8 @@ struct PlacementRules {
   std::string_view gpu;
   /// Whether nodes with no wish of their own go there.
   bool gpu_by_default;
+  /// Whether those go there only where that is likely to save time.
+  bool weighs_copies;
   /// Why the GPU cannot run a node, or "".
   FunctionRef<std::string(const Graph&, const Node&)> refusal;
 };

@@ -27,6 +27,7 @@ struct PlanBuffer {
   Kind kind = Kind::kArena;
   Memory memory = Memory::kHost;
   bool staging = false;  ///< A transfer touches it, so it has to stay in the host's arena, which is pinned.
+  bool pinned = false;   ///< An input or output that a transfer may touch where it lies.
   int index = 0;         ///< Among the stage's inputs or outputs.
   int64_t bytes = 0;
   int64_t offset = 0;  ///< In the arena of its memory.
@@ -86,6 +87,8 @@ struct PlanOutput {
   Shape room;
   /// For an output that slides, the bytes before it, which the plan writes too.
   int64_t lead = 0;
+  /// Whether its kernel may find its start already in place. See growth.h.
+  bool grows = false;
 };
 
 struct Plan {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/shape_arithmetic.h"
+#include "runtime/plan/homes.h"
 #include "runtime/plan/sizes.h"
 
 namespace weft {
@@ -122,23 +123,6 @@ void assign_slots(Program& program) {
   }
 }
 
-// What the GPU makes stays there from stage to stage, unless the host must see it.
-void choose_homes(Program& program) {
-  const Graph& graph = *program.graph;
-  program.homes.resize(program.slot_count);
-  const auto home = [&](ValueId value) -> SlotHome& { return program.homes[program.slot_of[value]]; };
-  for (const Stage& stage : program.stages) {
-    for (const ValueId output : stage.outputs) {
-      const bool on_gpu = !graph.nodes[graph.values[output].producer].on_cpu();
-      home(output) = {on_gpu ? Memory::kDevice : Memory::kHost, stage.eager, on_gpu};
-    }
-    for (const StageInput& input : stage.inputs) {
-      if (stage.eager || input.keyed) home(input.value) = {.host_only = true};
-    }
-  }
-  for (const GraphOutput& output : graph.outputs) home(output.value).memory = Memory::kHost;
-}
-
 // FNV-1a, which unlike std::hash is the same everywhere.
 uint64_t hash_of(std::string_view text) {
   uint64_t hash = 0xcbf29ce484222325ULL;
@@ -151,31 +135,44 @@ class ProgramMaker {
   ProgramMaker(int cpu_threads, FunctionRef<Tensor(const Tensor&)> upload)
       : cpu_threads_(cpu_threads), upload_(upload) {}
 
-  std::shared_ptr<const Program> make(std::shared_ptr<const Graph> graph) {
+  std::shared_ptr<Program> make(std::shared_ptr<const Graph> graph) {
     auto program = std::make_shared<Program>();
     program->graph = std::move(graph);
     program->cpu_threads = cpu_threads_;
     Cutter(*program).cut();
     assign_slots(*program);
-    choose_homes(*program);
     NodeId id = 0;
     for (const Node& node : program->graph->nodes) {
       if (node.op->stateful)
         program->random_keys[id] = hash_of(str(node.name, '#', random_names_[node.name]++));
-      if (!node.on_cpu()) upload_weights(*program, node);
-      for (const auto& subgraph : node.subgraphs) program->subprograms[id].push_back(make(subgraph));
+      for (const ValueId input : node.inputs) {
+        if (!node.on_cpu()) upload_if_constant(*program, input);
+      }
+      if (!node.subgraphs.empty()) add_call(*program, id, node);
       ++id;
     }
+    choose_homes(*program);
     return program;
   }
 
  private:
-  void upload_weights(Program& program, const Node& node) const {
-    for (const ValueId input : node.inputs) {
-      if (input == kNoValue || program.device_weights.contains(input)) continue;
-      const Tensor& constant = program.graph->values[input].constant;
-      if (constant.defined()) program.device_weights[input] = upload_(constant);
+  void add_call(Program& program, NodeId id, const Node& node) {
+    std::vector<std::shared_ptr<Program>> subprograms;
+    subprograms.reserve(node.subgraphs.size());
+    for (const auto& subgraph : node.subgraphs) subprograms.push_back(make(subgraph));
+    program.subprograms[id].assign(subprograms.begin(), subprograms.end());
+    const std::optional<CallMemories> call = choose_call_memories(node, subprograms);
+    if (!call) return;
+    program.calls[id] = *call;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (call->inputs[i] == Memory::kDevice) upload_if_constant(program, node.inputs[i]);
     }
+  }
+
+  void upload_if_constant(Program& program, ValueId value) const {
+    if (value == kNoValue || program.device_weights.contains(value)) return;
+    const Tensor& constant = program.graph->values[value].constant;
+    if (constant.defined()) program.device_weights[value] = upload_(constant);
   }
 
   int cpu_threads_;

@@ -34,8 +34,16 @@ struct Stage {
 /// Where a slot's value is kept. For the inputs and outputs of a Model's graph, its Context may choose.
 struct SlotHome {
   Memory memory = Memory::kHost;
-  bool host_only = false;  ///< An eager stage makes or reads it, or plans are keyed on its elements.
+  bool host_only =
+      false;  ///< The host makes or reads it in an eager stage, or plans are keyed on its elements.
   bool made_on_gpu = false;
+  bool read_on_gpu = false;
+};
+
+/// Where the subgraphs of an `if` or a `loop` take each input of the node, and leave each output.
+struct CallMemories {
+  std::vector<Memory> inputs;
+  std::vector<Memory> outputs;
 };
 
 struct Program {
@@ -54,6 +62,7 @@ struct Program {
   /// For each stateful node, a number that tells it from the others and that passes do not change.
   std::unordered_map<NodeId, uint64_t> random_keys;
   std::unordered_map<NodeId, std::vector<std::shared_ptr<const Program>>> subprograms;
+  std::unordered_map<NodeId, CallMemories> calls;  ///< Only those with an operand on the device.
 };
 
 /// Whether the node makes a stage of its own.

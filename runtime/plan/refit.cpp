@@ -44,7 +44,7 @@ bool still_takes_its_output(Plan& plan, const Step& step) {
 }  // namespace
 
 std::optional<Plan> with_elastic_buffers(const Plan& draft, const Plan& previous) {
-  if (draft.uses_gpu || draft.buffers.size() != previous.buffers.size()) return std::nullopt;
+  if (draft.buffers.size() != previous.buffers.size()) return std::nullopt;
   const auto varies = [&](size_t id) {
     return previous.buffers[id].elastic || previous.buffers[id].bytes != draft.buffers[id].bytes;
   };
@@ -67,21 +67,28 @@ std::optional<Plan> with_elastic_buffers(const Plan& draft, const Plan& previous
   return plan;
 }
 
-bool refit_plan(Plan& plan, const Plan& draft, const Revision& revision, FunctionRef<void(int step)> visit) {
+std::vector<int> steps_in_draft_order(const Plan& plan) {
+  std::vector<int> steps;
+  for (int i = 0; i < std::ssize(plan.steps); ++i) {
+    if (plan.steps[i].does_work()) steps.push_back(i);
+  }
+  std::ranges::sort(steps, {}, [&](int step) { return plan.steps[step].first_tensor; });
+  return steps;
+}
+
+bool refit_plan(Plan& plan, std::span<const int> steps, const Plan& draft, const Revision& revision,
+                FunctionRef<void(int step)> visit) {
   bool fits = true;
   auto tensor = revision.tensors.begin();
-  auto step = plan.steps.begin();
   for (const int index : revision.steps) {
-    // The plan has the draft's steps in order, with events among them.
-    const Step& revised = draft.steps[index];
-    while (!step->does_work() || step->first_tensor != revised.first_tensor) ++step;
+    Step* step = &plan.steps[steps[index]];
     const int end = step->first_tensor + step->input_count + step->output_count;
     for (; tensor != revision.tensors.end() && *tensor < end; ++tensor) {
       fits = refit_tensor(plan, draft, *step, *tensor) && fits;
     }
     fits = fits && still_takes_its_output(plan, *step);
-    step->flops = revised.flops;
-    visit(static_cast<int>(step - plan.steps.begin()));
+    step->flops = draft.steps[index].flops;
+    visit(steps[index]);
   }
   plan.outputs = draft.outputs;
   if (fits && verifies_every_plan()) verify_plan(plan);

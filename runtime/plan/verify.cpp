@@ -133,7 +133,7 @@ class Verifier {
       check(plan_.tensors[tensor].dense() &&
                 buffer_of(step.first_tensor).memory != buffer_of(step.first_tensor + 1).memory,
             "does not copy dense elements to the other memory");
-      check(buffer.memory == Memory::kDevice || buffer.kind == PlanBuffer::Kind::kArena,
+      check(buffer.memory == Memory::kDevice || buffer.kind == PlanBuffer::Kind::kArena || buffer.pinned,
             "copies memory that is not pinned");
     } else {
       check(buffer.memory == step.memory, "has an operand in the other memory");

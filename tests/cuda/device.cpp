@@ -1,6 +1,9 @@
 #include "tests/cuda/device.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
+#include <cstdlib>
 
 #include "ops/core/registry.h"
 #include "ops/core/type_lists.h"
@@ -21,6 +24,11 @@ bool launches_on_gpu(Context& context, std::string_view op) {
   return std::any_of(steps.begin(), steps.end(), [&](const Step& step) {
     return step.kind == Step::Kind::kLaunch && step.memory == Memory::kDevice && step.op->name == op;
   });
+}
+
+// Random ops count on the host, and a large sort waits to see its keys.
+bool can_be_captured(const Sample& sample) {
+  return !get_op(sample.op).stateful && !(sample.op == "sortCooIndices" && sample.inputs[0].dim(0) >= 32768);
 }
 
 AssertionResult gives(Context& context, const std::vector<Tensor>& expected, double tolerance) {
@@ -64,6 +72,36 @@ void OnGpu::SetUp() {
   }
 }
 
+void* OnEmulator::find_function(const char* name) {
+  const char* module = secure_getenv("WEFT_CUDA_MODULE");
+  void* loaded = module != nullptr ? dlopen(module, RTLD_NOW | RTLD_NOLOAD) : nullptr;
+  return loaded != nullptr ? dlsym(loaded, name) : nullptr;
+}
+
+void OnEmulator::SetUp() {
+  OnGpu::SetUp();
+  auto* controls = function<decltype(weft_emulator_controls)>("weft_emulator_controls");
+  if (controls == nullptr) GTEST_SKIP() << "this needs the emulator";
+  controls_ = controls();
+}
+
+void OnEmulator::TearDown() {
+  if (controls_ == nullptr) return;
+  std::destroy_at(controls_);
+  std::construct_at(controls_);
+}
+
+std::vector<std::string> kernels_in(Context& context, Memory memory) {
+  std::vector<std::string> ops;
+  for (const Plan* plan : context.plans()) {
+    for (const Step& step : plan->steps) {
+      if (step.kind == Step::Kind::kLaunch && step.memory == memory && step.op->name != "copy")
+        ops.push_back(step.op->name);
+    }
+  }
+  return ops;
+}
+
 std::shared_ptr<const Model> OnGpu::model_of(const Graph& graph, bool optimize) const {
   return Model::create(graph, {.threads = 1, .device = "cuda", .optimize = optimize, .gpu = gpu_});
 }
@@ -101,6 +139,8 @@ AssertionResult OnGpu::matches_cpu(const Sample& sample) const try {
     if (AssertionResult result = gives(context, expected, sample.tolerance); !result)
       return result << " of run " << run << " of " << describe(sample);
   }
+  if (has_work && can_be_captured(sample) && context.cuda_graph_counts().replays == 0)
+    return AssertionFailure() << describe(sample) << " was not captured";
   return AssertionSuccess();
 } catch (const Error& error) {
   return AssertionFailure() << describe(sample) << ": " << error.what();

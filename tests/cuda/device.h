@@ -6,6 +6,7 @@
 
 #include "runtime/context.h"
 #include "runtime/device/gpu.h"
+#include "tests/cuda/emulator/controls.h"
 #include "tests/ops/registry/samples.h"
 #include "tests/support/graphs.h"
 
@@ -33,6 +34,27 @@ class OnGpu : public ::testing::Test {
 
   std::shared_ptr<Gpu> gpu_;
 };
+
+/// For what only the emulator can arrange or see. It skips its tests on a GPU.
+class OnEmulator : public OnGpu {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  /// A function of the emulator's, as the embedder would call CUDA's.
+  template <class Function>
+  static Function* function(const char* name) {
+    return reinterpret_cast<Function*>(find_function(name));
+  }
+
+  emulator::Controls* controls_ = nullptr;
+
+ private:
+  static void* find_function(const char* name);
+};
+
+/// The ops of the kernels that a run launches in this memory, in order, but for copies.
+std::vector<std::string> kernels_in(Context& context, Memory memory);
 
 /// The sample's node, named "tested", with each of its inputs an input of the graph.
 Graph graph_of(const Sample& sample);

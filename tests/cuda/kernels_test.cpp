@@ -1,7 +1,7 @@
 // Every CUDA kernel against the CPU's: on the registry's samples, and on shapes that reach each of its paths.
 #include <cmath>
-#include <set>
 
+#include "ops/core/registry.h"
 #include "ops/core/type_lists.h"
 #include "runtime/device/open_gpu.h"
 #include "tests/cuda/device.h"
@@ -25,16 +25,50 @@ class Kernels : public OnGpu {
 
 constexpr DType kFloats[] = {DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64};
 
-TEST_F(Kernels, EachMatchesTheCpuOnTheRegistrysSamples) {
-  std::set<std::string, std::less<>> covered;
-  for (const Sample& sample : all_samples().calls()) {
-    if (!has_kernel(sample)) continue;
-    EXPECT_TRUE(matches_cpu(sample));
-    covered.insert(sample.op);
-  }
-  for (const std::string_view op : cuda_module().op_names())
-    EXPECT_TRUE(covered.contains(op)) << op << " has no sample";
+// Ops that need no kernel: views, shape arithmetic, those of the CPU's packed layouts, and dynamic ones.
+bool needs_kernel(const OpDef& op) {
+  return op.view == nullptr && !op.reads_only_shape && !op.internal && !op.dynamic &&
+         op.subgraph_count == 0 && op.outputs[0].type.kind != TypeRule::Kind::kAnyValue &&
+         op.family != "control";
 }
+
+std::vector<std::string> ops_with_kernels() {
+  std::vector<std::string> names;
+  const std::vector<std::string_view> offered = cuda_op_names();
+  for (const OpDef* op : all_ops()) {
+    if (needs_kernel(*op) || std::ranges::count(offered, op->name) > 0) names.push_back(op->name);
+  }
+  return names;
+}
+
+// A test for each op, so that one can be run alone.
+class Op : public Kernels, public ::testing::WithParamInterface<std::string> {};
+
+TEST_P(Op, MatchesTheCpu) {
+  int tested = 0;
+  for (const Sample& sample : all_samples().calls()) {
+    if (sample.op != GetParam() || !has_kernel(sample)) continue;
+    EXPECT_TRUE(matches_cpu(sample));
+    ++tested;
+  }
+  EXPECT_GT(tested, 0) << "it has no kernel, or no sample";
+}
+
+TEST_P(Op, MatchesTheCpuInHalfPrecision) {
+  for (Sample sample : all_samples().calls()) {
+    if (sample.op != GetParam() || sample.inputs.empty() || sample.inputs[0].dtype() != DType::kFloat32)
+      continue;
+    for (Tensor& input : sample.inputs) {
+      if (input.defined() && input.dtype() == DType::kFloat32)
+        input = evaluate("cast", {input}, {{"dtype", DType::kFloat16}});
+    }
+    if (fails_with([&] { graph_of(sample); }, {})) continue;  // The op takes no halves.
+    s.add(sample.op, sample.inputs, sample.attrs, sample.output_count);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, Op, ::testing::ValuesIn(ops_with_kernels()),
+                         [](const auto& op) { return op.param; });
 
 TEST_F(Kernels, ElementwiseVectorsTailsAndBroadcasts) {
   for (const DType dtype :
@@ -117,6 +151,13 @@ TEST_F(Kernels, Float32IsNotRoundedToTf32) {
   s.add("conv", {filled({1, 64, 16, 16}), filled({64, 64, 1, 1})}).tolerance = 2e-5;
 }
 
+TEST_F(Kernels, Tf32IsUsedWhereItIsAllowed) {
+  gpu_ = open_gpu(0, {.tf32 = true});
+  if (list_gpus()[0].major < 8) return;
+  const Tensor x = f32({512, 512}, Floats(512 * 512, 1 + 0x1p-12));
+  EXPECT_EQ(*run({"gemm", {x, x}}).data<float>(), 512);
+}
+
 TEST_F(Kernels, FourierTransformsAlongEveryAxis) {
   const Tensor x = s.floats({11, 6, 9});
   const Tensor z = s.tensor(DType::kComplex64, {11, 6, 9});
@@ -162,7 +203,12 @@ TEST_F(Kernels, RowsOfEveryLength) {
   for (const DType dtype : kFloats) {
     for (const int64_t n : {1, 33, 384, 2500}) {
       const auto any = [&](const Shape& shape) { return s.tensor(dtype, shape, -4, 4); };
-      s.add("softmax", {any({5, n})});
+      const Tensor scores = any({5, n});
+      s.add("softmax", {scores});
+      // A long row's elements are all below the tolerance, so their sum is checked too.
+      const Tensor shares = evaluate("cast", {run({"softmax", {scores}})}, {{"dtype", DType::kFloat32}});
+      EXPECT_TRUE(close(evaluate("reduceSum", {shares}, {{"axes", Ints{1}}}).reshaped({5}),
+                        f32({5}, Floats(5, 1)), 1e-2));
       s.add("layerNorm", {any({5, n}), any({n}), any({5, 1})});
     }
   }
@@ -201,6 +247,31 @@ TEST_F(Kernels, SparseEntriesOfEveryRange) {
   }
 }
 
+TEST_F(Kernels, ScattersAndSelectionsWithTies) {
+  for (const DType dtype : {DType::kInt8, DType::kFloat32, DType::kInt64}) {
+    const auto any = [&](const Shape& shape) { return s.tensor(dtype, shape, -3, 3); };
+    for (const int64_t k : {0, 1, 7, 700}) {
+      for (const bool largest : {false, true})
+        s.add("topK", {any({2, 700, 3})}, {{"k", k}, {"axis", 1}, {"largest", largest}}, 2).tolerance = 0;
+    }
+    for (const char* reduction : {"none", "add", "max"}) {
+      s.add("scatterNd", {any({3, 2}), s.tensor(DType::kInt32, {900, 1}, -3, 2), any({900, 2})},
+            {{"reduction", reduction}});
+      s.add("scatterElements", {any({3, 2}), s.tensor(DType::kInt64, {900, 1}, -3, 2), any({900, 1})},
+            {{"reduction", reduction}});
+    }
+  }
+  s.add("topK", {f32({6}, {1, NAN, -0.0, INFINITY, 0, NAN})}, {{"k", 6}}, 2).tolerance = 0;
+  s.add("scatterNd", {s.floats({3, 2}), i32({0, 1}, {}), s.floats({0, 2})});
+}
+
+TEST_F(Kernels, FewQueriesAttendToALongCache) {
+  for (const int64_t queries : {1, 8, 9}) {
+    s.add("attention", {s.floats({2, 6, queries, 8}), s.floats({2, 3, 1100, 8}), s.floats({2, 3, 1100, 5})},
+          {{"causal", true}, {"past", 1100 - queries}});
+  }
+}
+
 TEST_F(Kernels, BadDataIsAnErrorThatNamesTheNode) {
   const Tensor x = s.floats({3, 2});
   const Attributes shape{{"shape", Ints{2, 2}}};
@@ -208,6 +279,19 @@ TEST_F(Kernels, BadDataIsAnErrorThatNamesTheNode) {
                "-3 to 2");
   EXPECT_ERROR(run({"gatherNd", {x, i32({1, 2}, {0, -3})}}), "is -3", "axis 1");
   EXPECT_ERROR(run({"gatherElements", {s.floats({0, 2}), i32({1, 2}, {0, 0})}}), "which is empty");
+  EXPECT_ERROR(run({"scatterNd", {x, i32({1, 1}, {3}), s.floats({1, 2})}}), "node 'tested'", "is 3");
+  EXPECT_ERROR(run({"scatterElements", {x, i32({1, 1}, {-4}), s.floats({1, 1})}}), "node 'tested'", "is -4");
+  EXPECT_ERROR(run({"reverseSequence", {x, i64({2}, {1, 4})}}), "node 'tested'", "is 4");
+  EXPECT_ERROR(run({"assert", {x, bools({2}, {1, 0})}, {{"message", "too cold"}}}), "too cold");
+  EXPECT_ERROR(
+      run({"roiPool", {s.floats({1, 1, 4, 4}), s.floats({1, 4}), i64({1}, {5})}, {{"size", Ints{1, 1}}}}),
+      "node 'tested'", "5");
+  EXPECT_ERROR(
+      run({"rnn", {s.floats({2, 1, 1}), s.floats({1, 1, 1}), s.floats({1, 1, 1}), {}, i32({1}, {9})}}),
+      "node 'tested'", "9");
+  EXPECT_ERROR(
+      run({"updateCache", {s.floats({1, 1, 2, 2}), s.floats({1, 1, 1, 2}), i64({1}, {7})}, {{"length", 3}}}),
+      "node 'tested'", "7");
   EXPECT_ERROR(run({"div", {i32({2}, {1, 2}), i32({2}, {1, 0})}}), "node 'tested'", "division by zero");
   EXPECT_ERROR(run({"pow", {i32({1}, {0}), i32({1}, {-1})}}), "negative power");
   EXPECT_ERROR(run({"cooToDense", {i32({1, 2}, {0, 2}), s.floats({1})}, shape}),

@@ -24,16 +24,6 @@ using Streams = OnGpu;
   return ::testing::AssertionSuccess();
 }
 
-// The ops of the kernels that a run launches in this memory, in order.
-std::vector<std::string> kernels_in(Context& context, Memory memory) {
-  std::vector<std::string> ops;
-  for (const Step& step : context.plans().at(0)->steps) {
-    if (step.kind == Step::Kind::kLaunch && step.memory == memory && step.op->name != "copy")
-      ops.push_back(step.op->name);
-  }
-  return ops;
-}
-
 class Copying final : public Launch {
  public:
   Copying(Tensor from, Tensor to) : from_(std::move(from)), to_(std::move(to)) {}
@@ -61,7 +51,6 @@ TEST_F(Streams, RandomGraphsGiveTheCpusResult) {
   }
 }
 
-// The executor falls back silently when a recording fails, so only this shows that one can be made.
 TEST_F(Streams, WorkIsRecordedWithoutRunningAndThenReplayed) {
   GpuWorkspace gpu(*gpu_);
   const Tensor values = iota({3, 5});
@@ -72,17 +61,16 @@ TEST_F(Streams, WorkIsRecordedWithoutRunningAndThenReplayed) {
   Copying second(middle, last);
   GpuStream* const streams[] = {&gpu.stream(1), &gpu.stream(2), &gpu.stream(3)};
   Event& between = gpu.event(0);
-  const auto recording = gpu_->record(streams, [&] {
+  const auto recording = gpu_->record(streams, 1, [&](int /*part*/) {
     streams[1]->launch(first);
     streams[1]->signal(between);
     streams[2]->wait(between);
     streams[2]->launch(second);
   });
-  ASSERT_NE(recording, nullptr);
   EXPECT_TRUE(identical(gpu.moved(last, Memory::kHost), zeros));
   recording->replay(gpu.stream(1));
   EXPECT_TRUE(identical(gpu.moved(last, Memory::kHost), values));
-  EXPECT_EQ(gpu_->record(streams, [] { fail("this cannot be recorded"); }), nullptr);
+  EXPECT_ERROR(gpu_->record(streams, 1, [](int /*part*/) { fail("not this"); }), "not this");
 }
 
 TEST_F(Streams, AFaultInAReplayNamesItsNodeAndTheContextLivesOn) {

@@ -102,6 +102,7 @@ class Bench final : public Command {
                      .number("min_ms", samples.quantile(0) * 1e3)
                      .integer("runs", static_cast<int64_t>(samples.count()))
                      .integer("peak_rss_bytes", peak_resident_bytes())
+                     .integer("cuda_graph_replays", context->cuda_graph_counts().replays)
                      .integer("threads", threads)
                      .text("simd", simd::active_target_name())
                      .column());
@@ -116,6 +117,7 @@ class Bench final : public Command {
     table.add({"fastest", format_seconds(samples.quantile(0))});
     table.add({"runs", str(samples.count(), ", on ", counted(threads, "thread"), " with ",
                            simd::active_target_name())});
+    if (model.gpu() != nullptr) table.add({"CUDA Graph replays", str(context->cuda_graph_counts().replays)});
     table.add({"peak memory", format_bytes(peak_resident_bytes())});
     table.print();
     return kSuccess;

@@ -35,6 +35,7 @@ void ModelFlags::declare_running(Flags& flags) {
   flags.integer("--threads N", threads_, 0, kMostThreads,
                 "CPU threads (default: all that the process may use)");
   flags.text("--device DEVICE", device_, "cpu (the default), cuda, cuda:N or auto");
+  flags.flag("--no-cuda-graphs", no_cuda_graphs_, "Launch every kernel on a GPU directly");
   flags.flag("--tf32", tf32_, "Let float32 products on a GPU round their operands to 10 bits");
   flags.flag("--flush-subnormals", flush_subnormals_, "Count subnormal floats as zero on the CPU, for speed");
   flags.integer("-O LEVEL", optimization_, 0, 3, "-O0 runs the graph as written, with no passes");
@@ -89,6 +90,7 @@ ModelOptions ModelFlags::model_options() const {
   options.threads = static_cast<int>(threads_);
   options.device = device_;
   options.tf32 = tf32_;
+  options.cuda_graphs = !no_cuda_graphs_;
   options.flush_subnormals = flush_subnormals_;
   options.optimize = optimization_ > 0;
   options.fuse_pointwise = fuse_pointwise_;
@@ -98,7 +100,9 @@ ModelOptions ModelFlags::model_options() const {
 
 std::shared_ptr<const Model> ModelFlags::prepare(Graph graph, const ModelOptions& options) const {
   const Allocator::Scope scope(allocator());
-  return Model::create(std::move(graph), options);
+  std::shared_ptr<const Model> model = Model::create(std::move(graph), options);
+  if (!model->auto_warning().empty()) warn(model->auto_warning());
+  return model;
 }
 
 std::shared_ptr<const Model> ModelFlags::load(const std::string& path) const {

@@ -52,6 +52,7 @@ class ModelFlags {
   int64_t threads_ = 0;
   std::string device_ = "cpu";
   bool tf32_ = false;
+  bool no_cuda_graphs_ = false;
   bool fuse_pointwise_ = true;
   bool flush_subnormals_ = false;
   int64_t optimization_ = 1;

@@ -83,7 +83,7 @@ void Summary::print(const std::string& path) const {
              verified ? ", checksums verified" : "");
   Table metadata("ll");
   for (const auto& [key, value] : graph.metadata) {
-    metadata.add({key, value.size() > kLongestMetadata ? value.substr(0, kLongestMetadata) + "..." : value});
+    metadata.add({key, str(value.substr(0, kLongestMetadata), value.size() > kLongestMetadata ? "..." : "")});
   }
   metadata.print("  ");
   Table inputs("lll");

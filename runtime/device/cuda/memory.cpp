@@ -12,7 +12,12 @@ void* CudaMemory::acquire(int64_t bytes) {
                                                         : cudaHostAlloc(&data, bytes, cudaHostAllocMapped);
   if (status == cudaErrorMemoryAllocation) {
     cudaGetLastError();
-    return nullptr;
+    if (memory_ == Memory::kHost) return nullptr;
+    size_t unused = 0;
+    size_t total = 0;
+    WEFT_CUDA_CALL(cudaMemGetInfo, &unused, &total);
+    fail(ErrorCode::kOutOfMemory, "cannot allocate ", bytes, " bytes: cuda:", device_, " has ", unused >> 20U,
+         " of its ", total >> 20U, " MiB free; free some of them, use smaller inputs, or run on the CPU");
   }
   check(status, memory_ == Memory::kDevice ? "cudaMalloc" : "cudaHostAlloc");
   return data;
@@ -20,6 +25,7 @@ void* CudaMemory::acquire(int64_t bytes) {
 
 void CudaMemory::release(void* data, int64_t /*bytes*/) noexcept {
   const DeviceScope scope(device_);
+  const auto lock = exclude_captures();
   if (memory_ == Memory::kDevice) {
     cudaFree(data);
   } else {

@@ -11,6 +11,9 @@ namespace {
 
 // What cudaMalloc gives, and so what the libraries expect of a work area.
 constexpr int64_t kScratchAlignment = 256;
+// Moving the scratch memory spoils recordings, so it gets room for sizes that grow with each token.
+constexpr int64_t kLeastSpareScratch = 1 << 18;
+constexpr int64_t kMostSpareScratch = 1 << 26;
 
 std::shared_ptr<Buffer> allocate(int device, Memory memory, int64_t bytes) {
   return std::make_shared<Allocator>(std::make_shared<CudaMemory>(device, memory))->allocate(bytes);
@@ -77,8 +80,10 @@ void* CudaStream::scratch(int64_t bytes) {
   scratch_used_ = checked_add(
       start, checked_mul(ceil_div(std::max<int64_t>(bytes, 1), kScratchAlignment), kScratchAlignment));
   if (!scratch_ || scratch_used_ > scratch_->size()) {
-    require(!queue().recording, ErrorCode::kUnsupported, "scratch memory cannot grow during a recording");
-    outgrown_.push_back(std::exchange(scratch_, queue().allocator->allocate(scratch_used_)));
+    require_not_recording(queue(), "growing the scratch memory");
+    const int64_t spare = std::clamp(scratch_used_, kLeastSpareScratch, kMostSpareScratch);
+    outgrown_.push_back(
+        std::exchange(scratch_, queue().allocator->allocate(checked_add(scratch_used_, spare))));
     ++generation_;
   }
   return scratch_->data() + start;
@@ -95,9 +100,9 @@ void CudaStream::copy(const Tensor& from, Memory from_memory, const Tensor& to, 
   const DeviceScope scope(device_);
   if (from_memory == to_memory) {
     cuda::copy(queue(), from, to);
-  } else if (to.size() > 0) {
-    WEFT_CUDA_CALL(cudaMemcpyAsync, to.bytes(), from.bytes(), to.byte_size(),
-                   to_memory == Memory::kDevice ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost, handle());
+  } else {
+    submit(queue(), {to.bytes(), from.bytes(), static_cast<size_t>(to.byte_size()),
+                     to_memory == Memory::kDevice ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost});
   }
 }
 

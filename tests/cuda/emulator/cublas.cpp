@@ -32,9 +32,9 @@ struct Matrix {
 };
 
 void multiply(int m, int n, int k, Complex128 alpha, const Matrix& a, const Matrix& b, Complex128 beta,
-              const Matrix& c) {
-  const std::vector<double> left = a.elements.parts(a.extent);
-  const std::vector<double> right = b.elements.parts(b.extent);
+              const Matrix& c, bool tf32) {
+  const std::vector<double> left = a.elements.parts(a.extent, tf32);
+  const std::vector<double> right = b.elements.parts(b.extent, tf32);
   std::vector<double> result = c.elements.parts(c.extent);
   const bool complex = c.elements.is_complex();
   if (complex) {
@@ -62,7 +62,7 @@ cublasStatus_t cublasCreate(cublasHandle_t* handle) {
 }
 
 cublasStatus_t cublasDestroy(cublasHandle_t handle) {
-  delete &handle_of(handle);
+  destroy_handle(handle);
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -77,7 +77,8 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSetMathMode(cublasHandle_t /*handle*/, cublasMath_t /*mode*/) {
+cublasStatus_t cublasSetMathMode(cublasHandle_t /*handle*/, cublasMath_t mode) {
+  expect(mode == CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, "no TF32 but by the compute type");
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -96,7 +97,8 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t a_op, cu
           [=, alpha = coefficient(alpha, c_type), beta = coefficient(beta, c_type),
            a = Matrix({a, a_type}, a_op, m, k, lda), b = Matrix({b, b_type}, b_op, k, n, ldb),
            c = Matrix({c, c_type}, CUBLAS_OP_N, m, n, ldc)] {
-            multiply(static_cast<int>(m), static_cast<int>(n), static_cast<int>(k), alpha, a, b, beta, c);
+            multiply(static_cast<int>(m), static_cast<int>(n), static_cast<int>(k), alpha, a, b, beta, c,
+                     compute == CUBLAS_COMPUTE_32F_FAST_TF32);
           });
   return CUBLAS_STATUS_SUCCESS;
 }

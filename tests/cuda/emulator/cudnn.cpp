@@ -75,15 +75,15 @@ void expect_overwriting(const void* alpha, const void* beta, const Images& y) {
 
 // A product with the matrix of patches, for each image and group.
 void convolve(const Sliding& window, int groups, const Images& from, Elements weights, const Images& to,
-              bool forward) {
+              bool forward, bool tf32) {
   const std::vector<int64_t> sources = window.sources(from, to);
   const int inputs = from.sizes[1] / groups;
   const int outputs = to.sizes[1] / groups;
   const auto depth = static_cast<int>(inputs * window.taps());
   const auto n = static_cast<int>(to.pixels());
-  const std::vector<double> w = weights.parts(int64_t{to.sizes[1]} * depth);
-  std::vector<double> x = forward ? from.elements.parts(from.size()) : std::vector<double>(from.size());
-  std::vector<double> y = forward ? std::vector<double>(to.size()) : to.elements.parts(to.size());
+  const std::vector<double> w = weights.parts(int64_t{to.sizes[1]} * depth, tf32);
+  std::vector<double> x = forward ? from.elements.parts(from.size(), tf32) : std::vector<double>(from.size());
+  std::vector<double> y = forward ? std::vector<double>(to.size()) : to.elements.parts(to.size(), tf32);
   std::vector<double> patches(int64_t{depth} * n);
   for (int64_t part = 0; part < int64_t{from.sizes[0]} * groups; ++part) {
     const double* filters = &w[part % groups * outputs * depth];
@@ -131,8 +131,11 @@ cudnnStatus_t queue_convolution(cudnnHandle_t handle, cudnnConvolutionDescriptor
   cudnnGetConvolutionGroupCount(convolution, &groups);
   expect(mode == CUDNN_CROSS_CORRELATION && filter_sizes[1] * groups == from.sizes[1],
          "a correlation, and filters that fit");
-  enqueue(handle_of(handle).stream,
-          [=] { convolve(window, groups, from, {weights, from.elements.type}, to, forward); });
+  cudnnMathType_t math{};
+  cudnnGetConvolutionMathType(convolution, &math);
+  enqueue(handle_of(handle).stream, [=] {
+    convolve(window, groups, from, {weights, from.elements.type}, to, forward, math != CUDNN_FMA_MATH);
+  });
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -143,14 +146,19 @@ cudnnStatus_t rank_algorithms(int* count, Candidate* ranked) {
   expect_not_capturing();
   ranked[0] = {Algorithm(2), CUDNN_STATUS_NOT_SUPPORTED, 0, 0, CUDNN_DETERMINISTIC};
   ranked[1] = {Algorithm(0), CUDNN_STATUS_SUCCESS, 0, 0, CUDNN_NON_DETERMINISTIC};
-  ranked[2] = {Algorithm(1), CUDNN_STATUS_SUCCESS, 0, kWorkBytes, CUDNN_DETERMINISTIC};
-  *count = 3;
+  ranked[2] = {Algorithm(3), CUDNN_STATUS_SUCCESS, 0, kWorkBytes, CUDNN_DETERMINISTIC};
+  ranked[3] = {Algorithm(4), CUDNN_STATUS_SUCCESS, 0, kWorkBytes, CUDNN_DETERMINISTIC};
+  *count = 4;
+  ++controls().convolution_rankings;
   return CUDNN_STATUS_SUCCESS;
 }
 
-void expect_algorithm(int algorithm, void* work, size_t work_bytes) {
-  expect(algorithm == 1 && work_bytes == kWorkBytes, "the algorithm that works and repeats");
+cudnnStatus_t try_algorithm(int algorithm, void* work, size_t work_bytes) {
+  expect(algorithm >= 3 && work_bytes == kWorkBytes, "an algorithm that works and repeats");
   expect_on_device(work, kWorkBytes, 256);
+  if (controls().cudnn_is_out_of_memory) return CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
+  return algorithm - 3 < controls().refusing_algorithms ? CUDNN_STATUS_NOT_SUPPORTED_SHAPE
+                                                        : CUDNN_STATUS_SUCCESS;
 }
 
 void pool(const Sliding& window, cudnnPoolingMode_t mode, const Images& x, const Images& y) {
@@ -181,7 +189,7 @@ cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
 }
 
 cudnnStatus_t cudnnDestroy(cudnnHandle_t handle) {
-  delete &handle_of(handle);
+  destroy_handle(handle);
   return CUDNN_STATUS_SUCCESS;
 }
 
@@ -228,7 +236,7 @@ cudnnStatus_t cudnnConvolutionForward(cudnnHandle_t handle, const void* alpha,
                                       cudnnConvolutionDescriptor_t convolution,
                                       cudnnConvolutionFwdAlgo_t algorithm, void* work, size_t work_bytes,
                                       const void* beta, cudnnTensorDescriptor_t y_descriptor, void* y) {
-  expect_algorithm(algorithm, work, work_bytes);
+  if (const cudnnStatus_t status = try_algorithm(algorithm, work, work_bytes)) return status;
   expect_overwriting(alpha, beta, {y_descriptor, y});
   return queue_convolution(handle, convolution, x_descriptor, {x_descriptor, x}, filters, weights,
                            {y_descriptor, y}, true);
@@ -241,7 +249,7 @@ cudnnStatus_t cudnnConvolutionBackwardData(cudnnHandle_t handle, const void* alp
                                            cudnnConvolutionBwdDataAlgo_t algorithm, void* work,
                                            size_t work_bytes, const void* beta,
                                            cudnnTensorDescriptor_t dx_descriptor, void* dx) {
-  expect_algorithm(algorithm, work, work_bytes);
+  if (const cudnnStatus_t status = try_algorithm(algorithm, work, work_bytes)) return status;
   expect_overwriting(alpha, beta, {dx_descriptor, dx});
   return queue_convolution(handle, convolution, dx_descriptor, {dx_descriptor, dx}, filters, weights,
                            {dy_descriptor, dy}, false);

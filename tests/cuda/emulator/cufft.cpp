@@ -96,6 +96,7 @@ cufftResult cufftCreate(cufftHandle* handle) {
 }
 
 cufftResult cufftDestroy(cufftHandle handle) {
+  cudaDeviceSynchronize();
   const std::scoped_lock lock(plans().mutex);
   expect(plans().by_handle.erase(handle) == 1, "a plan is destroyed once");
   return CUFFT_SUCCESS;
@@ -119,6 +120,7 @@ cufftResult cufftMakePlanMany64(cufftHandle handle, int rank, long long* n, long
       side(type == CUFFT_R2C || type == CUFFT_D2Z, *input_length, input_stride, input_distance),
       side(type == CUFFT_C2R || type == CUFFT_Z2D, *output_length, output_stride, output_distance)};
   *work_bytes = kWorkBytes;
+  ++controls().fft_plans;
   return CUFFT_SUCCESS;
 }
 

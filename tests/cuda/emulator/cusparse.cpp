@@ -65,6 +65,8 @@ cusparseStatus_t multiply(cusparseHandle_t handle, const void* alpha, cusparseCo
               Complex128 sum = 0;
               for (int entry = offsets[row]; entry < offsets[row + 1]; ++entry) {
                 expect(columns[entry] >= 0 && columns[entry] < width, "valid columns");
+                expect(entry == offsets[row] || columns[entry] > columns[entry - 1],
+                       "each column once in a row, in order");
                 sum += values.get(entry) * x.elements.get(columns[entry] * x.leading + item % y.columns);
               }
               const int64_t at = row * y.leading + item % y.columns;
@@ -83,7 +85,7 @@ cusparseStatus_t cusparseCreate(cusparseHandle_t* handle) {
 }
 
 cusparseStatus_t cusparseDestroy(cusparseHandle_t handle) {
-  delete &handle_of(handle);
+  destroy_handle(handle);
   return CUSPARSE_STATUS_SUCCESS;
 }
 

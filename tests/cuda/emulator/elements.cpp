@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "tests/cuda/emulator/emulator.h"
 
 namespace weft::emulator {
@@ -44,12 +46,16 @@ void Elements::set(int64_t index, Complex128 value) const {
   });
 }
 
-std::vector<double> Elements::parts(int64_t count) const {
+std::vector<double> Elements::parts(int64_t count, bool as_tf32) const {
   std::vector<double> result;
   for (int64_t i = 0; i < count; ++i) {
     const Complex128 value = get(i);
     result.push_back(value.re);
     if (is_complex()) result.push_back(value.im);
+  }
+  if (as_tf32 && (type == CUDA_R_32F || type == CUDA_C_32F)) {
+    for (double& part : result)
+      part = std::bit_cast<float>(std::bit_cast<uint32_t>(static_cast<float>(part)) & ~0x1fffU);
   }
   return result;
 }

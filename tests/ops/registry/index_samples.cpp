@@ -20,8 +20,8 @@ WEFT_SAMPLES(index) {
     s.add("pad", {x}, {{"pads", Ints{7, 1, -1, 2}}, {"axes", Ints{-1, 0}}, {"mode", mode}});
   }
   s.add("tile", {x}, {{"repeats", Ints{2, 1, 3}}});
-  s.add("range", {}, {{"start", 9}, {"stop", -4}, {"step", -2}});
-  s.add("range", {}, {{"stop", 2.0}, {"step", 0.3}, {"dtype", DType::kFloat32}});
+  s.add("range", {}, {{"start", 9}, {"stop", -400}, {"step", -2}});
+  s.add("range", {}, {{"stop", 200.0}, {"step", 0.3}, {"dtype", DType::kFloat32}});
   s.add("oneHot", {indices({2, 5}), s.floats({2})}, {{"depth", 3}, {"axis", 1}});
   s.add("triangle", {x}, {{"diagonal", 1}});
   s.add("triangle", {x}, {{"upper", false}});

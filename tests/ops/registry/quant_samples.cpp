@@ -80,6 +80,14 @@ WEFT_SAMPLES(quant) {
         {bytes(s, DType::kUInt8, {2, 6, 13, 11}), bytes(s, DType::kInt8, {4, 3, 3, 2}),
          bytes(s, DType::kUInt8, {}), bytes(s, DType::kInt8, {4})},
         {{"groups", 2}, {"pads", Ints{1, 0, 2, 1}}});
+  for (const int64_t rows : {3, 21}) {
+    s.add("narrowMatmul",
+          {bytes(s, DType::kUInt8, {9, 40}), s.floats({9, 3}), s.floats({9, 3}), s.floats({rows, 40})},
+          {{"blockSize", 16}, {"transposed", true}})
+        .tolerance = 1e-4;
+    s.add("narrowMatmul",
+          {s.tensor(DType::kFloat16, {40, 9}), f32({}, {1}), f32({}, {0}), s.floats({1, rows, 40})});
+  }
   add_packed_product(s);
   add_packed_convolution(s);
   add_depthwise_convolution(s);

@@ -36,7 +36,7 @@ WEFT_SAMPLES(signal) {
   }
   s.add("rfft", {s.floats({91, 400})});
   s.add("frame", {s.floats({3, 17, 2})}, {{"length", 5}, {"hop", 3}, {"axis", 1}});
-  s.add("window", {}, {{"length", 9}, {"kind", "blackman"}});
+  s.add("window", {}, {{"length", 99}, {"kind", "blackman"}});
   s.add("melFilters", {}, {{"bands", 7}, {"n", 50}, {"sampleRate", 16000}, {"scale", "slaney"}});
   s.add("interp", {s.floats({5, 7}), f32({3}, {-0.5, 0, 0.7}), s.floats({3})});
 }

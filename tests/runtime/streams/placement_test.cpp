@@ -233,13 +233,13 @@ TEST_F(OnTestGpu, ALoopsBodyRunsOnTheGpu) {
   GraphBuilder inner(*body);
   inner.input("i", ValueType(DType::kInt64, {}));
   inner.output("go", inner.input("go", ValueType(DType::kBool, {})));
-  inner.output("next", inner.add("square", {inner.input("value", ValueType(DType::kFloat32, {2}))}));
-  b.output("y", b.add_multi("loop", {b.scalar(DType::kInt64, 3), kNoValue, input("x", {2})}, {{"carried", 1}},
+  inner.output("next", inner.add("neg", {inner.input("value", ValueType(DType::kFloat32, {2}))}));
+  b.output("y", b.add_multi("loop", {b.scalar(DType::kInt64, 9), kNoValue, input("x", {2})}, {{"carried", 1}},
                             1, {body})[0]);
   Context context(model());
   context.set_input(0, f32({2}, {1, 2}));
   context.run();
-  EXPECT_TRUE(identical(context.output(0), f32({2}, {1, 256})));
+  EXPECT_TRUE(identical(context.output(0), f32({2}, {-1, -2})));
   EXPECT_GT(gpu->replays, 0);
 }
 

@@ -6,6 +6,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <ranges>
 #include <thread>
 
 #include "ops/core/copy.h"
@@ -258,26 +259,39 @@ class TestGpu::QueuedKernel final : public Kernel {
 // Replayed on the streams that it was recorded from, forked from and joined to the first.
 class TestGpu::Tape final : public Recording {
  public:
-  Tape(TestGpu& gpu, std::span<GpuStream* const> streams)
-      : gpu_(gpu), streams_(streams.begin(), streams.end()), edge_(gpu) {}
+  Tape(TestGpu& gpu, std::span<GpuStream* const> streams, int parts)
+      : gpu_(gpu), streams_(streams.begin(), streams.end()), edge_(gpu), parts_(parts) {}
+
+  void update(std::span<const int> parts, FunctionRef<void(int)> submit) override {
+    for (const int part : parts) {
+      parts_[part].clear();
+      divert_to(&parts_[part]);
+      const auto restore = [](Tape* self) { self->divert_to(nullptr); };
+      const std::unique_ptr<Tape, decltype(restore)> guard(this, restore);
+      submit(part);
+    }
+  }
 
   void replay(GpuStream& stream) override {
     ++gpu_.replays;
     stream.signal(edge_);
     for (GpuStream* other : streams_) other->wait(edge_);
-    for (const auto& submission : submissions) submission();
+    for (const auto& submission : std::views::join(parts_)) submission();
     for (GpuStream* other : streams_) {
       other->signal(edge_);
       stream.wait(edge_);
     }
   }
 
-  QueueStream::Submissions submissions;
-
  private:
+  void divert_to(QueueStream::Submissions* tape) const {
+    for (GpuStream* stream : streams_) dynamic_cast<QueueStream&>(*stream).tape = tape;
+  }
+
   TestGpu& gpu_;
   std::vector<GpuStream*> streams_;
   MarkEvent edge_;
+  std::vector<QueueStream::Submissions> parts_;
 };
 
 // A stream runs for a while once it is picked, so that some get far ahead of others.
@@ -319,11 +333,10 @@ std::unique_ptr<GpuStream> TestGpu::make_stream(std::shared_ptr<Allocator> /*all
 
 std::unique_ptr<Event> TestGpu::make_event() { return std::make_unique<MarkEvent>(*this); }
 
-std::unique_ptr<Recording> TestGpu::record(std::span<GpuStream* const> streams, FunctionRef<void()> submit) {
-  auto tape = std::make_unique<Tape>(*this, streams);
-  for (GpuStream* stream : streams) dynamic_cast<QueueStream&>(*stream).tape = &tape->submissions;
-  submit();
-  for (GpuStream* stream : streams) dynamic_cast<QueueStream&>(*stream).tape = nullptr;
+std::unique_ptr<Recording> TestGpu::record(std::span<GpuStream* const> streams, int parts,
+                                           FunctionRef<void(int)> submit) {
+  auto tape = std::make_unique<Tape>(*this, streams, parts);
+  for (int part = 0; part < parts; ++part) tape->update({&part, 1}, submit);
   return tape;
 }
 

@@ -29,11 +29,14 @@ class TestGpu final : public Gpu {
   int ordinal() const override { return 0; }
   std::string refusal(const Graph& graph, const Node& node) const override;
   const KernelDef& kernel(const OpDef& op) const override;
+  void load_libraries(const OpDef& /*op*/) override {}
+  bool is_pinned(const void* /*address*/) const override { return false; }
   std::shared_ptr<MemorySource> device_memory() override;
   std::shared_ptr<MemorySource> pinned_memory() override;
   std::unique_ptr<GpuStream> make_stream(std::shared_ptr<Allocator> allocator) override;
   std::unique_ptr<Event> make_event() override;
-  std::unique_ptr<Recording> record(std::span<GpuStream* const> streams, FunctionRef<void()> submit) override;
+  std::unique_ptr<Recording> record(std::span<GpuStream* const> streams, int parts,
+                                    FunctionRef<void(int)> submit) override;
   /// A foreign stream is another GpuStream of this device.
   void signal_from(void* foreign_stream, Event& event) override;
   void wait_in(void* foreign_stream, Event& event) override;
