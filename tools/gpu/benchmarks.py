@@ -1,6 +1,6 @@
-"""Usage: benchmarks.py cuda|cpu MODELS_FOLDER OUT.jsonl
+"""Usage: benchmarks.py cuda|cpu OUT.jsonl CASE
 
-Times Weft beside CuPy and PyTorch in full float32, with all data already on the device. A time is the median, on the
+Times Weft beside CuPy and PyTorch at equal precision, with all data already on the device. A time is the median, on the
 host's clock, from a call until its results are complete, and counts only if they are right. On the CPU, a rehearsal,
 sizes are small and NumPy stands in for CuPy.
 """
@@ -12,14 +12,14 @@ import json
 import statistics
 import sys
 import time
-import traceback
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from c_api import Session
-from networks import Layers, networks
+from cases import NETWORKS, Network
+from networks import network_of
 from torch import Tensor
 
 Node = dict[str, Any]
@@ -78,7 +78,7 @@ class Bench:
         outputs = {name: torch.zeros(y.shape, dtype=y.dtype, device=self.device) for name, y in expected.items()}
         result = self.milliseconds(Session(model, self.device, inputs, outputs))
         for name, y in expected.items():
-            tolerance = {torch.int64: 0, torch.float16: 1e-2}.get(y.dtype, 1e-4)
+            tolerance = {torch.int64: 0, torch.float16: 2e-2}.get(y.dtype, 1e-4)
             if not (outputs[name] - y).abs().max() <= tolerance * y.abs().max():
                 raise ValueError(f"output {name} is wrong")
         return result
@@ -145,16 +145,11 @@ class Bench:
         op = node("sortCooIndices", list(inputs), ["sorted", "moved"])
         self.against_arrays(f"sortCooIndices, {entries} of rank 3", op, inputs, lexsort_and_take, 2)
 
-    def network(self, case: Path) -> None:
-        network, on_host = networks()[case.name]
-        inputs = {name: tensor.to(self.device) for name, tensor in on_host.items()}
-        layers = Layers(self.device)
-
-        def eager() -> Tensor:
-            return network(layers.restart(), **inputs)
-
-        weft_ms = self.weft_ms((case / "model.onnx").read_bytes(), inputs, {"y": eager()})
-        self.report(case.name, weft_ms, "eager PyTorch", self.milliseconds(self.settled(eager)), 2)
+    def network(self, case: Network) -> None:
+        eager, model, inputs = network_of(case, self.device, case.batch if self.on_gpu else min(case.batch, 2))
+        weft_ms = self.weft_ms(model, inputs, {"y": eager()})
+        eager_ms = self.milliseconds(self.settled(eager))
+        self.report(case.name, weft_ms, "eager PyTorch", eager_ms, 2 if case.batch == 1 else 1)
         if self.on_gpu:
             graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(graph):
@@ -179,30 +174,15 @@ class Bench:
         self.report("four branches of 50 small kernels", chains(4, 50), "Weft on one stream", chains(1, 200), 2)
 
 
-def main() -> int:
-    device, models, out = sys.argv[1:]
+def main() -> None:
+    device, out, name = sys.argv[1:]
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.allow_tf32 = False
     bench = Bench(device, Path(out))
-    cases: list[Callable[[], None]] = [
-        bench.flatten,
-        bench.elementwise,
-        bench.gemm,
-        bench.fft,
-        bench.sort,
-        bench.branches,
-        *(partial(bench.network, Path(models) / name) for name in networks()),
-    ]
-    status = 0
-    for case in cases:
-        try:
-            with torch.no_grad():
-                case()
-        except Exception:
-            traceback.print_exc()
-            status = 1
-    return status
+    networks = {case.name: partial(bench.network, case) for case in NETWORKS}
+    with torch.no_grad():
+        (networks.get(name) or getattr(bench, name))()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

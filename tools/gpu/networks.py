@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
+from cases import NETWORKS, Network
 from torch import Tensor
 from torch.nn import functional
 
@@ -20,8 +21,9 @@ from torch.nn import functional
 class Layers:
     """Eager PyTorch. A network's first pass draws its weights, and `restart` has the next one use them again."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, dtype: torch.dtype) -> None:
         self.device = device
+        self.dtype = dtype
         self.generator = torch.Generator().manual_seed(0)
         self.weights: list[Tensor] = []
         self.used = 0
@@ -33,7 +35,7 @@ class Layers:
     def weight(self, *shape: int, centre: float = 0, spread: float = 0.1) -> Tensor:
         if self.used == len(self.weights):
             drawn = centre + spread * (2 * torch.rand(shape, generator=self.generator) - 1)
-            self.weights.append(drawn.to(self.device))
+            self.weights.append(drawn.to(self.device, self.dtype))
         self.used += 1
         return self.weights[self.used - 1]
 
@@ -83,8 +85,8 @@ class Layers:
 class OnnxWriter(Layers):
     """Spells out what PyTorch has one kernel for, as its exporter does."""
 
-    def __init__(self, inputs: dict[str, Tensor]) -> None:
-        super().__init__("cpu")
+    def __init__(self, device: str, dtype: torch.dtype, inputs: dict[str, Tensor]) -> None:
+        super().__init__(device, dtype)
         self.inputs = inputs
         self.names = {id(tensor): (name, tensor) for name, tensor in inputs.items()}  # Held, so that no id is reused.
         self.nodes: list[onnx.NodeProto] = []
@@ -93,7 +95,7 @@ class OnnxWriter(Layers):
     def name_of(self, tensor: Tensor) -> str:
         if id(tensor) not in self.names:
             self.names[id(tensor)] = (f"weight{len(self.constants)}", tensor)
-            self.constants.append(onnx.numpy_helper.from_array(tensor.numpy(), self.names[id(tensor)][0]))
+            self.constants.append(onnx.numpy_helper.from_array(tensor.cpu().numpy(), self.names[id(tensor)][0]))
         return self.names[id(tensor)][0]
 
     def note(self, result: Tensor, op: str, *inputs: Tensor, **attributes: Any) -> Tensor:
@@ -112,19 +114,20 @@ class OnnxWriter(Layers):
         return self.note(x.reshape(shape), "Reshape", x, torch.tensor(shape))
 
     def attention(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
-        products, scale = self.matmul(q, self.permute(k, 0, 1, 3, 2)), torch.tensor(q.shape[-1] ** -0.5)
+        products, scale = self.matmul(q, self.permute(k, 0, 1, 3, 2)), torch.tensor(q.shape[-1] ** -0.5, dtype=q.dtype)
         scores = self.add(self.note(products * scale, "Mul", products, scale), mask)
         return self.matmul(self.note(scores.softmax(-1), "Softmax", scores), v)
 
-    def save(self, path: Path, output: Tensor) -> None:
+    def serialize(self, output: Tensor) -> bytes:
         def declared(name: str, tensor: Tensor) -> onnx.ValueInfoProto:
-            dtype = onnx.helper.np_dtype_to_tensor_dtype(tensor.numpy().dtype)
+            dtype = onnx.helper.np_dtype_to_tensor_dtype(tensor.cpu().numpy().dtype)
             return onnx.helper.make_tensor_value_info(name, dtype, tensor.shape)
 
         self.nodes.append(onnx.helper.make_node("Identity", [self.name_of(output)], ["y"]))
         inputs = [declared(name, tensor) for name, tensor in self.inputs.items()]
-        graph = onnx.helper.make_graph(self.nodes, path.parent.name, inputs, [declared("y", output)], self.constants)
-        onnx.save(onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 20)], ir_version=9), path)
+        graph = onnx.helper.make_graph(self.nodes, "network", inputs, [declared("y", output)], self.constants)
+        model = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 20)], ir_version=9)
+        return bytes(model.SerializeToString())
 
 
 def resnet50(layers: Layers, image: Tensor) -> Tensor:
@@ -138,47 +141,52 @@ def resnet50(layers: Layers, image: Tensor) -> Tensor:
             y = layers.conv_norm(y, 4 * width, 1, gain=0.2)
             x = layers.relu(layers.add(y, layers.conv_norm(x, 4 * width, 1, stride) if block == 0 else x))
     pooled = layers.note(x.mean((2, 3), keepdim=True), "GlobalAveragePool", x)
-    return layers.linear(layers.reshape(pooled, 1, -1), 1000)
+    return layers.linear(layers.reshape(pooled, len(image), -1), 1000)
 
 
 def minilm(layers: Layers, ids: Tensor, segments: Tensor, mask: Tensor) -> Tensor:
-    length, width, heads = ids.shape[1], 384, 12
+    (batch, length), width, heads = ids.shape, 384, 12
     x = layers.add(layers.embed(ids, 30522, width), layers.embed(segments, 2, width))
     x = layers.layer_norm(layers.add(x, layers.weight(1, length, width)))
     for _ in range(6):
         q, k, v = (
-            layers.permute(layers.reshape(layers.linear(x, width), 1, length, heads, -1), 0, 2, 1, 3) for _ in "qkv"
+            layers.permute(layers.reshape(layers.linear(x, width), batch, length, heads, -1), 0, 2, 1, 3) for _ in "qkv"
         )
-        mixed = layers.reshape(layers.permute(layers.attention(q, k, v, mask), 0, 2, 1, 3), 1, length, width)
+        mixed = layers.reshape(layers.permute(layers.attention(q, k, v, mask), 0, 2, 1, 3), batch, length, width)
         x = layers.layer_norm(layers.add(layers.linear(mixed, width), x))
         wide = layers.linear(x, 4 * width)
         x = layers.layer_norm(layers.add(layers.linear(layers.note(functional.gelu(wide), "Gelu", wide), width), x))
     return x
 
 
-def networks() -> dict[str, tuple[Callable[..., Tensor], dict[str, Tensor]]]:
-    """Each with its inputs, at batch 1."""
-    generator = torch.Generator().manual_seed(1)
-    tokens = {
-        "ids": torch.randint(30522, (1, 128), generator=generator),
-        "segments": torch.randint(2, (1, 128), generator=generator),
-        "mask": torch.where(torch.arange(128) < 120, 0.0, -1e4).reshape(1, 1, 1, -1),
-    }
-    return {
-        "resnet50": (resnet50, {"image": torch.rand((1, 3, 224, 224), generator=generator)}),
-        "minilm": (minilm, tokens),
-    }
+def network_of(case: Network, device: str, batch: int) -> tuple[Callable[[], Tensor], bytes, dict[str, Tensor]]:
+    """Its run in PyTorch, its ONNX file, and its inputs."""
+    generator, dtype = torch.Generator().manual_seed(1), getattr(torch, case.dtype)
+    network: Callable[..., Tensor] = resnet50
+    inputs = {"image": torch.rand((batch, 3, 224, 224), generator=generator).to(dtype)}
+    if case.network == "minilm":
+        network = minilm
+        inputs = {
+            "ids": torch.randint(30522, (batch, 128), generator=generator),
+            "segments": torch.randint(2, (batch, 128), generator=generator),
+            "mask": torch.where(torch.arange(128) < 120, 0.0, -1e4).repeat(batch, 1, 1, 1).to(dtype),
+        }
+    inputs = {name: tensor.to(device) for name, tensor in inputs.items()}
+    writer, layers = OnnxWriter(device, dtype, inputs), Layers(device, dtype)
+    return lambda: network(layers.restart(), **inputs), writer.serialize(network(writer, **inputs)), inputs
 
 
 def main() -> None:
-    for name, (network, inputs) in networks().items():
-        case = Path(sys.argv[1]) / name
-        case.mkdir(parents=True, exist_ok=True)
-        writer = OnnxWriter(inputs)
-        writer.save(case / "model.onnx", network(writer, **inputs))
+    for case in NETWORKS:
+        if case.batch > 1:
+            continue
+        folder = Path(sys.argv[1]) / case.name
+        folder.mkdir(parents=True, exist_ok=True)
+        run, model, inputs = network_of(case, "cpu", 1)
+        (folder / "model.onnx").write_bytes(model)
         arrays: dict[str, Any] = {key: tensor.numpy() for key, tensor in inputs.items()}
-        np.savez(case / "inputs.npz", **arrays)
-        np.savez(case / "expected.npz", y=network(Layers("cpu"), **inputs).numpy())
+        np.savez(folder / "inputs.npz", **arrays)
+        np.savez(folder / "expected.npz", y=run().numpy())
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Checks Weft's CUDA module on this machine's first GPU, in under 8 minutes, and writes report.md and report.json.
+"""Checks Weft's CUDA module on this machine's first GPU, and writes the report and the logs as one archive.
 
 Every step runs, whatever became of those before it. The exit status is 1 if any failed or missed its target.
 """
@@ -7,94 +7,46 @@ import argparse
 import importlib.util
 import json
 import os
-import shutil
-import signal
+import re
 import subprocess
 import sys
+import tarfile
 import tempfile
-import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator
+from dataclasses import asdict
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-HERE = Path(__file__).resolve().parent
-TOTAL_SECONDS = 465
-TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-MODELS = ("resnet50", "minilm")
+from cases import BENCHMARKS, NETWORKS
+from rebuild import HERE, TOOLKIT, rebuild, tool
+from steps import Runner, Step
+
+WEFT, TESTS = HERE / "bin/weft", HERE / "bin/test_cuda"
 SANITIZED_TESTS = {
-    "memcheck": "Kernels.*:Streams.A*:-Kernels.Each*:Kernels.Casts*",
-    "racecheck": "Kernels.Transposing*:Kernels.Reductions*:Kernels.Rows*",
+    "memcheck": "Kernels.*:Models.*:Streams.A*:-Kernels.Casts*",
+    "racecheck": "Kernels.Transposing*:Kernels.Reductions*:Kernels.Rows*:Kernels.Few*:Models.Lstm",
 }
+SANITIZER_REFUSALS = r"Device not supported|Failed to initialize WDDM|Debugging not supported|Unable to attach"
+# Each stage's share of the deadline. What one leaves goes to those after it.
+SHARES = {"devices": 1, "tests": 6, "networks": 4, "benchmarks": 9, "sanitizers": 4}
 
 
-@dataclass
-class Step:
-    name: str
-    outcome: str
-    seconds: float
-    note: str
-
-
-def library_path() -> str:
-    """PyTorch's copies of NVIDIA's libraries come first: it needs those, and cuDNN may be nowhere else."""
+def nvidia_folders(kind: str) -> list[Path]:
     wheels = importlib.util.find_spec("nvidia")
     roots = (wheels.submodule_search_locations or []) if wheels else []
-    folders = [
-        HERE / "lib",
-        *(folder for root in roots for folder in sorted(Path(root).glob("*/lib"))),
-        TOOLKIT / "lib64",
-    ]
-    return os.pathsep.join(filter(None, [*map(str, folders), os.environ.get("LD_LIBRARY_PATH")]))
+    return [folder for root in roots for folder in sorted(Path(root).glob(f"*/{kind}"))]
 
 
-class Check:
-    def __init__(self, out: Path, on_cpu: bool) -> None:
-        self.out = out
-        self.on_cpu = on_cpu
-        self.steps: list[Step] = []
-        self.deadline = time.monotonic() + TOTAL_SECONDS
-        self.environment = {**os.environ, "LD_LIBRARY_PATH": library_path(), "PYTHONDONTWRITEBYTECODE": "1"}
-        self.environment.pop("WEFT_CUDA_MODULE", None)
-        if on_cpu:
-            self.environment["WEFT_CUDA_MODULE"] = str(HERE / "lib/libweft_cuda_emulated.so")
-
-    def step(
-        self, name: str, seconds: float, command: list[str | Path], objection: Callable[[str], str] = lambda _: ""
-    ) -> None:
-        """`objection` says what is wrong with the output of a command that succeeded."""
-        log = self.out / f"{name.replace(' ', '-')}.log"
-        start = time.monotonic()
-        try:
-            problem = self.execute(command, log, min(seconds, self.deadline - start))
-            problem = problem or objection(log.read_text(errors="replace"))
-        except (OSError, ValueError, KeyError) as error:
-            problem = repr(error)
-        self.record(
-            Step(
-                name,
-                "FAILED" if problem else "passed",
-                time.monotonic() - start,
-                problem and f"{problem}; see {log.name}",
-            )
-        )
-
-    def execute(self, command: list[str | Path], log: Path, seconds: float) -> str:
-        with log.open("w") as file:
-            if seconds <= 0:
-                return "no time was left"
-            process = subprocess.Popen(command, stdout=file, stderr=file, env=self.environment, start_new_session=True)
-            try:
-                return f"exit status {process.returncode}" if process.wait(seconds) != 0 else ""
-            except subprocess.TimeoutExpired:
-                return f"stopped after {seconds:.0f} s"
-            finally:
-                if process.poll() is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-
-    def record(self, step: Step) -> None:
-        self.steps.append(step)
-        print(f"{step.outcome:8}{step.name} ({step.seconds:.0f} s) {step.note}", flush=True)
+def environment_for(on_cpu: bool) -> dict[str, str]:
+    """PyTorch's copies of NVIDIA's libraries come first: it needs those, and cuDNN may be nowhere else."""
+    folders = [HERE / "lib", *nvidia_folders("lib"), TOOLKIT / "lib64", os.environ.get("LD_LIBRARY_PATH")]
+    module = HERE / "lib" / ("libweft_cuda_emulated.so" if on_cpu else "libweft_cuda.so")
+    return os.environ | {
+        "LD_LIBRARY_PATH": os.pathsep.join(str(folder) for folder in folders if folder),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "WEFT_CUDA_MODULE": str(module),
+    }
 
 
 def json_in(output: str) -> Any:
@@ -111,6 +63,10 @@ def skipped_tests(output: str) -> str:
     return "tests were skipped" if "[  SKIPPED ]" in output else ""
 
 
+def not_replayed(output: str) -> str:
+    return "" if json_in(output)["cuda_graph_replays"] > 0 else "it was not captured as a CUDA Graph"
+
+
 def kernels_on_cpu(output: str) -> str:
     """Copies into pinned memory are how inputs reach the GPU."""
     nodes = json_in(output)["nodes"]
@@ -118,75 +74,133 @@ def kernels_on_cpu(output: str) -> str:
     return f"these ran on the CPU: {', '.join(left)}" if left else "" if nodes else "nothing ran"
 
 
-def run_steps(check: Check, models: Path) -> None:
-    weft, tests = HERE / "bin/weft", HERE / "bin/test_cuda"
-    check.step("devices", 30, [weft, "devices", "--json"], no_gpu)
-    check.step("kernels", 120, [tests, "--gtest_filter=Kernels.*"], skipped_tests)
-    check.step("streams and C API", 60, [tests, "--gtest_filter=-Kernels.*"], skipped_tests)
-    check.step("scheduler on the test device", 60, [HERE / "bin/test_runtime_streams"])
-    check.step("generate models", 90, [sys.executable, HERE / "networks.py", models])
-    for name in MODELS:
-        case = models / name
-        check.step(f"{name} against PyTorch", 60, [weft, "check", case, "--device", "cuda"])
-        profile: list[str | Path] = [
-            weft,
-            "profile",
-            case / "model.onnx",
-            "-i",
-            case / "inputs.npz",
-            "--device",
-            "cuda",
-        ]
-        check.step(f"{name} has no CPU kernel", 60, [*profile, "--duration", "0", "--json"], kernels_on_cpu)
-    device = "cpu" if check.on_cpu else "cuda"
-    check.step(
-        "benchmarks", 150, [sys.executable, HERE / "benchmarks.py", device, models, check.out / "benchmarks.jsonl"]
-    )
-    sanitizer = shutil.which("compute-sanitizer") or TOOLKIT / "bin/compute-sanitizer"
-    for tool, chosen in SANITIZED_TESTS.items():
-        if check.on_cpu:
-            check.record(Step(tool, "skipped", 0, "it needs a GPU"))
+def test_steps(environment: dict[str, str]) -> Iterator[Step]:
+    """A fault on the device ends a process, so each op and each other test has its own."""
+    listing = subprocess.check_output([TESTS, "--gtest_list_tests"], env=environment, text=True)
+    filters = {}
+    for suite, tests in re.findall(r"^(\S+\.).*\n((?:  .*\n)+)", listing, re.MULTILINE):
+        for test in re.findall(r"^  (\S+)", tests, re.MULTILINE):
+            op = test.partition("/")[2]
+            if suite != "Contracts.":  # Those need the emulator.
+                filters[f"op {op}" if op else suite + test] = f"{suite}*/{op}" if op else suite + test
+    for name, chosen in filters.items():
+        yield Step(name, [TESTS, f"--gtest_filter={chosen}"], skipped_tests)
+
+
+def network_steps(models: Path, on_cpu: bool) -> Iterator[Step]:
+    for case in NETWORKS:
+        if case.batch > 1:
             continue
-        options = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
-        check.step(tool, 100, [sanitizer, *options, tests, f"--gtest_filter={chosen}"], skipped_tests)
+        folder = models / case.name
+        run: list[str | Path] = [folder / "model.onnx", "-i", folder / "inputs.npz", "--device", "cuda", "--json"]
+        tolerance = ["--atol", "0.05", "--rtol", "0.05"] if case.dtype == "float16" else []
+        yield Step(f"{case.name} against PyTorch", [WEFT, "check", folder, "--device", "cuda", *tolerance])
+        yield Step(f"{case.name} has no CPU kernel", [WEFT, "profile", *run, "--duration", "0"], kernels_on_cpu)
+        if not on_cpu or case.network == "minilm":  # The emulator is slow.
+            yield Step(f"{case.name} is captured", [WEFT, "bench", *run, "--duration", "0"], not_replayed)
 
 
-def write_report(check: Check) -> bool:
-    """Returns whether all is well."""
-    figures = check.out / "benchmarks.jsonl"
-    rows = [json.loads(line) for line in figures.read_text().splitlines()] if figures.exists() else []
-    title = "A rehearsal on the CPU: no GPU was used, and no target applies" if check.on_cpu else "Weft on a GPU"
-    lines = [f"# {title}", "", "```", (check.out / "devices.log").read_text(errors="replace").strip(), "```", ""]
-    lines += ["| Step | Outcome | Seconds | Note |", "|---|---|---|---|"]
-    lines += [f"| {step.name} | {step.outcome} | {step.seconds:.0f} | {step.note} |" for step in check.steps]
-    lines += [
-        "",
-        "| Benchmark | Weft, ms | Against | Its ms | Ratio | Target | Outcome |",
-        "|---|---|---|---|---|---|---|",
+def plan_stages(work: Path, environment: dict[str, str], on_cpu: bool) -> dict[str, list[Step]]:
+    benchmark: list[str | Path] = [
+        sys.executable,
+        HERE / "benchmarks.py",
+        "cpu" if on_cpu else "cuda",
+        work / "report/benchmarks.jsonl",
     ]
+    sanitize = [tool("compute-sanitizer"), "--error-exitcode", "1", "--report-api-errors", "no", "--tool"]
+    return {
+        "devices": [Step("devices", [WEFT, "devices", "--json"], no_gpu)],
+        "tests": list(test_steps(environment)),
+        "networks": list(network_steps(work / "models", on_cpu)),
+        "benchmarks": [Step(f"time {name}", [*benchmark, name]) for name in BENCHMARKS],
+        "sanitizers": [
+            Step(name, [*sanitize, name, TESTS, f"--gtest_filter={chosen}"], skipped_tests, SANITIZER_REFUSALS)
+            for name, chosen in SANITIZED_TESTS.items()
+            if not on_cpu
+        ],
+    }
+
+
+def run_stages(runner: Runner, stages: dict[str, list[Step]], models: Path) -> None:
+    """The CPU writes the networks while the GPU is being tested."""
+    with subprocess.Popen(
+        [sys.executable, HERE / "networks.py", models] if stages["networks"] else ["true"], env=runner.environment
+    ) as writer:
+        shares = {name: share for name, share in SHARES.items() if stages[name]}
+        for name, share in list(shares.items()):
+            if name == "networks":
+                writer.wait()
+            runner.run(name, stages[name], runner.seconds_left() * share / sum(shares.values()), name != "benchmarks")
+            del shares[name]
+
+
+def write_report(runner: Runner, on_cpu: bool) -> bool:
+    """Returns whether all is well."""
+    figures = runner.logs / "benchmarks.jsonl"
+    rows = [json.loads(line) for line in figures.read_text().splitlines()] if figures.exists() else []
+    lines = ["| Benchmark | Weft, ms | Against | Its ms | Ratio | Target | Outcome |", "|---|---|---|---|---|---|---|"]
     for row in rows:
-        row["outcome"] = "not judged" if check.on_cpu else "met" if row["ratio"] >= row["target"] else "MISSED"
+        row["outcome"] = "not judged" if on_cpu else "met" if row["ratio"] >= row["target"] else "MISSED"
         lines.append(
             "| {name} | {weft_ms:.3f} | {rival} | {rival_ms:.3f} | {ratio:.2f} | {target} | {outcome} |".format(**row)
         )
-    (check.out / "report.md").write_text("\n".join(lines) + "\n")
-    report = {"on_gpu": not check.on_cpu, "steps": [asdict(step) for step in check.steps], "benchmarks": rows}
-    (check.out / "report.json").write_text(json.dumps(report, indent=1) + "\n")
-    print("", *lines, "", f"Written to {check.out}", sep="\n")
-    return all(step.outcome != "FAILED" for step in check.steps) and all(row["outcome"] != "MISSED" for row in rows)
+    failed = [verdict.name for verdict in runner.verdicts if verdict.outcome == "FAILED"]
+    devices = json_in(runner.log_of("devices").read_text())
+    title = "A rehearsal: no GPU was used, and no target applies" if on_cpu else f"Weft on {devices[-1]}"
+    summary = f"{len(failed)} of {len(runner.verdicts)} steps failed. {', '.join(failed)}"
+    text = "\n".join([f"# {title}", "", *([*lines, ""] if rows else []), summary, ""])
+    print("", text, sep="\n")
+    (runner.logs / "report.md").write_text(text)
+    report = {"on_gpu": not on_cpu, "devices": devices, "steps": [*map(asdict, runner.verdicts)], "benchmarks": rows}
+    (runner.logs / "report.json").write_text(json.dumps(report, indent=1) + "\n")
+    return not failed and all(row["outcome"] != "MISSED" for row in rows)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "only", nargs="*", help="stages, or patterns of steps, such as tests, 'op topK' or 'time resnet*'"
+    )
+    parser.add_argument("--list", action="store_true", help="name the steps")
+    parser.add_argument(
+        "--rebuild",
+        nargs="+",
+        type=Path,
+        metavar="SOURCE",
+        help="first compile these, from the checkout that is the current folder",
+    )
+    parser.add_argument("--seconds", type=float, default=540, help="the deadline (default: 540)")
+    parser.add_argument("--out", type=Path, default=Path("gpu-report.tar.gz"), help="the archive to write")
+    parser.add_argument("--cpu", action="store_true", help="rehearse with no GPU: test the emulator, and time the CPU")
+    return parser.parse_args()
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("gpu-report"), help="the folder for the report and the logs")
-    parser.add_argument("--cpu", action="store_true", help="rehearse with no GPU: test the emulator, and time the CPU")
-    arguments = parser.parse_args()
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    check = Check(arguments.out.resolve(), arguments.cpu)
-    (check.out / "benchmarks.jsonl").unlink(missing_ok=True)
-    with tempfile.TemporaryDirectory() as models:
-        run_steps(check, Path(models))
-    return 0 if write_report(check) else 1
+    arguments = parse_arguments()
+    environment = environment_for(arguments.cpu)
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
+        (work / "report").mkdir()
+        runner = Runner(work / "report", arguments.seconds, environment)
+        if arguments.rebuild:
+            rebuild(arguments.rebuild, nvidia_folders("include"))
+        stages = plan_stages(work, environment, arguments.cpu)
+        for pattern in arguments.only:
+            if not any(pattern == name or fnmatchcase(step.name, pattern) for name in stages for step in stages[name]):
+                raise SystemExit(f"no step is called {pattern!r}; --list names them")
+        for name, steps in stages.items():
+            if arguments.only and name not in (*arguments.only, "devices"):
+                stages[name] = [step for step in steps if any(fnmatchcase(step.name, each) for each in arguments.only)]
+        if arguments.list:
+            print(*(f"{name}: {step.name}" for name in stages for step in stages[name]), sep="\n")
+            return 0
+        try:
+            run_stages(runner, stages, work / "models")
+            return 0 if write_report(runner, arguments.cpu) else 1
+        finally:
+            with tarfile.open(arguments.out, "w:gz") as archive:
+                archive.add(runner.logs, "gpu-report")
+            print(f"Written to {arguments.out}")
 
 
 if __name__ == "__main__":
