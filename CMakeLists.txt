@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(Weft VERSION 0.1.0 DESCRIPTION "A graph executor for neural networks and signal processing" LANGUAGES C CXX)
 
 option(WEFT_CUDA "Build the CUDA back end if nvcc is present" ON)
-option(WEFT_FFTW "Compute FFTs with FFTW (GPL); otherwise with KISS FFT (BSD)" ON)
+option(WEFT_FFTW "Compute FFTs with FFTW (GPL); otherwise with Weft's own code" ON)
 option(WEFT_PYTHON "Build the Python package if nanobind is present" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 set(WEFT_SANITIZE "" CACHE STRING "What to pass to -fsanitize=")

@@ -9,8 +9,6 @@ find_path(WEFT_RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 pkg_check_modules(WEFT_OPENBLAS REQUIRED openblas)  # Its headers only: the library is loaded on first need.
 if(WEFT_FFTW)
   pkg_check_modules(WEFT_FFTW3 REQUIRED IMPORTED_TARGET GLOBAL fftw3 fftw3f)
-else()
-  find_path(WEFT_KISSFFT_INCLUDE_DIR kissfft/kissfft.hh REQUIRED)
 endif()
 
 # These three are used as headers alone.

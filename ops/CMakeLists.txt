@@ -1,9 +1,13 @@
+# For ops/core/vectorized.h. It links no OpenMP.
+add_compile_options(-fopenmp-simd -fno-trapping-math $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
+
 weft_add_folders(HEADERS ops EXCLUDE "^ops_cuda")
 weft_compile_simd_together(gemm_unpacked normalize softmax)
 weft_compile_simd_together(rescale quantize integer_depthwise digits)
-weft_compile_simd_together(pool reduce winograd interleave floats)
+weft_compile_simd_together(pool winograd interleave floats)
 weft_compile_simd_together(convert elementwise)
 weft_compile_simd_together(integer_pack spectrum)
+weft_compile_simd_together(planes fft)
 
 file(GLOB_RECURSE op_sources *.cpp *.def)
 set(op_table ${PROJECT_BINARY_DIR}/generated/built_in_ops.cpp)
@@ -20,12 +24,10 @@ target_include_directories(weft_ops_blas SYSTEM PRIVATE ${WEFT_OPENBLAS_INCLUDE_
 
 # One of two files defines plan_fft.
 if(WEFT_FFTW)
-  set_source_files_properties(signal/kiss.cpp PROPERTIES HEADER_FILE_ONLY ON)
+  set_source_files_properties(signal/without_fftw.cpp PROPERTIES HEADER_FILE_ONLY ON)
   weft_uses(weft_ops_signal PkgConfig::WEFT_FFTW3)
 else()
   set_source_files_properties(signal/fftw.cpp PROPERTIES HEADER_FILE_ONLY ON)
-  set_source_files_properties(signal/kiss.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fcx-limited-range>)
-  target_include_directories(weft_ops_signal SYSTEM PRIVATE ${WEFT_KISSFFT_INCLUDE_DIR})
 endif()
 
 # This one file leaves vectorising to the compiler.

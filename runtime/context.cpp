@@ -279,6 +279,7 @@ void Context::submit() {
   const auto check = [&] { interrupt->check(); };
   const CheckpointScope checkpoints(check);
   const FlushSubnormals flush(model_->flushes_subnormals());
+  const ThreadPool::Turn turn(model_->workers());
   workspace_->settle();
   if (outputs_rebound_) check_outputs_apart();
   outputs_rebound_ = false;
@@ -341,7 +342,10 @@ void Context::set_seed(uint64_t seed) {
 
 Interrupt& Context::interrupt() { return workspace_->interrupt; }
 
-void Context::set_observer(RunObserver* observer) { workspace_->observer = observer; }
+void Context::set_observer(RunObserver* observer) {
+  workspace_->observer = observer;
+  workspace_->workers().counts = observer != nullptr ? observer->loop_counts() : nullptr;
+}
 
 Allocator* Context::device_allocator() {
   return workspace_->gpu() != nullptr ? &workspace_->gpu()->allocator() : nullptr;

@@ -56,7 +56,7 @@ class Model {
   /// After the passes. Its inputs and outputs are those of the graph that was given.
   const Graph& graph() const { return *graph_; }
   const Program& program() const { return *program_; }
-  Workers& workers() const { return pool_; }
+  ThreadPool& workers() const { return pool_; }
   bool flushes_subnormals() const { return flushes_subnormals_; }
   bool uses_cuda_graphs() const { return uses_cuda_graphs_; }
   /// Says why the device "auto" left the whole model on the CPU, or is empty.

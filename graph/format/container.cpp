@@ -9,7 +9,7 @@
 #include "graph/format/weft_file.h"
 #include "ops/core/allocator.h"
 #include "ops/core/checked.h"
-#include "ops/simd/dispatch.h"
+#include "ops/core/dispatch.h"
 
 namespace weft {
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include <cmath>
 #include "graph/passes/channel_affine.h"
 #include "graph/passes/convolutional.h"
 #include "graph/passes/weights.h"
@@ -13,6 +14,7 @@
 #include "ops/conv/filters.h"
 #include "ops/conv/layout.h"
 #include "ops/core/copy.h"
+#include "ops/core/dispatch.h"
 #include "ops/core/fork.h"
 #include "ops/quant/per_tensor.h"
 #include "ops/simd/floats.h"
@@ -58,6 +60,8 @@ class ConvConverter {
     spatial.erase(channel_axis(layout_of(node.attrs), spatial.size()));
     spatial.erase(0);
     Filters filters(shape, node.attrs.get_int("groups"));
+    if (const ValueId padded = with_whole_vectors(r, node, filters, spatial); padded != kNoValue)
+      return padded;
     const int64_t direct_floats = filters.packed_floats();
     const std::optional<Weights> weights = Weights::find(r, node.input(1));
     const bool is_compressed = weights && weights->is_compressed() && weights->is_whole();
@@ -80,6 +84,24 @@ class ConvConverter {
   }
 
  private:
+  /// Winograd's method needs whole vectors of output channels, and is worth some that are thrown away.
+  static ValueId with_whole_vectors(Rewriter& r, const Node& node, Filters filters, const Dims& spatial) {
+    const int64_t outputs = filters.outputs();
+    const int64_t extra = round_up(outputs, simd::float_lanes()) - outputs;
+    filters.group_outputs += extra;
+    const Tensor* weights = r.constant_of(node.input(1));
+    if (extra == 0 || 2 * extra > outputs || filters.inputs() < 2 * outputs || !suits_winograd(weights) ||
+        filters.groups > 1 || choose_method(filters, node.attrs, spatial) != ConvMethod::kWinograd4)
+      return kNoValue;
+    const Attributes more{{"axes", Ints{0}}, {"pads", Ints{0, extra}}};
+    const ValueId bias = node.input(2) == kNoValue ? kNoValue : r.add("pad", {node.input(2)}, more);
+    return in_channels_last(r, node, [&](ValueId x, Attributes attrs) {
+      const ValueId y = add_packed_conv(r, x, r.add("pad", {node.input(1)}, more), bias, std::move(attrs),
+                                        ConvMethod::kWinograd4);
+      return r.add("slice", {y}, {{"starts", Ints{0}}, {"ends", Ints{outputs}}, {"axes", Ints{-1}}});
+    });
+  }
+
   /// Convolutions that share their weights share what is made of them too.
   static ValueId shared(Rewriter& r, std::optional<ValueId>& made, FunctionRef<Tensor()> make) {
     if (!made || r.constant_of(*made) == nullptr) made = r.constant(make());
@@ -116,31 +138,68 @@ class ConvConverter {
   std::map<ValueId, std::optional<ValueId>> packed_;
 };
 
-/// A 1×1 convolution gives each pixel its patch, and the patches are then added up.
+/// A convolution gives each pixel its patch, and the patches are then added up. Along an axis whose stride
+/// divides the kernel, that convolution also adds up what overlaps, so that its patches are one stride long.
 ValueId convert_conv_transpose(Rewriter& r, const Node& node) {
   r.shape(node.output());  // Until that is known, neither the groups nor the weights are checked.
   const Shape weights = to_shape(r.shape(node.input(1)));
   if (element_count(weights) == 0) return kNoValue;
   const int64_t groups = node.attrs.get_int("groups");
-  const Shape kernel = weights.slice(2, weights.size());
-  const Shape by_group{groups, weights[0] / groups, weights[1], element_count(kernel)};
-  Shape mixing = Shape::filled(weights.size(), 1);
-  mixing[0] = groups * by_group[3] * by_group[2];
-  mixing[1] = by_group[1];
-  ValueId filters = r.add("reshape", {node.input(1)}, {{"shape", by_group}});
-  filters =
-      r.add("reshape", {r.add("transpose", {filters}, {{"perm", Ints{0, 3, 2, 1}}})}, {{"shape", mixing}});
+  const int rank = weights.size() - 2;
+  Dims spatial = r.shape(node.input(0));
+  spatial.erase(channel_axis(layout_of(node.attrs), spatial.size()));
+  spatial.erase(0);
+  const bool has_plain_pads = !node.attrs.has("outputShape") &&
+                              node.attrs.at("autoPad") == node.op->find_attr("autoPad")->default_value;
 
-  const Attributes grouped{{"groups", groups}};
-  const ConvMethod method = choose_method(Filters(mixing, groups), grouped, {});
+  // The weights are seen as [group, input, output, and for each axis: tap of the convolution, place in the
+  // patch].
+  Shape apart{groups, weights[0] / groups, weights[1]};
+  Shape patch;
+  Shape mixing{groups * weights[1], apart[1]};
+  Ints order{0};
+  Ints tap_axes;
+  Ints pads(2 * rank);
+  for (int axis = 0; axis < rank; ++axis) {
+    const WindowAxis window = given_axis(node.attrs, axis, rank, weights[2 + axis]);
+    const int64_t overlap = window.kernel / window.stride;
+    const bool is_long = !spatial[axis].known() || spatial[axis].value() >= 8 * overlap;
+    const int64_t taps =
+        has_plain_pads && window.dilation == 1 && window.kernel % window.stride == 0 && is_long ? overlap : 1;
+    patch.push_back(window.kernel / taps);
+    tap_axes.push_back(apart.size());
+    order.push_back(apart.size() + 1);
+    apart.append(Shape{taps, patch.back()});
+    mixing[0] *= patch.back();
+    mixing.push_back(taps);
+    pads[axis] = pads[rank + axis] = taps - 1;
+  }
+  order.insert(order.end(), {2, 1});
+  order.insert(order.end(), tap_axes.begin(), tap_axes.end());
+  ValueId filters = r.add("slice", {r.add("reshape", {node.input(1)}, {{"shape", apart}})},
+                          {{"starts", Ints(rank, -1)},
+                           {"ends", Ints(rank, INT64_MIN)},
+                           {"axes", tap_axes},
+                           {"steps", Ints(rank, -1)}});
+  filters = r.add("reshape", {r.add("transpose", {filters}, {{"perm", order}})}, {{"shape", mixing}});
+  const Attributes mixing_attrs{{"groups", groups}, {"pads", pads}};
+  const ConvMethod method =
+      choose_method(Filters(mixing, groups), mixing_attrs, spatial, /*least_gain=*/INFINITY);
   return in_channels_last(r, node, [&](ValueId x, Attributes attrs) {
-    const ValueId patches = add_packed_conv(r, x, filters, kNoValue, grouped, method);
-    return r.add("overlapAdd", {patches, node.input(2)}, attrs.set("kernel", kernel));
+    const ValueId patches = add_packed_conv(r, x, filters, kNoValue, mixing_attrs, method);
+    return r.add("overlapAdd", {patches, node.input(2)}, attrs.set("kernel", patch));
   });
 }
 
 ValueId convert_pool(Rewriter& r, const Node& node) {
   if (node.outputs.size() > 1 && r.use_count(node.outputs[1]) > 0) return kNoValue;
+  // Few channels, and long rows, are pooled as quickly where they lie.
+  const Dims& x = r.shape(node.input(0));
+  const bool suits_planes =
+      (x[1].known() && x[1].value() < 16) || (x.back().known() && x.back().value() >= 64);
+  if (node.outputs.size() == 1 && layout_of(node.attrs) == kChannelsFirst && suits_planes &&
+      channels_last_source(r, node.input(0)) == kNoValue)
+    return kNoValue;
   return in_channels_last(r, node, [&](ValueId x, Attributes attrs) {
     return r.add(node.op->name, {x}, attrs.set("layout", layout_name(kChannelsLast)));
   });

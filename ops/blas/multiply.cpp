@@ -4,8 +4,10 @@
 
 #include "ops/blas/openblas.h"
 #include "ops/blas/sgemm.h"
+#include "ops/blas/small_products.h"
 #include "ops/core/copy.h"
 #include "ops/core/lock_notice.h"
+#include "ops/core/strided.h"
 #include "ops/core/type_lists.h"
 
 namespace weft {
@@ -55,8 +57,29 @@ Sgemm sgemm_of(const MatrixProduct& product, int64_t index, const simd::Finish& 
   return call;
 }
 
+/// A few long sums, as in the covariance of points, would fill neither a tile nor a panel. They become dot
+/// products.
+void multiply_by_dots(KernelContext& c, const Sgemm& whole) {
+  auto* columns = c.scratch<float>(whole.n * whole.k);
+  copy_elements(
+      Tensor(DType::kFloat32, {whole.n, whole.k}, {whole.b.column_stride, whole.b.row_stride}, whole.b.data),
+      Tensor(DType::kFloat32, {whole.n, whole.k}, columns), c.workers());
+  for (int64_t row = 0; row < whole.m; ++row) {
+    sgemm(c, {.m = 1,
+              .n = whole.n,
+              .k = whole.k,
+              .a = whole.a.from(row, 0),
+              .b = {columns, 1, whole.k},
+              .c = whole.c + row * whole.c_stride,
+              .c_stride = whole.c_stride,
+              .epilogue = whole.epilogue.from(row, 0)});
+  }
+}
+
 void multiply_float32(KernelContext& c, const MatrixProduct& product, const simd::Finish& finish) {
   const Sgemm first = sgemm_of(product, 0, finish);
+  if (product.batch() == 1 && first.m > 1 && std::max(first.m, first.n) <= 8 && first.k >= 1024)
+    return multiply_by_dots(c, first);
   if (product.batch() < c.threads() || product.batch() == 1) {
     for (int64_t index = 0; index < product.batch(); ++index) sgemm(c, sgemm_of(product, index, finish));
     return;
@@ -149,6 +172,13 @@ void multiply_with_openblas(KernelContext& c, const MatrixProduct& product) {
 
 void multiply_matrices(KernelContext& c, MatrixProduct product, const simd::Finish& finish) {
   if (product.y.size() == 0) return;
+  if (multiply_small_matrices(c, product)) {
+    if (product.y.dtype() != DType::kFloat32 || (!finish.clips() && finish.program == nullptr)) return;
+    const int64_t n = product.n() > 1 ? product.n() : product.m();  // As in sgemm_of.
+    return c.parallel_ranges(product.y.size() / n, kTaskWork / 16 / n, [&](int64_t begin, int64_t end, int) {
+      finish.apply(product.y.data<float>() + begin * n, end - begin, n, n);
+    });
+  }
   if (product.beta != 0) copy_elements(product.addend.broadcast_to(product.y.shape()), product.y);
   if (product.y.dtype() == DType::kFloat32) {
     multiply_float32(c, product, finish);

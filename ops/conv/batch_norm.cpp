@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "ops/conv/filters.h"
+#include "ops/core/vectorized.h"
 
 namespace weft {
 namespace {
@@ -15,19 +16,41 @@ Dims batch_norm_shape(ShapeContext& c) {
 template <class T>
 void normalize_channels(KernelContext& c) {
   const int64_t channels = c.input().dim(1);
-  const int64_t planes = c.input().dim(0) * channels;
-  const int64_t pixels = c.input().size() / planes;
+  const int64_t pixels = c.input().size() / c.input().dim(0) / channels;
   const double epsilon = c.attrs().get_float("epsilon");
-  c.parallel_ranges(planes, 8192 / pixels, [&](int64_t begin, int64_t end, int) {
-    for (int64_t plane = begin; plane < end; ++plane) {
-      const auto parameter = [&](int input) { return c.input(input).data<T>()[plane % channels]; };
-      const auto scale = static_cast<T>(parameter(1) / std::sqrt(parameter(4) + epsilon));
-      const T bias = parameter(2);
-      const T mean = parameter(3);
-      const T* x = c.input().data<T>() + plane * pixels;
-      T* y = c.output().data<T>() + plane * pixels;
-      for_each_index(pixels, [=](int64_t i) { y[i] = (x[i] - mean) * scale + bias; });
-    }
+  // Small planes would make short loops, so their numbers are spread over a whole row, or several.
+  constexpr int64_t kLongRun = 64;
+  const int64_t spread = pixels < kLongRun ? pixels : 1;
+  const int64_t count =
+      channels * spread * (pixels < kLongRun ? ceil_div(4 * kLongRun, channels * spread) : 1);
+  T* scales = c.scratch<T>(3 * count);
+  T* biases = scales + count;
+  T* means = biases + count;
+  for_each_index(count / spread, [&](int64_t i) {
+    const auto parameter = [&](int input) { return c.input(input).data<T>()[i % channels]; };
+    std::fill_n(scales + i * spread, spread,
+                static_cast<T>(parameter(1) / std::sqrt(parameter(4) + epsilon)));
+    std::fill_n(biases + i * spread, spread, parameter(2));
+    std::fill_n(means + i * spread, spread, parameter(3));
+  });
+  const int64_t run = pixels < kLongRun ? count : pixels;
+  c.parallel_ranges(c.input().size(), 16384, [&](int64_t begin, int64_t end, int) {
+    vectorized([=, x = c.input().data<T>(), y = c.output().data<T>()] {
+      for (int64_t start = begin / run * run; start < end; start += run) {
+        const int64_t first = std::max(begin, start);
+        const int64_t last = std::min(end, start + run);
+        if (pixels < kLongRun) {
+          WEFT_LANES for (int64_t i = first; i < last; ++i) y[i] =
+              (x[i] - means[i - start]) * scales[i - start] + biases[i - start];
+          continue;
+        }
+        const int64_t channel = start / run % channels;
+        const T mean = means[channel];
+        const T scale = scales[channel];
+        const T bias = biases[channel];
+        WEFT_LANES for (int64_t i = first; i < last; ++i) y[i] = (x[i] - mean) * scale + bias;
+      }
+    });
   });
 }
 

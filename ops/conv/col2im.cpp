@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/conv/window.h"
+#include "ops/core/vectorized.h"
 
 namespace weft {
 namespace {
@@ -27,10 +28,27 @@ void add_columns(KernelContext& c) {
     const T* columns = c.input().data<T>() + plane * window.taps() * count;
     T* y = c.output().data<T>() + plane * window.input_pixels();
     std::fill_n(y, window.input_pixels(), 0);
-    for (int64_t at = 0; at < count; ++at) {
-      window.for_each_tap(window.output_at(at),
-                          [&](int64_t tap, int64_t pixel) { y[pixel] += columns[tap * count + at]; });
-      checkpoint(window.taps());
+    const WindowAxis& width = window.axes[2];
+    Window down = window;  // It visits the rows of taps.
+    down.axes[2] = {};
+    for (int64_t tap = 0; tap < width.kernel; ++tap) {
+      const int64_t first = width.windows_before(tap, 0);
+      const int64_t length = width.windows_before(tap, width.input) - first;
+      if (length == 0) continue;
+      for (const Stretches::Range rows : Stretches(down.output_pixels(), down.taps() * length)) {
+        vectorized([=, step = width.stride] {
+          for (int64_t row = rows.begin; row < rows.end; ++row) {
+            down.for_each_tap(down.output_at(row), [&](int64_t taps, int64_t line) {
+              const T* from = columns + (taps * width.kernel + tap) * count + row * width.output + first;
+              T* to = y + line * width.input + width.source(first, tap);
+              if (step == 1) {
+                WEFT_LANES for (int64_t i = 0; i < length; ++i) to[i] += from[i];
+              }
+              for (int64_t i = 0; i < length && step > 1; ++i) to[i * step] += from[i];
+            });
+          }
+        });
+      }
     }
   });
 }

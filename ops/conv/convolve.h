@@ -30,6 +30,7 @@ struct Conv1x1 {
 };
 
 void convolve_direct(KernelContext& c, const Convolution& conv);
+void convolve_planar(KernelContext& c, const Convolution& conv);
 void convolve_winograd(KernelContext& c, const Convolution& conv);
 /// Only the projection can add a residual. `conv.input` and `conv.output` are those of the whole chain.
 void convolve_depthwise(KernelContext& c, Convolution conv, const Conv1x1* expansion = nullptr,
@@ -40,6 +41,7 @@ inline void convolve(KernelContext& c, const Convolution& conv) {
   switch (conv.filters.method) {
     case ConvMethod::kDirect:
     case ConvMethod::kMergedGroups: return convolve_direct(c, conv);
+    case ConvMethod::kPlanar: return convolve_planar(c, conv);
     case ConvMethod::kDepthwise: return convolve_depthwise(c, conv);
     case ConvMethod::kWinograd2:
     case ConvMethod::kWinograd4: return convolve_winograd(c, conv);

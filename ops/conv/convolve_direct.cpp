@@ -91,10 +91,77 @@ void convolve_unmerged(KernelContext& c, Convolution conv) {
   convolve_direct(c, conv);
 }
 
+/// The share of the windows' taps that fall inside the input.
+double live_share(const Window& window) {
+  double share = 1;
+  for (const WindowAxis& axis : window.axes) {
+    int64_t live = 0;
+    for (int64_t tap = 0; tap < axis.kernel; ++tap)
+      live += axis.windows_before(tap, axis.input) - axis.windows_before(tap, 0);
+    share *= static_cast<double>(live) / static_cast<double>(axis.kernel) / static_cast<double>(axis.output);
+  }
+  return share;
+}
+
+bool mostly_reads_padding(const Convolution& conv) {
+  const auto& [depth, height, width] = conv.window.axes;
+  return conv.filters.groups == 1 && conv.narrow.data == nullptr && width.output >= 2 * simd::kTileRows &&
+         std::max({depth.dilation, height.dilation, width.dilation}) > 1 && conv.window.padded() &&
+         live_share(conv.window) < 0.6;
+}
+
+/// Nothing is padded. Neighbours in a row that have the same taps inside the input share a product for each
+/// row of those.
+void convolve_live_taps(KernelContext& c, const Convolution& conv) {
+  const Window& window = conv.window;
+  const WindowAxis& width = window.axes[2];
+  const Images input = conv.input.channel_stride == 1 ? conv.input : staged(c, conv.input);
+  auto* runs = c.scratch<int64_t>(width.kernel);
+  for (int64_t tap = 0; tap < width.kernel; ++tap) runs[tap] = tap * width.dilation * input.strides[2];
+  const int64_t rows = window.output_pixels() / width.output;
+  c.parallel_for(input.batch * rows, [&](int64_t row, int /*worker*/) {
+    const WindowAxis& depth = window.axes[0];
+    const WindowAxis& height = window.axes[1];
+    const Position at = window.output_at(row % rows * width.output);
+    const int64_t top = height.first_tap(at[1]);
+    const int64_t tall = height.end_tap(at[1]) - top;
+    for (int64_t begin = 0, end = 0; begin < width.output; begin = end) {
+      const int64_t first = width.first_tap(begin);
+      const int64_t taps = width.end_tap(begin) - first;
+      while (end < width.output && width.first_tap(end) == first && width.end_tap(end) == first + taps) ++end;
+      const int64_t pixel = row * width.output + begin;
+      const simd::Epilogue epilogue = conv.epilogue.from(pixel, 0);
+      simd::Product product{.m = end - begin,
+                            .n = conv.filters.outputs(),
+                            .a_stride = width.stride * input.strides[2],
+                            .c = conv.output + pixel * conv.output_stride,
+                            .c_stride = conv.output_stride,
+                            .epilogue = epilogue,
+                            .packed_rows = window.taps() * input.channels};
+      const int64_t parts = taps == 0 ? 0 : (depth.end_tap(at[0]) - depth.first_tap(at[0])) * tall;
+      if (parts == 0) simd::multiply(product);
+      for (int64_t part = 0; part < parts; ++part) {
+        const int64_t i = depth.first_tap(at[0]) + part / tall;
+        const int64_t j = top + part % tall;
+        product.k = taps * input.channels;
+        product.a = input.data + input.offset(row / rows, {depth.source(at[0], i), height.source(at[1], j),
+                                                           width.source(begin, first)});
+        product.run_offsets = {runs, static_cast<size_t>(taps)};
+        product.packed_b = conv.packed + ((i * height.kernel + j) * width.kernel + first) * input.channels *
+                                             simd::panel_width();
+        product.epilogue =
+            epilogue.for_partial_sum(part == 0, part + 1 == parts, product.c, product.c_stride);
+        simd::multiply(product);
+      }
+    }
+  });
+}
+
 }  // namespace
 
 void convolve_direct(KernelContext& c, const Convolution& conv) {
   if (conv.gate != nullptr) return convolve_gated(c, conv);
+  if (mostly_reads_padding(conv)) return convolve_live_taps(c, conv);
   const Filters& filters = conv.filters;
   Images input = padded_input(c, conv);
   if (conv.window.axes[2].kernel > 1 && input.strides[2] != input.channels) input = staged(c, input);

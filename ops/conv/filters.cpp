@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
+#include "ops/core/dispatch.h"
 #include "ops/simd/depthwise.h"
-#include "ops/simd/dispatch.h"
 #include "ops/simd/gemm.h"
 #include "ops/simd/winograd.h"
 
 namespace weft {
 namespace {
 
-constexpr std::array<std::string_view, 5> kMethodNames{"direct", "mergedGroups", "depthwise", "winograd2",
-                                                       "winograd4"};
+constexpr std::array<std::string_view, 6> kMethodNames{"direct",    "mergedGroups", "depthwise",
+                                                       "winograd2", "winograd4",    "planar"};
 
-/// The depthwise method adds all its terms in one float, which would drift over more.
-constexpr int64_t kLongestDepthwiseSum = 8192;
+/// The depthwise and planar methods add all their terms in one float, which would drift over more.
+constexpr int64_t kLongestPlainSum = 8192;
 
 int64_t winograd_points(int size) { return int64_t{size + 2} * (size + 2); }
 
@@ -53,6 +53,13 @@ void pack_depthwise(const Filters& f, const float* weights, float* packed) {
     const float* first = weights + std::min(next, f.outputs() - lanes) * filter_size;
     simd::copy_matrix({first, 1, filter_size}, filter_size, lanes, packed + next * filter_size, lanes);
   }
+}
+
+/// The layout is [group][input channel][tap][output channel].
+void pack_planar(const Filters& f, const float* weights, float* packed) {
+  const int64_t terms = f.group_inputs * f.taps();
+  for (int64_t first = 0; first < f.outputs() * terms; first += f.group_outputs * terms)
+    simd::copy_matrix({weights + first, 1, terms}, terms, f.group_outputs, packed + first, f.group_outputs);
 }
 
 /// The layout is [chunk][point][panel][input channel][panel width]: the order in which it is used.
@@ -102,6 +109,51 @@ ConvMethod choose_for_3x3(const Filters& f, const Dims& output, double least_gai
   return gain >= least_gain ? best : ConvMethod::kDirect;
 }
 
+/// The floats that the planar method stages for one output pixel's window, or for the step to the next.
+double planar_footprint(const Filters& f, const Attributes& attrs) {
+  auto floats = static_cast<double>(f.group_inputs);
+  for (int axis = 0; axis < f.kernel.size(); ++axis) {
+    const WindowAxis window = given_axis(attrs, axis, f.kernel.size(), f.kernel[axis]);
+    floats *= static_cast<double>(window.stride) +
+              static_cast<double>(window.kernel - 1) * static_cast<double>(window.dilation);
+  }
+  return floats;
+}
+
+/// Compares estimates of the cycles for one output pixel.
+bool planes_beat_products(Filters f, ConvMethod products, const Attributes& attrs, const Dims& output) {
+  const int rank = f.kernel.size();
+  const auto real = [](int64_t count) { return static_cast<double>(count); };
+  const auto size_of = [&](int axis) {
+    return axis < output.size() && output[axis].known() ? real(output[axis].value()) : rank == 1 ? 4096 : 64;
+  };
+  const int lanes = simd::float_lanes();
+  const double terms = real(f.group_inputs * f.taps());
+
+  // A tile of one or two vectors has too few sums for its loads.
+  f.method = products;
+  const int64_t columns = f.merged_groups() * f.group_outputs;
+  const int64_t vectors = ceil_div(columns, lanes);
+  const double per_term = std::max(0.56 * real(vectors), lanes == 16 ? 0.6 + 0.35 * real(vectors) : 0.75);
+  const double by_products = real(f.groups / f.merged_groups()) *
+                             (terms * real(f.merged_groups()) * per_term + (columns % lanes != 0 ? 12 : 6));
+
+  double pixels = 1;
+  double phases = 1;
+  for (int axis = 0; axis < rank; ++axis) {
+    pixels *= std::max(size_of(axis), 1.0);
+    phases *= real(given_axis(attrs, axis, rank, f.kernel[axis]).stride);
+  }
+  const WindowAxis last = given_axis(attrs, rank - 1, rank, f.kernel[rank - 1]);
+  const double width = std::max(size_of(rank - 1), 1.0);
+  const double halo = 1 + real((last.extent() - 1) / last.stride) / width;
+  const double per_vector = f.group_outputs == 1 ? 1.1 : f.group_outputs == 2 ? 0.7 : 0.6;
+  const double sums = real(f.outputs()) * terms * per_vector / lanes * (halo + 64 / pixels);
+  const double moves = 0.45 * (real(f.inputs()) * phases * halo + real(f.outputs())) +
+                       phases * (80 + 8 * real(f.inputs())) / width;
+  return sums + moves + (1000 + 3 * terms) / pixels < 0.9 * by_products;
+}
+
 }  // namespace
 
 bool all_equal(const Attributes& attrs, std::string_view name, int64_t value) {
@@ -130,10 +182,12 @@ bool Filters::allow(ConvMethod candidate, const Attributes& attrs) const {
   const int lanes = simd::float_lanes();
   switch (candidate) {
     case ConvMethod::kDirect: return true;
+    case ConvMethod::kPlanar:
+      return taps() <= kLongestPlainSum / group_inputs && planar_footprint(*this, attrs) <= 1 << 15;
     case ConvMethod::kMergedGroups: return groups > 1 && group_outputs * 2 <= lanes;
     case ConvMethod::kDepthwise:
       return group_inputs == group_outputs && simd::fits_depthwise(group_inputs) && outputs() >= lanes &&
-             kernel.size() <= 2 && taps() <= kLongestDepthwiseSum / group_inputs;
+             kernel.size() <= 2 && taps() <= kLongestPlainSum / group_inputs;
     case ConvMethod::kWinograd2:
     case ConvMethod::kWinograd4:
       return groups == 1 && kernel == Shape{3, 3} && group_inputs % lanes == 0 &&
@@ -150,6 +204,7 @@ int64_t Filters::merged_groups() const {
 }
 
 int64_t Filters::packed_floats() const {
+  if (method == ConvMethod::kPlanar) return element_count({outputs(), group_inputs, taps()});
   if (method == ConvMethod::kDepthwise)
     return element_count({round_up(outputs(), simd::float_lanes()), group_inputs, taps()});
   const int64_t columns = round_up(merged_groups() * group_outputs, simd::panel_width());
@@ -160,6 +215,7 @@ void Filters::pack(KernelContext& c, const float* weights, float* packed) const 
   switch (method) {
     case ConvMethod::kDirect:
     case ConvMethod::kMergedGroups: return pack_direct(c, *this, weights, packed);
+    case ConvMethod::kPlanar: return pack_planar(*this, weights, packed);
     case ConvMethod::kDepthwise: return pack_depthwise(*this, weights, packed);
     case ConvMethod::kWinograd2:
     case ConvMethod::kWinograd4: return pack_winograd(c, *this, weights, packed);
@@ -185,9 +241,15 @@ void Filters::unmerge(const float* packed, float* direct) const {
 ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const Dims& output,
                          double least_gain) {
   if (filters.groups > 1 && filters.allow(ConvMethod::kDepthwise, attrs)) return ConvMethod::kDepthwise;
-  if (filters.allow(ConvMethod::kMergedGroups, attrs)) return ConvMethod::kMergedGroups;
-  return filters.allow(ConvMethod::kWinograd4, attrs) ? choose_for_3x3(filters, output, least_gain)
-                                                      : ConvMethod::kDirect;
+  if (filters.allow(ConvMethod::kWinograd4, attrs)) return choose_for_3x3(filters, output, least_gain);
+  const ConvMethod products =
+      filters.allow(ConvMethod::kMergedGroups, attrs) ? ConvMethod::kMergedGroups : ConvMethod::kDirect;
+  // Wider 1×1 convolutions gain more by fusing with their neighbours.
+  const bool is_narrow = filters.group_outputs <= (filters.taps() > 1 ? 3 * simd::float_lanes() : 4);
+  return is_narrow && filters.allow(ConvMethod::kPlanar, attrs) &&
+                 planes_beat_products(filters, products, attrs, output)
+             ? ConvMethod::kPlanar
+             : products;
 }
 
 ImageDims convolved_dims(const Attributes& attrs, const ImageDims& x, const Dims& weights) {

@@ -13,6 +13,7 @@ enum class ConvMethod : uint8_t {
   kDepthwise,     ///< Vectors across the channels, for groups that are no wider than a vector.
   kWinograd2,     ///< F(2×2, 3×3)
   kWinograd4,     ///< F(4×4, 3×3)
+  kPlanar,        ///< Vectors along space, for output channels that would leave much of a vector idle.
 };
 
 std::string_view method_name(ConvMethod method);

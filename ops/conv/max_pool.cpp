@@ -20,14 +20,17 @@ void pool_largest(KernelContext& c, const Window& window, bool transposes) {
   int64_t* indices = c.output_count() > 1 ? c.output(1).data<int64_t>() : nullptr;
   c.parallel_for(c.input().dim(0) * c.input().dim(1), [&](int64_t plane, int) {
     const T* x = c.input().data<T>() + plane * window.input_pixels();
+    Position position{};
+    WorkMeter meter;
     for (int64_t at = 0; at < window.output_pixels(); ++at) {
+      if (++position[2] == window.axes[2].output || at == 0) position = window.output_at(at);
       T best = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
       int64_t where = -1;
-      checkpoint(window.taps());
-      window.for_each_tap(window.output_at(at), [&](int64_t /*tap*/, int64_t pixel) {
-        if (where >= 0 && (x[pixel] <= best || std::isnan(best))) return;
-        best = x[pixel];
-        where = pixel;
+      meter.add(window.taps());
+      window.for_each_tap(position, [&](int64_t /*tap*/, int64_t pixel) {
+        const bool wins = (where < 0) | !((x[pixel] <= best) | std::isnan(best));
+        where += (pixel - where) * wins;
+        best = x[where];
       });
       const int64_t output = plane * window.output_pixels() + at;
       c.output().data<T>()[output] = best;

@@ -1,14 +1,13 @@
-// The second half of a transposed convolution. The first is a 1×1 convolution that gives each pixel its
-// patch.
+// The second half of a transposed convolution. The first is a convolution that gives each pixel its patch.
 
 #include <algorithm>
 #include <numeric>
 
 #include "ops/conv/filters.h"
 #include "ops/conv/images.h"
+#include "ops/core/copy.h"
+#include "ops/core/vectorized.h"
 #include "ops/pointwise/epilogue.h"
-#include "ops/simd/elementwise.h"
-#include "ops/simd/pool.h"
 
 namespace weft {
 namespace {
@@ -25,27 +24,6 @@ Dims overlap_add_shape(ShapeContext& c) {
   return ImageDims{patches.batch, channels, spatial}.joined(kChannelsLast);
 }
 
-/// The patches that cover one output position along one axis. They are evenly spaced, and so are their taps.
-struct Cover {
-  int64_t offset = 0;
-  int64_t count = 0;
-};
-
-/// Fills in `covers` for each output position, and returns the distance from one contribution to the next.
-int64_t cover_axis(const WindowAxis& axis, int64_t patch_stride, int64_t tap_stride, Cover* covers) {
-  std::fill_n(covers, axis.input, Cover{});
-  WorkMeter meter;
-  for (int64_t patch = 0; patch < axis.output; ++patch) {
-    meter.add(axis.kernel);
-    for (int64_t tap = axis.first_tap(patch), end = axis.end_tap(patch); tap < end; ++tap) {
-      Cover& cover = covers[axis.source(patch, tap)];
-      if (cover.count++ == 0) cover.offset = patch * patch_stride + tap * tap_stride;
-    }
-  }
-  const int64_t common = std::gcd(axis.stride, axis.dilation);
-  return axis.dilation / common * patch_stride - axis.stride / common * tap_stride;
-}
-
 struct OverlapSettings {
   explicit OverlapSettings(const KernelContext& c)
       : window(make_transposed_window(c.attrs(), spatial_shape(c.input(), kChannelsLast),
@@ -55,41 +33,93 @@ struct OverlapSettings {
 
   Window window;
   int64_t groups;
-  ElementLoop add = simd::vector_loop("add");
+};
+
+/// Adds one row of taps from one row of patches to the pixels from `begin` to `end` of an output row.
+struct RowOverlap {
+  void add_by_patch(const float* taps, float* y) const {
+    for (int64_t patch = axis.windows_before(axis.kernel - 1, begin), last = axis.windows_before(0, end);
+         patch < last; ++patch) {
+      const int64_t start = axis.source(patch);
+      const int64_t first = std::max(start, begin);
+      const float* from = taps + patch * patch_floats + (first - start) * channels;
+      float* to = y + first * channels;
+      const int64_t count = (std::min(start + axis.kernel, end) - first) * channels;
+      WEFT_LANES for (int64_t i = 0; i < count; ++i) to[i] += from[i];
+    }
+  }
+
+  void add_by_tap(const float* taps, float* y) const {
+    const int64_t step = axis.stride * channels;
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+      const int64_t first = axis.windows_before(tap, begin);
+      const int64_t patches = axis.windows_before(tap, end) - first;
+      for (int64_t group = 0; patches > 0 && group * group_channels < channels; ++group) {
+        const float* from = taps + first * patch_floats + group * group_floats + tap * group_channels;
+        float* to = y + axis.source(first, tap) * channels + group * group_channels;
+        for (int64_t patch = 0; patch < patches && group_channels >= 8; ++patch) {
+          WEFT_LANES for (int64_t i = 0; i < group_channels; ++i) to[patch * step + i] +=
+              from[patch * patch_floats + i];
+        }
+        for (int64_t i = 0; i < group_channels && group_channels < 8; ++i) {
+          for (int64_t patch = 0; patch < patches; ++patch)
+            to[patch * step + i] += from[patch * patch_floats + i];
+        }
+      }
+    }
+  }
+
+  void add(const float* taps, float* y) const {
+    const bool has_long_runs =
+        group_channels == channels && axis.dilation == 1 && axis.kernel * channels >= 16;
+    vectorized([=, *this] { has_long_runs ? add_by_patch(taps, y) : add_by_tap(taps, y); });
+    checkpoint((end - begin) * channels * ceil_div(axis.kernel, axis.stride));
+  }
+
+  WindowAxis axis;
+  int64_t channels;
+  int64_t group_channels;
+  int64_t group_floats;
+  int64_t patch_floats;
+  int64_t begin;
+  int64_t end;
 };
 
 void overlap_add_kernel(KernelContext& c, const OverlapSettings& settings, const simd::Epilogue& epilogue) {
+  constexpr int64_t kPieceFloats = 4096;
   const Window& window = settings.window;
+  const WindowAxis& width = window.axes[2];
   const int64_t channels = c.output().dim(-1);
   const int64_t group_channels = channels / settings.groups;
-  std::array<Cover*, kMaxSpatialRank> covers{};
-  Position strides{};
-  int64_t patch_stride = c.input().dim(-1);
-  int64_t tap_stride = group_channels;
-  for (int i = kMaxSpatialRank - 1; i >= 0; --i) {
-    covers[i] = c.scratch<Cover>(window.axes[i].input);
-    strides[i] = cover_axis(window.axes[i], patch_stride, tap_stride, covers[i]);
-    patch_stride *= window.axes[i].output;
-    tap_stride *= window.axes[i].kernel;
-  }
-
-  const auto* bias = c.optional_data<float>(1);
-  const int64_t pixels = window.input_pixels();
+  const int64_t patch_floats = c.input().dim(-1);
+  const int64_t rows = window.input_pixels() / width.input;
+  const int64_t piece = std::min(width.input, std::max<int64_t>(kPieceFloats / channels, 16));
+  const int64_t pieces = ceil_div(width.input, piece);
+  auto* biases = c.scratch<float>(piece * channels);
+  const Tensor by_pixel(DType::kFloat32, {piece, channels}, biases);
+  c.has_input(1) ? copy_elements(c.input(1).broadcast_to(by_pixel.shape()), by_pixel)
+                 : void(std::fill_n(biases, piece * channels, 0.0F));
   c.parallel_ranges(
-      c.output().size() / channels, ceil_div(4096, channels), [&](int64_t begin, int64_t end, int) {
-        float* first = c.output().data<float>() + begin * channels;
-        for (int64_t pixel = begin; pixel < end; ++pixel) {
-          const Position at = window.input_at(pixel % pixels);
-          simd::PixelBox box{c.input().data<float>() + pixel / pixels * patch_stride, {}, strides};
-          for (int i = 0; i < kMaxSpatialRank; ++i) {
-            box.first += covers[i][at[i]].offset;
-            box.counts[i] = covers[i][at[i]].count;
-          }
-          for (int64_t channel = 0; channel < channels; channel += group_channels, box.first += tap_stride)
-            simd::sum_over_box(box, group_channels, 1, first + (pixel - begin) * channels + channel);
+      c.output().dim(0) * rows * pieces, 4 * kPieceFloats / (piece * channels),
+      [&](int64_t task, int64_t last, int) {
+        for (; task < last; ++task) {
+          const int64_t row = task / pieces;
+          const int64_t begin = task % pieces * piece;
+          const int64_t end = std::min(begin + piece, width.input);
+          const RowOverlap overlap{
+              width, channels, group_channels, window.taps() * group_channels, patch_floats, begin, end};
+          float* y = c.output().data<float>() + row * width.input * channels;
+          std::copy_n(biases, (end - begin) * channels, y + begin * channels);
+          // A window of one column visits the rows of patches that reach this row.
+          Window down = window;
+          down.axes[2] = {};
+          const float* image = c.input().data<float>() + row / rows * window.output_pixels() * patch_floats;
+          down.for_each_reader(down.input_at(row % rows), [&](int64_t tap, int64_t patches) {
+            overlap.add(image + patches * width.output * patch_floats + tap * width.kernel * group_channels,
+                        y);
+          });
+          epilogue.finish.apply(y + begin * channels, end - begin, channels, channels);
         }
-        if (bias != nullptr) combine_by_channel(settings.add, first, bias, end - begin, channels, first);
-        epilogue.finish.apply(first, end - begin, channels, channels);
       });
 }
 

@@ -48,24 +48,27 @@ class Divisor {
   bool padded_;
 };
 
-/// Reduces the channels of channels-last images a vector at a time: floats to their mean if there is a
-/// divisor, and else floats or bytes to the largest.
-void pool_channels_last(KernelContext& c, const Window& window, const std::optional<Divisor>& divisor);
+/// Reduces floats to their mean if there is a divisor, and else floats or bytes to the largest.
+void pool_with_vectors(KernelContext& c, Layout layout, const Window& window,
+                       const std::optional<Divisor>& divisor);
 
 /// The CPU kernel of a pool: that function where it serves, and else `Plain`.
 template <class Plain>
 class PoolKernel final : public Kernel {
  public:
-  explicit PoolKernel(const KernelContext& c) : plain_(c) {
-    if (c.dtype() == DType::kFloat64 || layout_of(c.attrs()) != kChannelsLast || c.output_count() > 1) return;
-    window_ = pool_window(c, kChannelsLast);
+  explicit PoolKernel(const KernelContext& c) : plain_(c), layout_(layout_of(c.attrs())) {
+    if (c.dtype() == DType::kFloat64 || c.output_count() > 1) return;
+    window_ = pool_window(c, layout_);
     if (c.attrs().has("divisor")) divisor_.emplace(c.attrs());
   }
 
-  void run(KernelContext& c) override { window_ ? pool_channels_last(c, *window_, divisor_) : plain_.run(c); }
+  void run(KernelContext& c) override {
+    window_ ? pool_with_vectors(c, layout_, *window_, divisor_) : plain_.run(c);
+  }
 
  private:
   InChannelsFirst<Plain> plain_;
+  Layout layout_;
   std::optional<Window> window_;
   std::optional<Divisor> divisor_;
 };

@@ -4,8 +4,14 @@
 #include <array>
 
 #include "ops/core/block_copy.h"
+#include "ops/core/vectorized.h"
 #include "ops/elementwise/convert.h"
 #include "ops/simd/convert.h"
+
+// Those that C++'s own types are converted to in one stage.
+#define WEFT_COMMON_TYPES(X, ...) \
+  X(bool, __VA_ARGS__)            \
+  X(int8_t, __VA_ARGS__) X(uint8_t, __VA_ARGS__) X(int32_t, __VA_ARGS__) X(double, __VA_ARGS__)
 
 namespace weft {
 namespace {
@@ -14,8 +20,20 @@ using Stage = Converter::Stage;
 
 template <class From, class To>
 void convert_each(const void* from, void* to, int64_t count, Narrowing narrowing) {
-  for (int64_t i = 0; i < count; ++i)
-    static_cast<To*>(to)[i] = convert<To>(static_cast<const From*>(from)[i], narrowing);
+  const auto loop = [=, x = static_cast<const Stored<From>*>(from), y = static_cast<Stored<To>*>(to)] {
+    WEFT_LANES for (int64_t i = 0; i < count; ++i) y[i] = convert<To>(x[i], narrowing);
+  };
+  if constexpr (std::is_arithmetic_v<From> && std::is_arithmetic_v<To>) {
+    vectorized(loop);
+  } else {
+    loop();
+  }
+}
+
+void round_to_odd_floats(const void* from, void* to, int64_t count, Narrowing /*narrowing*/) {
+  vectorized([=, x = static_cast<const double*>(from), y = static_cast<float*>(to)] {
+    WEFT_LANES for (int64_t i = 0; i < count; ++i) y[i] = rounded_to_odd(x[i]);
+  });
 }
 
 template <class From, class To>
@@ -51,6 +69,17 @@ Stage stage_to(DType to) {
 template <class From>
 std::array<Stage, 2> stages(DType to) {
   if (to == DType::kFloat32) return {nullptr, stage<From, float>()};
+  if constexpr (std::is_arithmetic_v<From>) {
+    if (WEFT_TYPE_SET(WEFT_COMMON_TYPES).contains(to)) {
+      Stage direct = nullptr;
+      BUILD_SINGLE_SELECTOR(to, direct = StagesFrom<From>::template to, (), WEFT_COMMON_TYPES);
+      return {nullptr, direct};
+    }
+    // An integer that a float would round is too large for a float16 in any case.
+    if (to == DType::kFloat16 && !std::is_same_v<From, float>)
+      return {std::is_same_v<From, double> ? round_to_odd_floats : stage<From, float>(),
+              stage<float, Float16>()};
+  }
   if (to == kDTypeOf<Carrier<From>>) return {nullptr, stage<From, Carrier<From>>()};
   return {std::is_same_v<From, Carrier<From>> ? nullptr : stage<From, Carrier<From>>(),
           stage_to<Carrier<From>>(to)};

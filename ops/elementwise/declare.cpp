@@ -30,7 +30,14 @@ float coefficient(const Attributes& attrs, std::string_view name) {
 /// The powers that have a quicker way than pow.
 class SimplePowers {
  public:
-  ElementLoop loop(float exponent) const {
+  explicit SimplePowers(DType dtype)
+      : loops_{{{2, simd::vector_loop("square", dtype)},
+                {3, simd::vector_loop("cube", dtype)},
+                {0.5, simd::vector_loop("sqrt", dtype)},
+                {-1, simd::vector_loop("reciprocal", dtype)},
+                {1, simd::vector_loop("scal", dtype, {1})}}} {}
+
+  ElementLoop loop(double exponent) const {
     for (const auto& [power, loop] : loops_) {
       if (power == exponent) return loop;
     }
@@ -38,23 +45,34 @@ class SimplePowers {
   }
 
  private:
-  std::array<std::pair<float, ElementLoop>, 5> loops_{{{2, simd::vector_loop("square")},
-                                                       {3, simd::vector_loop("cube")},
-                                                       {0.5, simd::vector_loop("sqrt")},
-                                                       {-1, simd::vector_loop("reciprocal")},
-                                                       {1, simd::vector_loop("scal", DType::kFloat32, {1})}}};
+  std::array<std::pair<double, ElementLoop>, 5> loops_;
 };
 
-ElementLoop simple_power(float exponent) {
-  return made_once([] { return SimplePowers(); }).loop(exponent);
+template <class T>
+ElementLoop simple_power(T exponent) {
+  return made_once([] { return SimplePowers(kDTypeOf<T>); }).loop(exponent);
 }
 
-void raise_to_one_power(const Run& run, const void* /*parameters*/) {
-  const float exponent = *run.input<float>(1).data;
-  const RunInput<float> x = run.input<float>(0);
-  if (const ElementLoop loop = simple_power(exponent); loop.defined())
-    return loop(run.count, run.output<float>(), x);
-  for (int64_t i = 0; i < run.count; ++i) run.output<float>()[i] = std::pow(x[i], exponent);
+template <class T>
+void raise_to(const Run& run, const void* parameter) {
+  const T exponent = *static_cast<const T*>(parameter);
+  const RunInput<T> x = run.input<T>(0);
+  T* y = run.output<T>();
+  if (const ElementLoop loop = simple_power(exponent); loop.defined()) return loop(run.count, y, x);
+  if constexpr (std::is_same_v<T, float>) {
+    made_once([] { return simd::vector_loop("pow"); })(run.count, y, x, RunInput<float>{&exponent, 0});
+  } else {
+    for (int64_t i = 0; i < run.count; ++i) y[i] = std::pow(x[i], exponent);
+  }
+}
+
+template <class T>
+ElementLoop power_loop(std::string_view name, const Attributes& attrs) {
+  if (name == "pow")
+    return ElementLoop([](const Run& run, const void* /*parameters*/) { raise_to<T>(run, run.data[2]); });
+  const auto exponent = functor::Parameter(attrs.at("alpha")).as<T>();
+  const ElementLoop simple = simple_power(exponent);
+  return simple.defined() ? simple : ElementLoop(raise_to<T>).with(exponent);
 }
 
 }  // namespace
@@ -78,9 +96,9 @@ OpBuilder& declare_elementwise(OpBuilder& op, int input_count, TypeSet types, Ty
 ElementLoop vector_loop_for(std::string_view name, const LoopRequest& request) {
   const simd::Coefficients coefficients{coefficient(request.attrs, "alpha"),
                                         coefficient(request.attrs, "beta")};
-  if (request.dtype() == DType::kFloat32) {
-    if (name == "powx") return simple_power(coefficients.alpha);
-    if (name == "pow" && request.inputs[1].single) return ElementLoop(raise_to_one_power);
+  if (kRealTypes.contains(request.dtype())) {
+    if (name == "powx" || (name == "pow" && request.inputs[1].single))
+      BUILD_SINGLE_SELECTOR(request.dtype(), return power_loop, (name, request.attrs), WEFT_REAL_TYPES);
     if (name == "gelu" && request.attrs.get_string("approximate") == "tanh") name = "geluTanh";
   }
   return simd::vector_loop(name, request.dtype(), coefficients);

@@ -1,4 +1,6 @@
+#include "ops/core/vectorized.h"
 #include "ops/elementwise/declare.h"
+#include "ops/elementwise/dense_runs.h"
 #include "ops/elementwise/functors.h"
 
 namespace weft {
@@ -7,11 +9,23 @@ namespace {
 template <class Functor>
 struct UnaryOp {
   template <class T>
+  using Result = Stored<std::invoke_result_t<Functor, T>>;
+
+  template <class T>
+  static void dense_loop(const Run& run, const void* functor) {
+    const auto loop = [f = *static_cast<const Functor*>(functor), x = run.input<T>().data,
+                       y = run.output<Result<T>>(),
+                       count = run.count] { WEFT_LANES for (int64_t i = 0; i < count; ++i) y[i] = f(x[i]); };
+    if constexpr (kIsComplex<T>) {
+      loop();
+    } else {
+      vectorized(loop);
+    }
+  }
+
+  template <class T>
   static void loop(const Run& run, const void* functor) {
-    const Functor f = *static_cast<const Functor*>(functor);
-    const RunInput<T> x = run.input<T>();
-    auto* y = run.output<decltype(f(x[0]))>();
-    for (int64_t i = 0, count = run.count; i < count; ++i) y[i] = f(x[i]);
+    in_dense_runs(run, {sizeof(Result<T>), sizeof(T)}, dense_loop<Stored<T>>, functor);
   }
 };
 

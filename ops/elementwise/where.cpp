@@ -1,6 +1,8 @@
 #include <cstring>
 
 #include "ops/core/op.h"
+#include "ops/core/vectorized.h"
+#include "ops/elementwise/dense_runs.h"
 #include "ops/simd/elementwise.h"
 
 namespace weft {
@@ -8,14 +10,20 @@ namespace {
 
 // Bytes are moved as they are: a complex64 is less aligned than the integer of its size.
 template <class T>
+void choose_dense(const Run& run, const void* /*parameters*/) {
+  vectorized([condition = run.input<uint8_t>(0).data, a = run.data[2], b = run.data[3], y = run.data[0],
+              count = run.count] {
+    WEFT_LANES for (int64_t i = 0; i < count; ++i) {
+      const T first = load_unaligned<T>(a, i);
+      const T second = load_unaligned<T>(b, i);
+      store_unaligned(condition[i] != 0 ? first : second, y, i);
+    }
+  });
+}
+
+template <class T>
 void choose(const Run& run, const void* /*parameters*/) {
-  const RunInput<bool> condition = run.input<bool>(0);
-  const RunInput<T> a = run.input<T>(1);
-  const RunInput<T> b = run.input<T>(2);
-  T* y = run.output<T>();
-  for (int64_t i = 0, count = run.count; i < count; ++i) {
-    std::memmove(y + i, condition[i] ? a.data + i * a.step : b.data + i * b.step, sizeof(T));
-  }
+  in_dense_runs(run, {sizeof(T), 1, sizeof(T), sizeof(T)}, choose_dense<T>, nullptr);
 }
 
 template <class T>

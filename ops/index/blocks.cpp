@@ -16,6 +16,8 @@ void with_block_size(int64_t bytes, const Body& body) {
     case 2: body(std::integral_constant<int64_t, 2>()); break;
     case 4: body(std::integral_constant<int64_t, 4>()); break;
     case 8: body(std::integral_constant<int64_t, 8>()); break;
+    case 12: body(std::integral_constant<int64_t, 12>()); break;
+    case 16: body(std::integral_constant<int64_t, 16>()); break;
     default: body(bytes);
   }
 }
@@ -36,11 +38,12 @@ void take_blocks(const std::byte* from, std::span<const int64_t> positions, int6
   });
 }
 
-void put_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes,
-                std::byte* to) {
+void put_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes, std::byte* to,
+                bool repeats) {
+  const int64_t step = repeats ? 0 : block_bytes;
   with_block_size(block_bytes, [=](auto bytes) {
     for (const auto [begin, end] : Stretches(std::ssize(positions), block_bytes / 16)) {
-      for (int64_t i = begin; i < end; ++i) std::memcpy(to + positions[i] * bytes, from + i * bytes, bytes);
+      for (int64_t i = begin; i < end; ++i) std::memcpy(to + positions[i] * bytes, from + i * step, bytes);
     }
   });
 }

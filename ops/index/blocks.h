@@ -19,9 +19,9 @@ void copy_bytes(const std::byte* from, std::byte* to, int64_t bytes);
 /// Block i of `to` becomes block positions[i] of `from`.
 void take_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes,
                  std::byte* to);
-/// Block positions[i] of `to` becomes block i of `from`, in that order.
-void put_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes,
-                std::byte* to);
+/// Block positions[i] of `to` becomes block i of `from`, in that order; or its first, if that `repeats`.
+void put_blocks(const std::byte* from, std::span<const int64_t> positions, int64_t block_bytes, std::byte* to,
+                bool repeats = false);
 
 /// Writes the slices of `x` at these positions on `axis` to `to`, on all threads.
 void take_along(KernelContext& c, const Tensor& x, int axis, std::span<const int64_t> positions,

@@ -33,8 +33,10 @@ Dims gathered_elements(ShapeContext& c) {
 }
 
 void gather_elements(KernelContext& c) {
-  take_along(c, c.input().reshaped({c.input().size()}), 0, element_positions(c, c.axis()),
-             c.output().bytes());
+  const int64_t bytes = element_size(c.dtype());
+  for_each_element_position(c, c.axis(), [&](int64_t first, std::span<const int64_t> positions) {
+    take_blocks(c.input().bytes(), positions, bytes, c.output().bytes() + first * bytes);
+  });
 }
 
 void gather_slices(KernelContext& c) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include "ops/core/vectorized.h"
 
 namespace weft {
 namespace {
@@ -52,27 +53,49 @@ std::span<int64_t> checked_positions(KernelContext& c, int first_axis, int axis_
   return positions;
 }
 
-std::span<const int64_t> element_positions(KernelContext& c, int axis) {
-  const std::span<int64_t> positions = checked_positions(c, axis);
-  const Shape& shape = c.input(1).shape();
+void for_each_element_position(KernelContext& c, int axis,
+                               FunctionRef<void(int64_t, std::span<const int64_t>)> visit) {
+  const Tensor& indices = c.input(1);
+  if (indices.size() == 0) return;
+  const int64_t size = c.input().dim(axis);
   Strides strides = dense_strides(c.input().shape());
   const int64_t axis_stride = std::exchange(strides[axis], 0);
-  const int64_t row_length = shape.back();
-  const int64_t step = strides.back();
-  WorkMeter meter;
-  for (int64_t first = 0; first < std::ssize(positions); first += row_length) {
-    meter.add(row_length);
-    int64_t start = 0;
-    int64_t row = first / row_length;
-    for (int outer = shape.size() - 2; outer >= 0; --outer) {
-      start += row % shape[outer] * strides[outer];
-      row /= shape[outer];
+  const int64_t* given =
+      indices.dtype() == DType::kInt64 ? indices.data<int64_t>() : widened_indices(c, 1).data();
+  const int last = indices.rank() - 1;
+  const int64_t length = indices.dim(last);
+  const int64_t step = strides[last];
+  std::array<int64_t, 1024> positions;
+  Shape at = Shape::filled(indices.rank(), 0);
+  int64_t start = 0;  // Of the row, in the input.
+  for (int64_t first = 0; first < indices.size(); first += std::ssize(positions)) {
+    const int64_t count = std::min(std::ssize(positions), indices.size() - first);
+    uint64_t signs = 0;  // Of the distances to both ends of the axis.
+    for (int64_t done = 0; done < count;) {
+      const int64_t end = std::min(count, done + length - at[last]);
+      const auto locate = [=, from = given + first, to = positions.data(),
+                           origin = start + (at[last] - done) * step] {
+        uint64_t outside = 0;
+        WEFT_LANES_GATHERING(| : outside) for (int64_t i = done; i < end; ++i) {
+          const int64_t position = from[i] + (from[i] < 0 ? size : 0);
+          outside |= static_cast<uint64_t>(position) | (static_cast<uint64_t>(size - 1) - position);
+          to[i] = static_cast<int64_t>(origin + i * step + static_cast<uint64_t>(position) * axis_stride);
+        }
+        return outside;
+      };
+      signs |= end - done >= 16 ? vectorized(locate) : locate();
+      at[last] += end - done;
+      done = end;
+      for (int full = last; full > 0 && at[full] == indices.shape()[full]; --full) {
+        start += strides[full - 1] - (full < last ? at[full] * strides[full] : 0);
+        at[full] = 0;
+        ++at[full - 1];
+      }
     }
-    int64_t* position = &positions[first];
-    for_each_index(row_length,
-                   [=](int64_t i) { position[i] = start + i * step + position[i] * axis_stride; });
+    if (signs >> 63U != 0) checked_positions(c, axis);  // It fails, and names the entry.
+    visit(first, std::span(positions).first(count));
+    checkpoint(count);
   }
-  return positions;
 }
 
 void check_element_indices(const ShapeContext& c) {

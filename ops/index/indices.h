@@ -20,9 +20,10 @@ std::span<int64_t> widened_indices(KernelContext& c, int input);
 std::span<int64_t> checked_positions(KernelContext& c, int first_axis, int axis_count = 1);
 
 /// For each entry of input 1, the element of input 0 that has the entry's own indices, except on `axis`,
-/// where it has the entry's value.
-std::span<const int64_t> element_positions(KernelContext& c, int axis);
-/// The part of a shape function that makes element_positions safe.
+/// where it has the entry's value. They are visited in order, some at a time.
+void for_each_element_position(KernelContext& c, int axis,
+                               FunctionRef<void(int64_t first, std::span<const int64_t> positions)> visit);
+/// The part of a shape function that makes that safe.
 void check_element_indices(const ShapeContext& c);
 
 /// For each tuple along the last axis of input 1, the slice of input 0 that it names, counted in slices. The

@@ -21,14 +21,20 @@ void one_hot(KernelContext& c) {
   const AxisSplit split(y.shape(), normalize_axis(c.attrs().get_int("axis"), y.rank()));
   const int64_t bytes = element_size(y.dtype());
   const std::byte* off = c.input(1).bytes();
-  fill_elements(y.bytes(), y.size(), off, bytes);
-  const std::span<const int64_t> indices = widened_indices(c, 0);
-  for_each_index(std::ssize(indices), [&](int64_t i) {
-    const int64_t hot = indices[i] < 0 ? indices[i] + split.length : indices[i];
-    if (hot < 0 || hot >= split.length) return;
-    const int64_t position = (i / split.inner * split.length + hot) * split.inner + i % split.inner;
-    std::memcpy(y.bytes() + position * bytes, off + bytes, bytes);
+  const bool is_zero = std::all_of(off, off + bytes, [](std::byte bits) { return bits == std::byte{0}; });
+  fill_elements(y.bytes(), y.size(), is_zero ? nullptr : off, bytes);
+  const std::span<int64_t> positions = widened_indices(c, 0);
+  int64_t count = 0;
+  int64_t start = 0;  // Of the slab.
+  int64_t inner = 0;
+  for_each_index(std::ssize(positions), [&](int64_t i) {
+    const int64_t hot = positions[i] < 0 ? positions[i] + split.length : positions[i];
+    if (hot >= 0 && hot < split.length) positions[count++] = start + hot * split.inner + inner;
+    if (++inner < split.inner) return;
+    inner = 0;
+    start += split.length * split.inner;
   });
+  put_blocks(off + bytes, positions.first(count), bytes, y.bytes(), /*repeats=*/true);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ops/core/block_copy.h"
 #include "ops/core/op.h"
 #include "ops/index/blocks.h"
 #include "ops/index/pad_mode.h"
@@ -81,8 +82,8 @@ class Padder {
     const int64_t from_bytes = x.byte_size() / slabs;
     const int64_t to_bytes = y.byte_size() / slabs;
     c.parallel_ranges(slabs, kBytesPerTask / to_bytes, [&](int64_t begin, int64_t end, int) {
-      for (int64_t i = begin; i < end; ++i)
-        pad(first_padded_, x.bytes() + i * from_bytes, y.bytes() + i * to_bytes);
+      pad_slabs(first_padded_, x.bytes() + begin * from_bytes, from_bytes, y.bytes() + begin * to_bytes,
+                end - begin);
     });
   }
 
@@ -105,14 +106,36 @@ class Padder {
     last_padded_ = std::max(last_padded_, index);
   }
 
+  /// Many short rows are written a column at a time.
+  void pad_slabs(int index, const std::byte* from, int64_t from_bytes, std::byte* to, int64_t count) const {
+    const Axis& axis = axes_[index];
+    if (index + 1 < axes_.size() || axis.size > 16 || count < 16) {
+      for (int64_t i = 0; i < count; ++i)
+        pad(index, from + i * from_bytes, to + i * axis.size * axis.to_bytes);
+      return;
+    }
+    alignas(16) std::array<std::byte, sizeof(Complex128)> constant{};
+    if (value_ != nullptr) std::memcpy(constant.data(), value_, element_bytes_);
+    for (int64_t column = 0; column < axis.size; ++column) {
+      const int64_t position = column - axis.before;
+      const bool inside = position >= 0 && position < axis.kept;
+      Block source{constant.data(), 0, 0};
+      if (inside || mode_ != PadMode::kConstant) {
+        const int64_t taken =
+            axis.cropped + (inside ? position : source_position(mode_, position, axis.kept));
+        source = {const_cast<std::byte*>(from) + taken * element_bytes_, from_bytes / element_bytes_, 0};
+      }
+      copy_block(source, {to + column * element_bytes_, axis.size, 1}, count, 1, element_bytes_);
+    }
+  }
+
   void pad(int index, const std::byte* from, std::byte* to) const {
     const Axis& axis = axes_[index];
     std::byte* middle = to + axis.before * axis.to_bytes;
     if (index < last_padded_) {
-      for (const auto [begin, end] : Stretches(axis.kept, axis.to_bytes / 4)) {
-        for (int64_t i = begin; i < end; ++i)
-          pad(index + 1, from + (axis.cropped + i) * axis.from_bytes, middle + i * axis.to_bytes);
-      }
+      for (const auto [begin, end] : Stretches(axis.kept, std::max<int64_t>(axis.to_bytes / 4, 64)))
+        pad_slabs(index + 1, from + (axis.cropped + begin) * axis.from_bytes, axis.from_bytes,
+                  middle + begin * axis.to_bytes, end - begin);
     } else if (axis.kept > 0) {
       copy_bytes(from + axis.cropped * axis.from_bytes, middle, axis.kept * axis.to_bytes);
     }

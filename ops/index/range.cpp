@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/core/op.h"
+#include "ops/core/vectorized.h"
 #include "ops/index/indices.h"
 
 namespace weft {
@@ -47,8 +48,11 @@ Dims range_shape(ShapeContext& c) {
 template <class T>
 void write_range(const Attributes& attrs, const Tensor& y) {
   T* elements = y.data<T>();
-  for_each_index(y.size(),
-                 [elements, numbers = Progression<T>(attrs)](int64_t i) { elements[i] = numbers[i]; });
+  const Progression<T> numbers(attrs);
+  for (const Stretches::Range piece : Stretches(y.size())) {
+    vectorized(
+        [=] { WEFT_LANES for (int64_t i = piece.begin; i < piece.end; ++i) elements[i] = numbers[i]; });
+  }
 }
 
 }  // namespace

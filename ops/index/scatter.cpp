@@ -2,6 +2,7 @@
 
 #include "ops/core/copy.h"
 #include "ops/core/op.h"
+#include "ops/core/vectorized.h"
 #include "ops/index/blocks.h"
 #include "ops/index/indices.h"
 
@@ -13,12 +14,20 @@ void reduce_into(const Tensor& y, std::span<const int64_t> positions, const Tens
                  ScatterReduction reduction) {
   const int64_t length = updates.size() / std::ssize(positions);
   const T* update = updates.data<T>();
-  WorkMeter meter;
-  for (const int64_t position : positions) {
-    meter.add(length);
-    for (T& element : std::span(y.data<T>() + position * length, length))
-      element = scattered(reduction, element, *update++);
-  }
+  T* elements = y.data<T>();
+  const auto apply = [=](auto known) {
+    for (const auto [begin, end] : Stretches(std::ssize(positions), length)) {
+      for (int64_t i = begin; i < end && length == 1; ++i)
+        elements[positions[i]] = scattered(known, elements[positions[i]], update[i]);
+      for (int64_t i = begin; i < end && length > 1; ++i) {
+        T* slice = elements + positions[i] * length;
+        WEFT_LANES for (int64_t j = 0; j < length; ++j) slice[j] =
+            scattered(known, slice[j], update[i * length + j]);
+      }
+    }
+  };
+  using Sum = std::integral_constant<ScatterReduction, ScatterReduction::kAdd>;
+  reduction == Sum::value ? apply(Sum()) : apply(reduction);
 }
 
 Tensor safe_updates(KernelContext& c) {
@@ -42,6 +51,14 @@ void scatter(KernelContext& c, std::span<const int64_t> positions) {
   }
   BUILD_SINGLE_SELECTOR(y.dtype(), reduce_into, (y, positions, updates, parse_scatter_reduction(reduction)),
                         WEFT_ALL_TYPES);
+}
+
+void scatter_elements(KernelContext& c) {
+  const std::span all(c.scratch<int64_t>(c.input(1).size()), c.input(1).size());
+  for_each_element_position(c, c.axis(), [&](int64_t first, std::span<const int64_t> some) {
+    std::ranges::copy(some, &all[first]);
+  });
+  scatter(c, all);
 }
 
 void check_reduction(const ShapeContext& c) {
@@ -86,7 +103,7 @@ WEFT_DECLARE_OP(scatterElements) {
           "each replacing the element or joining it by `reduction`.")
       .attr("axis", 0)
       .shape(scattered_elements)
-      .cpu([](KernelContext& c) { scatter(c, element_positions(c, c.axis())); });
+      .cpu(scatter_elements);
 }
 
 WEFT_DECLARE_OP(scatterNd) {

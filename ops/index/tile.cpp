@@ -1,5 +1,5 @@
 #include "ops/core/op.h"
-#include "ops/index/blocks.h"
+#include "ops/core/strided.h"
 
 namespace weft {
 namespace {
@@ -17,29 +17,22 @@ Dims tiled(ShapeContext& c) {
   return dims;
 }
 
-// Writes one copy of the axis, with the later axes tiled, and then repeats it.
-void tile_axis(std::span<const int64_t> sizes, std::span<const int64_t> repeats,
-               std::span<const std::byte> from, std::span<std::byte> to) {
-  if (from.size() == to.size()) {
-    copy_bytes(from.data(), to.data(), std::ssize(to));
-    return;
-  }
-  const size_t copy_bytes = to.size() / repeats[0];
-  const size_t slabs = copy_bytes == from.size() ? 1 : sizes[0];
-  const size_t from_bytes = from.size() / slabs;
-  const size_t to_bytes = copy_bytes / slabs;
-  WorkMeter meter;
-  for (size_t i = 0; i < slabs; ++i) {
-    meter.add(static_cast<int64_t>(to_bytes));
-    tile_axis(sizes.subspan(1), repeats.subspan(1), from.subspan(i * from_bytes, from_bytes),
-              to.subspan(i * to_bytes, to_bytes));
-  }
-  repeat_block(to.data(), static_cast<int64_t>(copy_bytes), repeats[0]);
-}
-
+// The input goes to the output's corner, which then doubles along each axis in turn, from the last.
 void tile(KernelContext& c) {
-  const auto bytes_of = [](const Tensor& tensor) { return std::span(tensor.bytes(), tensor.byte_size()); };
-  tile_axis(c.input().shape(), c.attrs().get_ints("repeats"), bytes_of(c.input()), bytes_of(c.output()));
+  const Tensor& x = c.input();
+  const Tensor& y = c.output();
+  const Strides strides = dense_strides(y.shape());
+  copy_elements(x, y.view(x.shape(), strides), c.workers());
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    Shape shape = x.shape().slice(0, axis + 1);
+    Strides steps = strides.slice(0, axis + 1);
+    steps.back() = 1;
+    const int64_t whole = y.dim(axis) * strides[axis];
+    for (int64_t done = x.dim(axis) * strides[axis]; done < whole; done *= 2) {
+      shape.back() = std::min(done, whole - done);
+      copy_elements(y.view(shape, steps), y.view(shape, steps, done), c.workers());
+    }
+  }
 }
 
 }  // namespace

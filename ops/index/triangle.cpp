@@ -21,12 +21,12 @@ void triangle(KernelContext& c) {
   const int64_t diagonal = std::clamp(c.attrs().get_int("diagonal"), -rows, columns);
   c.parallel_ranges(
       x.size() / columns, kBytesPerTask / (columns * bytes), [&](int64_t begin, int64_t end, int) {
-        for (int64_t row = begin; row < end; ++row) {
-          const int64_t border = std::clamp<int64_t>(row % rows + diagonal + (upper ? 0 : 1), 0, columns);
+        std::memset(c.output().bytes() + begin * columns * bytes, 0, (end - begin) * columns * bytes);
+        for (int64_t row = begin, own = begin % rows; row < end; ++row, own = own + 1 < rows ? own + 1 : 0) {
+          const int64_t border = std::clamp<int64_t>(own + diagonal + (upper ? 0 : 1), 0, columns);
           const int64_t first = (row * columns + (upper ? border : 0)) * bytes;
-          std::memset(c.output().bytes() + row * columns * bytes, 0, columns * bytes);
-          std::memcpy(c.output().bytes() + first, x.bytes() + first,
-                      (upper ? columns - border : border) * bytes);
+          const int64_t kept = (upper ? columns - border : border) * bytes;
+          if (kept > 0) std::memcpy(c.output().bytes() + first, x.bytes() + first, kept);
         }
       });
 }

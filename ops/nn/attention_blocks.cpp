@@ -2,8 +2,8 @@
 #include <array>
 #include <limits>
 
+#include "ops/core/dispatch.h"
 #include "ops/nn/attention_operands.h"
-#include "ops/simd/dispatch.h"
 #include "ops/simd/softmax.h"
 
 namespace weft {

@@ -3,15 +3,20 @@
 
 #include "ops/core/copy.h"
 #include "ops/core/op.h"
+#include "ops/core/registry.h"
+#include "ops/core/strided.h"
+#include "ops/core/vectorized.h"
 #include "ops/nn/batch.h"
 #include "ops/nn/shapes.h"
 #include "ops/pointwise/epilogue.h"
+#include "ops/reduce/lines.h"
 #include "ops/simd/normalize.h"
 
 namespace weft {
 namespace {
 
 constexpr int64_t kElementsPerTask = 8192;
+constexpr int64_t kShortNormRow = 16;
 constexpr int kNormScale = 1;
 constexpr int kNormBias = 2;
 
@@ -77,12 +82,57 @@ struct NormSettings {
   double epsilon;
 };
 
+/// Short rows, side by side and in double precision, without the scale and the bias.
+template <class T>
+void standardize(const Lines& lines, int64_t n, bool centre, double epsilon) {
+  vectorized([=, x = lines.input<T>(), y = lines.output<T>(), count = lines.count, stride = lines.stride] {
+    // Measuring from the first element keeps the digits that a large mean would cost.
+    std::array<double, Lines::kMost> origins;
+    std::array<double, Lines::kMost> means{};
+    std::array<double, Lines::kMost> gains{};
+    const double share = 1 / static_cast<double>(n);
+    WEFT_LANES for (int64_t i = 0; i < count; ++i) origins[i] = centre ? x[i] : 0;
+    for (int64_t at = stride; centre && at < n * stride; at += stride) {
+      WEFT_LANES for (int64_t i = 0; i < count; ++i) means[i] += (x[at + i] - origins[i]) * share;
+    }
+    const auto centred = [&](int64_t at, int64_t i) { return x[at + i] - origins[i] - means[i]; };
+    for (int64_t at = 0; at < n * stride; at += stride) {
+      WEFT_LANES for (int64_t i = 0; i < count; ++i) gains[i] += centred(at, i) * centred(at, i);
+    }
+    WEFT_LANES for (int64_t i = 0; i < count; ++i) gains[i] = 1 / std::sqrt(gains[i] * share + epsilon);
+    for (int64_t at = 0; at < n * stride; at += stride) {
+      WEFT_LANES for (int64_t i = 0; i < count; ++i) y[at + i] = static_cast<T>(centred(at, i) * gains[i]);
+    }
+  });
+}
+
+template <class T>
+void normalize_short_rows(KernelContext& c, int64_t n, bool centre, double epsilon,
+                          const simd::Finish& finish) {
+  const Tensor& y = c.output();
+  const auto kernel = [&](const Lines& lines) { standardize<T>(lines, n, centre, epsilon); };
+  for_each_line(c, AxisSplit({y.size() / n, n}, 1), c.input(), c.outputs(), {kernel, kernel, kShortNormRow});
+  for (const int input : {kNormScale, kNormBias}) {
+    if (!c.has_input(input)) continue;
+    const LoopRequest request{c.attrs(), y.dtype(), {{{y.dtype()}, {y.dtype()}}}};
+    for_each_run(y, std::array{y, c.input(input)}, c.workers(),
+                 get_op(input == kNormScale ? "mul" : "add").element_loop(request));
+  }
+  if constexpr (std::is_same_v<T, float>) {
+    c.parallel_ranges(y.size() / n, kElementsPerTask / n, [&](int64_t begin, int64_t end, int) {
+      finish.apply(y.data<T>() + begin * n, end - begin, n, n);
+    });
+  }
+}
+
 template <class T>
 void normalize(KernelContext& c, bool centre, const NormSettings& settings, const simd::Finish& finish) {
   const Tensor& x = c.input();
   const int row_rank = x.rank() - settings.axis;
   const Shape batch = x.shape().slice(0, settings.axis);
   const int64_t n = elements_per_row(x, row_rank);
+  if (n < kShortNormRow && x.size() / n >= kShortNormRow)
+    return normalize_short_rows<T>(c, n, centre, settings.epsilon, finish);
   Tensor scale = c.has_input(kNormScale) ? c.input(kNormScale) : Tensor();
   Tensor bias = c.has_input(kNormBias) ? c.input(kNormBias) : Tensor();
   const bool per_column = elements_per_row(scale, row_rank) > 1 || elements_per_row(bias, row_rank) > 1;

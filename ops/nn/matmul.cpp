@@ -3,7 +3,10 @@
 
 #include "ops/blas/multiply.h"
 #include "ops/blas/packed_gemm.h"
+#include "ops/blas/small_products.h"
 #include "ops/core/op.h"
+#include "ops/core/strided.h"
+#include "ops/core/vectorized.h"
 #include "ops/nn/batch.h"
 #include "ops/nn/shapes.h"
 #include "ops/pointwise/epilogue.h"
@@ -21,19 +24,40 @@ void multiply_integers(KernelContext& c, const Tensor& a, const Tensor& b, const
   const int64_t m = y.dim(-2);
   const int64_t n = y.dim(-1);
   const int64_t depth = a.dim(-1);
-  const int64_t b_step = b.stride(-1);
+  // Wide rows of y grow by multiples of b's rows. Narrow ones are dot products, with b's columns contiguous.
+  const bool by_dots = n < 16 && depth > n;
+  const auto contiguous = [&](const Tensor& factor, bool columns) {
+    if (factor.stride(columns ? -2 : -1) == 1) return factor;
+    Shape order;
+    for (int axis = 0; axis < factor.rank(); ++axis) order.push_back(axis);
+    if (columns) std::swap(order[factor.rank() - 2], order[factor.rank() - 1]);
+    const Tensor copy = c.scratch_tensor(factor.dtype(), factor.permuted(order).shape()).permuted(order);
+    copy_elements(factor, copy, c.workers());
+    return copy;
+  };
+  const Tensor left = contiguous(a, false);
+  const Tensor right = contiguous(b, by_dots);
+  const int64_t b_step = right.stride(by_dots ? -1 : -2);
   c.parallel_ranges(y.size() / n, kTermsPerTask / n / (depth + 1), [&](int64_t begin, int64_t end, int) {
-    WorkMeter meter;
     for (int64_t row = begin; row < end; ++row) {
-      const int64_t a_start = batch_offset(a, 2, batch, row / m) + row % m * a.stride(-2);
-      const int64_t b_start = batch_offset(b, 2, batch, row / m);
+      const T* factors = left.data<T>() + batch_offset(left, 2, batch, row / m) + row % m * left.stride(-2);
+      const T* terms = right.data<T>() + batch_offset(right, 2, batch, row / m);
       T* sums = y.data<T>() + row * n;
       std::fill_n(sums, n, T{0});
-      for (int64_t k = 0; k < depth; ++k) {
-        const Wide factor = a.data<T>()[a_start + k * a.stride(-1)];
-        const T* terms = b.data<T>() + b_start + k * b.stride(-2);
-        for (int64_t j = 0; j < n; ++j) sums[j] = static_cast<T>(sums[j] + factor * terms[j * b_step]);
-        meter.add(n);
+      for (const Stretches::Range piece : Stretches(depth, n)) {
+        vectorized([=] {
+          for (int64_t j = 0; j < n && by_dots; ++j) {
+            Wide sum = sums[j];
+            WEFT_LANES_GATHERING(+ : sum)
+            for (int64_t k = piece.begin; k < piece.end; ++k) sum += Wide{factors[k]} * terms[j * b_step + k];
+            sums[j] = static_cast<T>(sum);
+          }
+          for (int64_t k = piece.begin; k < piece.end && !by_dots; ++k) {
+            const Wide factor = factors[k];
+            WEFT_LANES for (int64_t j = 0; j < n; ++j) sums[j] =
+                static_cast<T>(sums[j] + factor * terms[k * b_step + j]);
+          }
+        });
       }
     }
   });
@@ -45,6 +69,7 @@ BUILD_SINGLE_TEMPLATE(template void multiply_integers,
 void matmul(KernelContext& c, const NoSettings& /*settings*/, const simd::Epilogue& epilogue) {
   const MatrixProduct product = product_of_matmul(c);
   if (kIntegerTypes.contains(c.dtype())) {
+    if (multiply_small_matrices(c, product)) return;
     BUILD_SINGLE_SELECTOR(storage_dtype(c.dtype()), multiply_integers,
                           (c, product.a.tensor, product.b.tensor, product.y), WEFT_UNSIGNED_TYPES);
   } else {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/core/copy.h"
-#include "ops/simd/dispatch.h"
+#include "ops/core/dispatch.h"
 
 namespace weft {
 namespace {

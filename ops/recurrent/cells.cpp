@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "ops/core/checkpoint.h"
+#include "ops/core/dispatch.h"
 #include "ops/simd/cache.h"
 #include "ops/simd/gemm.h"
 
@@ -35,22 +36,20 @@ class Slice {
 
   void rnn() const {
     add_product(0, step_.previous);
-    for (int64_t row = 0; row < step_.rows; ++row) {
-      activate(0, gate(row, 0));
-      std::copy_n(gate(row, 0), n_, at(step_.next, row));
-    }
+    activate(0, 0);
+    for (int64_t row = 0; row < step_.rows; ++row) std::copy_n(gate(row, 0), n_, at(step_.next, row));
   }
 
   void lstm() const {
     for (int i = 0; i < 4; ++i) add_product(backward_ ? 3 - i : i, step_.previous);
+    update_cells();
+    open_gate(kOutput);
+    for (int64_t row = 0; row < step_.rows; ++row)
+      std::copy_n(at(step_.memory, row), n_, gate(row, kLstmCandidate));
+    squash(2, kLstmCandidate);
     for (int64_t row = 0; row < step_.rows; ++row) {
-      T* cell = at(step_.memory, row);
-      update_cell(row, cell);
-      open_gate(row, kOutput, cell);
       const T* output = gate(row, kOutput);
-      T* squashed = gate(row, kLstmCandidate);
-      std::copy_n(cell, n_, squashed);
-      step_.activations[2].run_in_place(squashed, 1, n_, n_);
+      const T* squashed = gate(row, kLstmCandidate);
       assign(at(step_.next, row), n_, [=](int64_t i) { return output[i] * squashed[i]; });
     }
   }
@@ -60,30 +59,30 @@ class Slice {
       const int index = backward_ ? 2 - i : i;
       index == kGruCandidate ? store_candidate_product() : add_product(index, step_.previous);
     }
+    activate(0, kReset);
     for (int64_t row = 0; row < step_.rows; ++row) {
-      T* reset = gate(row, kReset);
+      const T* reset = gate(row, kReset);
       T* candidate = gate(row, kGruCandidate);
       const T* product = at(step_.memory, row);
-      activate(0, reset);
       assign(candidate, n_, [=](int64_t i) { return candidate[i] + reset[i] * product[i]; });
-      blend_candidate(row);
     }
+    blend_candidates();
   }
 
   void gru_reset() const {
     add_product(kUpdate, step_.previous);
     add_product(kReset, step_.previous);
+    activate(0, kReset);
     for (int64_t row = 0; row < step_.rows; ++row) {
-      T* reset = gate(row, kReset);
+      const T* reset = gate(row, kReset);
       const T* previous = at(step_.previous, row);
-      activate(0, reset);
       assign(at(step_.memory, row), n_, [=](int64_t i) { return reset[i] * previous[i]; });
     }
   }
 
   void gru_after_reset() const {
     add_product(kGruCandidate, step_.memory);
-    for (int64_t row = 0; row < step_.rows; ++row) blend_candidate(row);
+    blend_candidates();
   }
 
  private:
@@ -112,7 +111,16 @@ class Slice {
             .scratch = scratch_};
   }
 
-  void add_product(int index, const T* state) const { project(product(index, state)); }
+  /// The gates and the weights of floats are padded, and a ragged end would take longer than the padding.
+  int64_t whole_vectors() const {
+    return std::is_same_v<T, float> ? std::min(round_up(n_, simd::float_lanes()), step_.width - first_) : n_;
+  }
+
+  void add_product(int index, const T* state) const {
+    Projection<T> p = product(index, state);
+    p.n = whole_vectors();
+    project(p);
+  }
 
   void store_candidate_product() const {
     Projection<T> p = product(kGruCandidate, step_.previous);
@@ -128,43 +136,53 @@ class Slice {
     if (std::isfinite(bound)) assign(x, n_, [=](int64_t i) { return std::clamp(x[i], -high, high); });
   }
 
-  void activate(int which, T* x) const {
-    clip(x, step_.layer->clip);
-    step_.activations[which].run_in_place(x, 1, n_, n_);
+  void squash(int which, int index) const {
+    step_.activations[which].run_in_place(gate(0, index), step_.rows, whole_vectors(),
+                                          step_.layer->gates * step_.width);
   }
 
-  void open_gate(int64_t row, LstmGate index, const T* cell) const {
-    T* x = gate(row, index);
-    if (step_.peepholes != nullptr) {
+  void activate(int which, int index) const {
+    for (int64_t row = 0; row < step_.rows && std::isfinite(step_.layer->clip); ++row)
+      clip(gate(row, index), step_.layer->clip);
+    squash(which, index);
+  }
+
+  void open_gate(LstmGate index) const {
+    for (int64_t row = 0; row < step_.rows && step_.peepholes != nullptr; ++row) {
+      T* x = gate(row, index);
+      const T* cell = at(step_.memory, row);
       const T* peephole = step_.peepholes + index * step_.hidden + first_;
       assign(x, n_, [=](int64_t i) { return x[i] + peephole[i] * cell[i]; });
     }
-    activate(0, x);
+    activate(0, index);
   }
 
-  void update_cell(int64_t row, T* cell) const {
-    const T* input = gate(row, kInput);
-    T* forget = gate(row, kForget);
-    T* candidate = gate(row, kLstmCandidate);
-    open_gate(row, kInput, cell);
-    if (step_.layer->couples_forget_gate) {
-      assign(forget, n_, [=](int64_t i) { return 1 - input[i]; });
-    } else {
-      open_gate(row, kForget, cell);
+  void update_cells() const {
+    const bool coupled = step_.layer->couples_forget_gate;
+    open_gate(kInput);
+    if (!coupled) open_gate(kForget);
+    activate(1, kLstmCandidate);
+    for (int64_t row = 0; row < step_.rows; ++row) {
+      T* cell = at(step_.memory, row);
+      const T* input = gate(row, kInput);
+      T* forget = gate(row, kForget);
+      const T* candidate = gate(row, kLstmCandidate);
+      if (coupled) assign(forget, n_, [=](int64_t i) { return 1 - input[i]; });
+      assign(cell, n_, [=](int64_t i) { return forget[i] * cell[i] + input[i] * candidate[i]; });
+      clip(cell, step_.layer->cell_clip);
     }
-    activate(1, candidate);
-    assign(cell, n_, [=](int64_t i) { return forget[i] * cell[i] + input[i] * candidate[i]; });
-    clip(cell, step_.layer->cell_clip);
   }
 
-  void blend_candidate(int64_t row) const {
-    T* update = gate(row, kUpdate);
-    T* candidate = gate(row, kGruCandidate);
-    const T* previous = at(step_.previous, row);
-    activate(0, update);
-    activate(1, candidate);
-    assign(at(step_.next, row), n_,
-           [=](int64_t i) { return (1 - update[i]) * candidate[i] + update[i] * previous[i]; });
+  void blend_candidates() const {
+    activate(0, kUpdate);
+    activate(1, kGruCandidate);
+    for (int64_t row = 0; row < step_.rows; ++row) {
+      const T* update = gate(row, kUpdate);
+      const T* candidate = gate(row, kGruCandidate);
+      const T* previous = at(step_.previous, row);
+      assign(at(step_.next, row), n_,
+             [=](int64_t i) { return (1 - update[i]) * candidate[i] + update[i] * previous[i]; });
+    }
   }
 
   const Step<T>& step_;

@@ -3,9 +3,9 @@
 
 #include "ops/core/op.h"
 #include "ops/elementwise/type_lists.h"
+#include "ops/reduce/fold_loops.h"
 #include "ops/reduce/lines.h"
 #include "ops/reduce/reducers.h"
-#include "ops/simd/reduce.h"
 
 namespace weft {
 namespace {
@@ -22,50 +22,73 @@ Dims position_shape(ShapeContext& c) {
 
 template <bool kLargest>
 struct Search {
-  /// Finding the value with vectors and then its place is quicker than tracking both.
-  static bool in_long_line(const float* x, int64_t length, bool last, int64_t& position) {
-    float best = x[0];
-    Stretches::Range found{0, 1};  // Where the best one lies.
+  /// Finding the value and then its place is quicker than tracking both.
+  template <class T>
+  static int64_t along_line(const T* x, int64_t length, bool last) {
+    T best = x[0];
+    Stretches::Range found{0, 1};
     for (const Stretches::Range piece : Stretches(length)) {
-      const simd::Columns line{
-          .data = x + piece.begin, .rows = piece.end - piece.begin, .columns = 1, .row_stride = 1};
-      float own = x[piece.begin];
-      if (!(kLargest ? simd::raise_to_columns(line, &own) : simd::lower_to_columns(line, &own)) ||
-          is_nan(own))
-        return false;
+      const T own = vectorized([=] {
+        return fold_line<reducer::Extremum<T, kLargest>>(x + piece.begin, piece.end - piece.begin);
+      });
       if (piece.begin > 0 && !reducer::displaces<kLargest>(own, best, last)) continue;
       best = own;
       found = piece;
     }
-    position = last ? found.end - 1 : found.begin;
-    while (x[position] != best) position += last ? -1 : 1;
-    return true;
+    return vectorized([=]() mutable {
+      constexpr int64_t kStep = 32;
+      const auto is_best = [=](T element) { return (element == best) | is_nan(element); };
+      for (; found.end - found.begin > kStep; (last ? found.end -= kStep : found.begin += kStep)) {
+        const T* part = x + (last ? found.end - kStep : found.begin);
+        std::conditional_t<sizeof(T) < 4, uint8_t, uint32_t> matches = 0;
+        WEFT_LANES_GATHERING(| : matches) for (int64_t i = 0; i < kStep; ++i) matches |= is_best(part[i]);
+        if (matches != 0) break;
+      }
+      int64_t position = last ? found.end - 1 : found.begin;
+      while (!is_best(x[position])) position += last ? -1 : 1;
+      return position;
+    });
   }
 
   template <class T>
+  static void across_lines(const Lines& lines, int64_t length, bool last) {
+    std::array<T, Lines::kMost> bests;
+    std::array<int32_t, Lines::kMost> steps;  // From the start of a stretch, or -1.
+    std::copy_n(lines.input<T>(), lines.count, bests.data());
+    for (const Stretches::Range piece : Stretches(length, lines.count)) {
+      vectorized(
+          [=, best = bests.data(), step = steps.data(), count = lines.count, y = lines.output<int64_t>()] {
+            const int32_t ties = last ? 1 : 0;
+            std::fill_n(step, count, piece.begin == 0 ? 0 : -1);
+            for (int64_t position = std::max<int64_t>(piece.begin, 1); position < piece.end; ++position) {
+              const T* x = lines.input<T>() + position * lines.stride;
+              const auto now = static_cast<int32_t>(position - piece.begin);
+              WEFT_LANES for (int64_t i = 0; i < count; ++i) {
+                const int32_t wins = (kLargest ? x[i] > best[i] : x[i] < best[i]) |
+                                     (is_nan(x[i]) & !is_nan(best[i])) |
+                                     (ties & ((x[i] == best[i]) | is_nan(x[i])));
+                step[i] = wins != 0 ? now : step[i];
+                best[i] = kLargest ? larger(best[i], x[i]) : smaller(best[i], x[i]);
+              }
+            }
+            WEFT_LANES for (int64_t i = 0; i < count; ++i) y[i] = step[i] < 0 ? y[i] : piece.begin + step[i];
+          });
+    }
+  }
+
+  template <class Element>
   static void run(KernelContext& c) {
+    using T = Stored<Element>;
     const AxisSplit split(c.input().shape(), c.axis());
     const bool last = c.attrs().get_bool("last");
-    for_each_line_group(c, split, [&](int64_t outer, int64_t first, int64_t count) {
-      const T* x = c.input().data<T>() + outer * split.length * split.inner + first;
-      int64_t* positions = c.output().data<int64_t>() + outer * split.inner + first;
-      if constexpr (std::is_same_v<T, float>) {
-        if (split.inner == 1 && in_long_line(x, split.length, last, *positions)) return;
-      }
-      std::array<T, kMostLines> best;
-      std::copy_n(x, count, best.data());
-      std::fill_n(positions, count, 0);
-      WorkMeter meter;
-      for (int64_t position = 1; position < split.length; ++position) {
-        meter.add(count);
-        x += split.inner;
-        for (int64_t line = 0; line < count; ++line) {
-          if (!reducer::displaces<kLargest>(x[line], best[line], last)) continue;
-          best[line] = x[line];
-          positions[line] = position;
-        }
-      }
-    });
+    for_each_line(c, split, c.input(), c.outputs(),
+                  {[&](const Lines& lines) { across_lines<T>(lines, split.length, last); },
+                   [&](const Lines& lines) {
+                     for (int64_t i = 0; i < lines.count; ++i)
+                       lines.output<int64_t>()[i] =
+                           along_line(lines.input<T>() + i * split.length, split.length, last);
+                   },
+                   64});
   }
 };
 

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "ops/core/op.h"
+#include "ops/core/vectorized.h"
 #include "ops/elementwise/type_lists.h"
 #include "ops/reduce/lines.h"
 #include "ops/reduce/reducers.h"
@@ -22,31 +23,50 @@ struct Scan {
     const AxisSplit split(c.input().shape(), c.axis());
     const bool exclusive = c.attrs().get_bool("exclusive");
     const bool reverse = c.attrs().get_bool("reverse");
-    const T* x = c.input().data<T>();
-    T* y = c.output().data<T>();
-    const auto advance = [=](typename Reducer::State& state, int64_t index) {
-      const auto before = state;
-      state = Reducer::combine(before, Reducer::lift(x[index]));
-      y[index] = Reducer::finish(exclusive ? before : state, 0);
+    using State = typename Reducer::State;
+    const int64_t length = split.length;
+    const auto advance = [](auto leaves_out, State before, T x, T& y) {
+      const State after = Reducer::combine(before, Reducer::lift(x));
+      y = Reducer::finish(leaves_out ? before : after, 0);
+      return after;
     };
-    for_each_line_group(c, split, [&](int64_t outer, int64_t first, int64_t count) {
-      if (count == 1) {  // Its state can stay in registers.
-        const int64_t start = (outer * split.length + (reverse ? split.length - 1 : 0)) * split.inner + first;
-        const int64_t stride = reverse ? -split.inner : split.inner;
-        auto state = Reducer::identity();
-        for_each_index(split.length, [&](int64_t step) { advance(state, start + step * stride); });
-        return;
+    const auto side_by_side = [&](const Lines& lines) {
+      std::array<State, Lines::kMost> running;
+      std::fill_n(running.data(), lines.count, Reducer::identity());
+      for (const Stretches::Range piece : Stretches(length, lines.count)) {
+        vectorized([=, states = running.data(), count = lines.count] {
+          for (int64_t step = piece.begin; step < piece.end; ++step) {
+            const int64_t offset = (reverse ? length - 1 - step : step) * lines.stride;
+            const T* x = lines.input<T>() + offset;
+            T* y = lines.output<T>() + offset;
+            if (exclusive) {
+              WEFT_LANES for (int64_t i = 0; i < count; ++i) states[i] =
+                  advance(std::true_type(), states[i], x[i], y[i]);
+            } else {
+              WEFT_LANES for (int64_t i = 0; i < count; ++i) states[i] =
+                  advance(std::false_type(), states[i], x[i], y[i]);
+            }
+          }
+        });
       }
-      std::array<typename Reducer::State, kMostLines> states;
-      std::fill_n(states.data(), count, Reducer::identity());
-      WorkMeter meter;
-      for (int64_t step = 0; step < split.length; ++step) {
-        meter.add(count);
-        const int64_t offset =
-            (outer * split.length + (reverse ? split.length - 1 - step : step)) * split.inner + first;
-        for (int64_t line = 0; line < count; ++line) advance(states[line], offset + line);
+    };
+    const auto end_to_end = [&](const Lines& lines) {
+      const int64_t step = reverse ? -1 : 1;
+      for (int64_t start = reverse ? length - 1 : 0; start < lines.count * length; start += length) {
+        State state = Reducer::identity();
+        for (const Stretches::Range piece : Stretches(length)) {
+          state = with_baseline([=, x = lines.input<T>() + start, y = lines.output<T>() + start] {
+            State own = state;
+            for (int64_t i = piece.begin; i < piece.end; ++i)
+              own = advance(exclusive, own, x[i * step], y[i * step]);
+            return own;
+          });
+        }
       }
-    });
+    };
+    // Each step along a line waits for the last, so even fairly long ones gain by being transposed.
+    for_each_line(c, split, c.input(), c.outputs(),
+                  {side_by_side, end_to_end, 1024, /*gathers_long_lines=*/false});
   }
 };
 

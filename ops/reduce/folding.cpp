@@ -16,6 +16,9 @@ constexpr int64_t kMostColumns = 512;
 /// With fewer groups of outputs than this, each is folded in parts, so that threads have work to share.
 constexpr int64_t kEnoughTasks = 16;
 
+/// Fewer contiguous columns, or rows, do not fill the vectors of a fold.
+constexpr int64_t kFewestColumns = 16;
+constexpr int64_t kFewestRows = 32;
 /// What a prologue computes at a time.
 constexpr int64_t kPrologueBytes = 16 * 1024;
 
@@ -57,7 +60,7 @@ class Walk {
         element_bytes_(element_size(c.output().dtype())),
         layout_(c, settings),
         count_(layout_.reduced.size()),
-        columns_(layout_.kept.extract(layout_.kept.rank - 1)),
+        columns_(layout_.kept.extract(column_axis())),
         rows_(layout_.reduced.extract(layout_.reduced.rank - 1)),
         width_(group_width()),
         groups_(layout_.kept.size() * ceil_div(columns_.size, width_)) {}
@@ -82,11 +85,39 @@ class Walk {
     int64_t width;
   };
 
+  /// The tightest kept axis, unless that and what is reduced are both short.
+  int column_axis() const {
+    const auto& kept = layout_.kept;
+    const int last = kept.rank - 1;
+    const bool is_short = kept.axes[last].size < kFewestColumns && count_ * kept.axes[last].size < 256;
+    return is_short && last > 0 && kept.axes[last - 1].size >= kFewestColumns ? last - 1 : last;
+  }
+
+  /// Folds a matrix of any strides, through a copy if it has no long and contiguous direction.
+  void fold_block(std::byte* states, Block x, int64_t rows, int64_t columns) const {
+    if (columns == 1) x.column_stride = 0;
+    if ((x.column_stride == 1 && columns >= kFewestColumns) || (x.row_stride == 1 && rows >= kFewestRows))
+      return folding_.fold(states, x, rows, columns);
+    alignas(64) std::array<std::byte, kPrologueBytes> copy;
+    const int64_t band = std::min(rows, kPrologueBytes / element_bytes_ / columns);
+    const bool by_rows = columns >= kFewestColumns || band < kFewestRows;
+    const Block staged = by_rows ? Block{copy.data(), columns, 1} : Block{copy.data(), 1, band};
+    for (int64_t first = 0; first < rows; first += band) {
+      const int64_t height = std::min(band, rows - first);
+      copy_block({x.data + first * x.row_stride * element_bytes_, x.row_stride, x.column_stride}, staged,
+                 height, columns, element_bytes_);
+      folding_.fold(states, staged, height, columns);
+    }
+  }
+
   bool rows_are_tighter() const { return rows_.size > 1 && rows_.strides[0] < columns_.strides[0]; }
 
   int64_t group_width() const {
-    const int64_t wanted =
-        rows_are_tighter() ? std::clamp<int64_t>(kTaskElements / count_, 1, kMostColumns) : kMostColumns;
+    // Short rows are transposed, and should then fit the buffer whole.
+    const int64_t elements = rows_.size < kFewestRows
+                                 ? kPrologueBytes / element_bytes_ / std::max<int64_t>(rows_.size, 1)
+                                 : kTaskElements / std::max<int64_t>(count_, 1);
+    const int64_t wanted = rows_are_tighter() ? std::clamp<int64_t>(elements, 1, kMostColumns) : kMostColumns;
     return std::min(wanted, columns_.size);
   }
 
@@ -107,9 +138,9 @@ class Walk {
       Offsets at = layout_.reduced.locate(first / rows_.size);
       for (int k = 0; k < kOperands; ++k) at[k] += group.offsets[k] + row * rows_.strides[k];
       if constexpr (kOperands == kMaxOperands) {
-        folding_.fold(states,
-                      {c_.input().bytes() + at[0] * element_bytes_, rows_.strides[0], columns_.strides[0]},
-                      rows, group.width);
+        fold_block(static_cast<std::byte*>(states),
+                   {c_.input().bytes() + at[0] * element_bytes_, rows_.strides[0], columns_.strides[0]}, rows,
+                   group.width);
       } else {
         compute_and_fold(at, rows, group.width, static_cast<std::byte*>(states));
       }
@@ -139,9 +170,9 @@ class Walk {
         prologue_->run(std::span(ports).first(1 + c_.input_count()), height, width,
                        {.prefetch = outgrows_cache(c_.input(), c_.input_count())});
         if (by_columns) {
-          folding_.fold(states + line * folding_.state_bytes, {x.data(), 1, width}, width, height);
+          fold_block(states + line * folding_.state_bytes, {x.data(), 1, width}, width, height);
         } else {
-          folding_.fold(states + start * folding_.state_bytes, {x.data(), width, 1}, height, width);
+          fold_block(states + start * folding_.state_bytes, {x.data(), width, 1}, height, width);
         }
       }
     }

@@ -16,7 +16,7 @@ struct Folding {
 
   int64_t state_bytes;
   void (*start)(void* states, int64_t columns);
-  /// Folds each column of `x` into its state.
+  /// Folds each column of `x` into its state. Either its rows are contiguous, or else its columns.
   void (*fold)(void* states, const Block& x, int64_t rows, int64_t columns);
   void (*merge)(void* states, const void* others, int64_t columns);
   void (*finish)(const void* states, void* y, int64_t y_stride, int64_t columns, int64_t count);

@@ -1,29 +1,49 @@
+// Presents the lines along an axis in a form that fills vectors, whatever the shape: side by side, or end to
+// end.
 #pragma once
 
-#include <algorithm>
-#include <cstdint>
+#include <array>
+#include <span>
 
+#include "ops/core/axis_split.h"
 #include "ops/core/kernel_context.h"
-#include "ops/reduce/reduction_layout.h"
 
 namespace weft {
 
-/// The most lines that are walked side by side.
-constexpr int64_t kMostLines = 256;
+/// Some lines of the input, and of each output. An output may be the input itself.
+struct Lines {
+  /// The most that lie side by side.
+  static constexpr int64_t kMost = 256;
 
-/// Shares out the lines along an axis. Calls `body(outer, first, count)` for groups of lines that are
-/// neighbours in memory: those from `first` on, among the inner positions.
-inline void for_each_line_group(KernelContext& c, const AxisSplit& split,
-                                FunctionRef<void(int64_t outer, int64_t first, int64_t count)> body) {
-  constexpr int64_t kTaskElements = 16384;
-  const int64_t across = ceil_div(split.inner, kMostLines);
-  const int64_t grain = kTaskElements / (split.length * std::min(split.inner, kMostLines));
-  c.parallel_ranges(split.outer * across, grain, [&](int64_t begin, int64_t end, int /*worker*/) {
-    for (int64_t group = begin; group < end; ++group) {
-      const int64_t first = group % across * kMostLines;
-      body(group / across, first, std::min(kMostLines, split.inner - first));
-    }
-  });
-}
+  template <class T>
+  const T* input() const {
+    return reinterpret_cast<const T*>(x);
+  }
+  template <class T>
+  T* output(int index = 0) const {
+    return reinterpret_cast<T*>(y[index]);
+  }
+
+  const std::byte* x;
+  std::array<std::byte*, 2> y;
+  int64_t count;
+  /// Of lines that lie side by side: from one element of a line to the next, in every operand.
+  int64_t stride;
+  int worker;
+};
+
+struct LineKernels {
+  FunctionRef<void(const Lines&)> side_by_side;
+  FunctionRef<void(const Lines&)> end_to_end;
+  /// Contiguous lines that are shorter are quicker side by side, although they have to be transposed. With 0,
+  /// none is ever side by side.
+  int64_t short_length = 32;
+  /// Whether a few long lines that lie side by side are worth transposing.
+  bool gathers_long_lines = true;
+};
+
+/// Covers dense tensors that differ at most in the length of the axis, on all threads.
+void for_each_line(KernelContext& c, const AxisSplit& split, const Tensor& x, std::span<const Tensor> outputs,
+                   const LineKernels& kernels);
 
 }  // namespace weft

@@ -2,10 +2,10 @@
 
 #include "ops/core/op.h"
 #include "ops/elementwise/type_lists.h"
+#include "ops/reduce/fold_loops.h"
 #include "ops/reduce/folding.h"
 #include "ops/reduce/reducers.h"
 #include "ops/reduce/reduction_layout.h"
-#include "ops/simd/reduce.h"
 
 namespace weft {
 namespace {
@@ -25,41 +25,17 @@ Dims reduced_shape(ShapeContext& c) {
   return dims;
 }
 
-// Each overload folds with vectors, and returns whether it could.
-bool fold_vectors(const void* /*reducer*/, void* /*states*/, const simd::Columns& /*x*/) { return false; }
-
-bool fold_vectors(const reducer::Sum<float>* /*reducer*/, double* states, const simd::Columns& x) {
-  return simd::add_columns(x, states);
-}
-
-template <bool kLargest>
-bool fold_vectors(const reducer::Extremum<float, kLargest>* /*reducer*/, float* states,
-                  const simd::Columns& x) {
-  return kLargest ? simd::raise_to_columns(x, states) : simd::lower_to_columns(x, states);
-}
-
 template <class Reducer, class T>
 void fold(void* erased, const Block& block, int64_t rows, int64_t columns) {
-  auto* states = static_cast<typename Reducer::State*>(erased);
-  const auto* x = reinterpret_cast<const T*>(block.data);
-  const int64_t row_stride = block.row_stride;
-  const int64_t column_stride = block.column_stride;
-  if constexpr (std::is_same_v<T, float>) {
-    if (fold_vectors(static_cast<const Reducer*>(nullptr), states,
-                     {x, rows, columns, row_stride, column_stride}))
-      return;
-  }
-  // Across the memory order, a few rows at a time keep their cache lines until the next column needs them.
-  const int64_t band = row_stride < column_stride ? rows : 8;
-  for (int64_t first = 0; first < rows; first += band) {
-    for (int64_t column = 0; column < columns; ++column) {
-      auto state = states[column];
-      for (int64_t row = first; row < std::min(first + band, rows); ++row) {
-        state = Reducer::combine(state, Reducer::lift(x[row * row_stride + column * column_stride]));
-      }
-      states[column] = state;
+  vectorized([=, states = static_cast<typename Reducer::State*>(erased),
+              x = reinterpret_cast<const T*>(block.data)] {
+    if (block.column_stride == 1) {
+      return fold_rows<Reducer>(states, x, block.row_stride, rows, columns);
     }
-  }
+    for (int64_t column = 0; column < columns; ++column)
+      states[column] =
+          Reducer::combine(states[column], fold_line<Reducer>(x + column * block.column_stride, rows));
+  });
 }
 
 template <template <class> class ReducerOf>

@@ -28,7 +28,7 @@ class FftPlan {
 /// FFTW allocates as it transforms some lengths beyond this.
 constexpr int64_t kLongestPlan = int64_t{1} << 16;
 
-// These two come from fftw.cpp or kiss.cpp, as the build chose.
+// These two come from fftw.cpp or without_fftw.cpp, as the build chose.
 /// The largest prime that may divide the length of a plan.
 int64_t largest_radix();
 /// For `count` dense lines of n complex numbers, whose parts are float32 or float64.

@@ -11,8 +11,8 @@
 #include <array>
 
 #include "ops/core/checked.h"
+#include "ops/core/dispatch.h"
 #include "ops/core/prefetch.h"
-#include "ops/simd/dispatch.h"
 
 namespace weft::simd {
 namespace {

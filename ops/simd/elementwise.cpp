@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "ops/simd/functions.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/simd/elementwise.cpp"
 #include "ops/simd/map-inl.h"
@@ -176,6 +178,7 @@ ElementLoop vector_loop(std::string_view name, DType dtype, Coefficients coeffic
       dtype == DType::kFloat32     ? WEFT_SIMD_DISPATCH(map::find_float_loop)(name)
       : dtype == DType::kComplex64 ? WEFT_SIMD_DISPATCH(map::find_complex_loop)(name)
                                    : nullptr;
+  if (function == nullptr) return ElementLoop(find_function(name, dtype));
   return ElementLoop(function, ElementLoop::Rows::kAll).with(coefficients);
 }
 

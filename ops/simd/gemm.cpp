@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <utility>
 
 #include "ops/core/checkpoint.h"
@@ -148,6 +149,15 @@ struct Tile {
 
   HWY_INLINE void accumulate(const Block& block, const Rows& rows, const float* b, uintptr_t ahead) {
     const int64_t panel_stride = block.panel_stride;
+    if constexpr (kWideTiles && kVectors <= 2) {
+      // Such a tile has no loads to spare for fetching.
+      for (const int64_t first : block.run_offsets) {
+#pragma GCC unroll 4
+        for (int64_t k = first; k < first + block.run_length; ++k, b += kPanelWidth)
+          step(rows, k, b, panel_stride);
+      }
+      return;
+    }
     Lookahead<kRows> lookahead(block, ahead);
     for (int64_t k : block.run_offsets) {
       const int64_t end = k + block.run_length;
@@ -225,6 +235,25 @@ GridKernel grid_kernel(int64_t rows, int64_t vectors) {
   return kKernels[(rows - 1) * kPanelVectors + vectors - 1];
 }
 
+/// Copies a row that ends within a vector.
+HWY_INLINE void copy_ragged(const float* from, int64_t count, float* to) {
+  if (count >= kLanes) {
+    for (int64_t i = 0; i + kLanes < count; i += kLanes) store(load(from + i), to + i);
+    return store(load(from + count - kLanes), to + count - kLanes);
+  }
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(hn::MaskedLoad(hn::FirstN(Tag(), count), Tag(), from), hn::FirstN(Tag(), count), Tag(),
+                   to);
+#else
+  WEFT_UNROLLED for (int64_t part = kLanes / 2; part > 0; part /= 2) {
+    if ((count & part) == 0) continue;
+    std::memcpy(to, from, part * sizeof(float));
+    from += part;
+    to += part;
+  }
+#endif
+}
+
 /// Computes tiles that end within a vector, through a buffer, so that nothing beyond the matrices is touched.
 void multiply_ragged(const Block& block, const Grid& grid, int64_t rows, int64_t columns) {
   HWY_ALIGN std::array<float, kPanelWidth> bias{};
@@ -242,10 +271,10 @@ void multiply_ragged(const Block& block, const Grid& grid, int64_t rows, int64_t
   const GridKernel kernel = grid_kernel(rows, hwy::DivCeil(columns, kLanes));
   for (int64_t i = 0; i < grid.tiles_down * rows; i += rows, staged.row += rows) {
     for (int64_t r = 0; r < rows && epilogue.residual != nullptr; ++r)
-      std::copy_n(epilogue.residual + (i + r) * epilogue.residual_stride, columns, &buffer[r * kPanelWidth]);
+      copy_ragged(epilogue.residual + (i + r) * epilogue.residual_stride, columns, &buffer[r * kPanelWidth]);
     kernel(block, staged);
     for (int64_t r = 0; r < rows; ++r)
-      std::copy_n(&buffer[r * kPanelWidth], columns, grid.c + (i + r) * grid.c_stride);
+      copy_ragged(&buffer[r * kPanelWidth], columns, grid.c + (i + r) * grid.c_stride);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/core/block_copy.h"
 #include "ops/core/checkpoint.h"
 #include "ops/simd/gemm.h"
 
@@ -13,52 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace weft::simd::HWY_NAMESPACE::tile {
 namespace {
-
-HWY_INLINE void transpose_4x4(const float* source, int64_t source_stride, float* target, int64_t stride) {
-  const hn::FixedTag<float, 4> d;
-  const auto row = [&](int64_t i) HWY_ATTR { return hn::LoadU(d, source + i * source_stride); };
-  const auto even_low = hn::InterleaveLower(d, row(0), row(2));
-  const auto even_high = hn::InterleaveUpper(d, row(0), row(2));
-  const auto odd_low = hn::InterleaveLower(d, row(1), row(3));
-  const auto odd_high = hn::InterleaveUpper(d, row(1), row(3));
-  hn::StoreU(hn::InterleaveLower(d, even_low, odd_low), d, target);
-  hn::StoreU(hn::InterleaveUpper(d, even_low, odd_low), d, target + stride);
-  hn::StoreU(hn::InterleaveLower(d, even_high, odd_high), d, target + 2 * stride);
-  hn::StoreU(hn::InterleaveUpper(d, even_high, odd_high), d, target + 3 * stride);
-}
-
-void copy_elements(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
-  for (int64_t j = 0; j < columns; ++j) {
-    for (int64_t i = 0; i < rows; ++i) target[i * stride + j] = *source.from(i, j).data;
-  }
-}
-
-/// Turns three planes, such as red, green and blue, into pixels.
-void interleave_three(MatrixView source, int64_t rows, float* target) {
-  const auto plane = [&](int64_t i, int64_t j) HWY_ATTR { return load(source.from(i, j).data); };
-  int64_t i = 0;
-  for (; i + kLanes <= rows; i += kLanes)
-    hn::StoreInterleaved3(plane(i, 0), plane(i, 1), plane(i, 2), Tag(), target + 3 * i);
-  if (i < rows) copy_elements(source.from(i, 0), rows - i, 3, target + 3 * i, 3);
-}
-
-/// Goes down strips that are one cache line of the target wide.
-void copy_transposing(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
-  constexpr int64_t kStrip = 16;
-  const int64_t whole_rows = rows / 4 * 4;
-  const int64_t whole_columns = columns / 4 * 4;
-  for (int64_t strip = 0; strip < whole_columns; strip += kStrip) {
-    const int64_t end = std::min(strip + kStrip, whole_columns);
-    for (int64_t i = 0; i < whole_rows; i += 4) {
-      for (int64_t j = strip; j < end; j += 4)
-        transpose_4x4(source.from(i, j).data, source.column_stride, target + i * stride + j, stride);
-    }
-  }
-  copy_elements(source.from(0, whole_columns), rows, columns - whole_columns, target + whole_columns, stride);
-  if (whole_rows == rows) return;
-  copy_elements(source.from(whole_rows, 0), rows - whole_rows, whole_columns, target + whole_rows * stride,
-                stride);
-}
 
 /// sums[j] = x · (column j of b), for columns that are contiguous.
 template <int kColumns>
@@ -128,18 +83,6 @@ HWY_NOINLINE void sum_many_products(const float* x, MatrixView b, int64_t k, int
 
 }  // namespace
 
-void copy_matrix(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
-  if (source.column_stride == 1) {
-    for (int64_t i = 0; i < rows; ++i) std::copy_n(source.from(i, 0).data, columns, target + i * stride);
-  } else if (source.row_stride == 1 && columns == 3 && stride == 3) {
-    interleave_three(source, rows, target);
-  } else if (source.row_stride == 1) {
-    copy_transposing(source, rows, columns, target, stride);
-  } else {
-    copy_elements(source, rows, columns, target, stride);
-  }
-}
-
 void pack_panels(MatrixView b, int64_t k, int64_t n, float* packed) {
   int64_t column = 0;
   if (b.column_stride == 1) {
@@ -161,7 +104,7 @@ void pack_panels(MatrixView b, int64_t k, int64_t n, float* packed) {
   for (; column < n; column += kPanelWidth) {
     float* panel = packed + column * k;
     if (n - column < kPanelWidth) std::fill_n(panel, k * kPanelWidth, 0.0F);
-    tile::copy_matrix(b.from(0, column), k, std::min(kPanelWidth, n - column), panel, kPanelWidth);
+    copy_matrix(b.from(0, column), k, std::min(kPanelWidth, n - column), panel, kPanelWidth);
     checkpoint(k * kPanelWidth);
   }
 }
@@ -190,7 +133,9 @@ HWY_AFTER_NAMESPACE();
 namespace weft::simd {
 
 void copy_matrix(MatrixView source, int64_t rows, int64_t columns, float* target, int64_t stride) {
-  WEFT_SIMD_DISPATCH(tile::copy_matrix)(source, rows, columns, target, stride);
+  copy_block({reinterpret_cast<std::byte*>(const_cast<float*>(source.data)), source.row_stride,
+              source.column_stride},
+             {reinterpret_cast<std::byte*>(target), stride, 1}, rows, columns, sizeof(float));
 }
 
 void pack_panels(MatrixView b, int64_t k, int64_t n, float* packed) {

@@ -87,7 +87,8 @@ HWY_INLINE Exponential split_exponential(Vector x, int bias) {
   const Vector n = rounded - rounder;
   const Vector r = hn::NegMulAdd(n, splat(kLn2Low), hn::NegMulAdd(n, splat(kLn2High), x));  // |r| <= ln 2 / 2
   const Vector curve = polynomial(r, 0.49999997F, 0.166665465F, 0.0416674316F, 0.0083662644F, 0.00138710649F);
-  return {to_bits(rounded), hn::MulAdd(r * r, curve, r)};
+  return {to_bits(rounded),
+          hn::MulAdd(r * curve, r, r)};  // The square of a tiny r would be subnormal, and slow.
 }
 
 /// exp(x) - 1 for |x| <= 87.
@@ -120,13 +121,14 @@ HWY_INLINE Vector guard_log(Vector x, Vector logarithm) {
 // π/2 in parts, and the largest argument for which they are enough. Without FMA the products must be exact.
 #if HWY_NATIVE_FMA
 inline constexpr std::array kHalfPiParts = {0x1.921fb6p0F, -0x1.777a5cp-25F, -0x1.ee59dap-50F};
-inline constexpr float kLargestAngle = 100000;
+inline constexpr float kLargestShortAngle = 100000;
 #else
 inline constexpr std::array kHalfPiParts = {0x1.922p0F, -0x1.2aep-18F, -0x1.deap-31F, 0x1.184698p-44F};
-inline constexpr float kLargestAngle = 6000;
+inline constexpr float kLargestShortAngle = 6000;
 #endif
+inline constexpr float kLargestAngle = 0x1p24F;
 
-/// Recomputes the lanes of `result` whose angle is too large for the short reduction.
+/// Recomputes the lanes of `result` whose angle is too large for either reduction.
 HWY_NOINLINE inline Vector mend_large_angles(Vector x, Vector result, bool cosine) {
   std::array<float, hn::MaxLanes(Tag())> angles{};
   std::array<float, hn::MaxLanes(Tag())> results{};
@@ -138,13 +140,51 @@ HWY_NOINLINE inline Vector mend_large_angles(Vector x, Vector result, bool cosin
   return hn::LoadU(Tag(), results.data());
 }
 
+/// An angle is r, with |r| <= 0.8, plus a number of quarter turns that is in the lowest bits of `rounded`.
+struct ReducedAngle {
+  Vector r;
+  Vector rounded;
+};
+
+/// Reduces the angles that are too large for floats again, in doubles.
+HWY_NOINLINE inline void reduce_in_doubles(Vector x, ReducedAngle& reduced) {
+  constexpr double kHalfPiHigh = 0x1.921fb5p0;  // Its products with these counts are exact.
+  constexpr double kHalfPiLow = 0x1.110b4611a6263p-26;
+  const hn::ScalableTag<double> d;
+  const hn::Half<Tag> half;
+  const auto nearest = [&](auto number)
+                           HWY_ATTR { return (number + hn::Set(d, 0x1.8p52)) - hn::Set(d, 0x1.8p52); };
+  const auto reduce = [&](auto angles, auto& quadrant) HWY_ATTR {
+    const auto wide = hn::PromoteTo(d, angles);
+    const auto quarters = nearest(wide * hn::Set(d, 0.6366197723675814));
+    quadrant =
+        hn::DemoteTo(half, hn::NegMulAdd(nearest(quarters * hn::Set(d, 0.25)), hn::Set(d, 4), quarters));
+    return hn::DemoteTo(half, hn::NegMulAdd(quarters, hn::Set(d, kHalfPiLow),
+                                            hn::NegMulAdd(quarters, hn::Set(d, kHalfPiHigh), wide)));
+  };
+  auto lower_quadrant = hn::Zero(half);
+  auto upper_quadrant = hn::Zero(half);
+  const Vector r = hn::Combine(Tag(), reduce(hn::UpperHalf(half, x), upper_quadrant),
+                               reduce(hn::LowerHalf(half, x), lower_quadrant));
+  const auto large = hn::Abs(x) > splat(kLargestShortAngle);
+  reduced.r = hn::IfThenElse(large, r, reduced.r);
+  reduced.rounded = hn::IfThenElse(
+      large, hn::Combine(Tag(), upper_quadrant, lower_quadrant) + splat(kRounder), reduced.rounded);
+}
+
 template <bool kCosine>
 HWY_INLINE Vector sine_or_cosine(Vector x) {
-  const Vector rounded = hn::MulAdd(x, splat(0.636619772F), splat(kRounder));
-  const Vector quarters = rounded - splat(kRounder);
+  Vector rounded = hn::MulAdd(x, splat(0.636619772F), splat(kRounder));
   Vector r = x;
 #pragma GCC unroll 4
-  for (const float part : kHalfPiParts) r = hn::NegMulAdd(quarters, splat(part), r);  // |r| <= 0.8
+  for (const float part : kHalfPiParts) r = hn::NegMulAdd(rounded - splat(kRounder), splat(part), r);
+  const bool all_short = hn::AllFalse(Tag(), hn::Abs(x) > splat(kLargestShortAngle));
+  if (HWY_UNLIKELY(!all_short)) {
+    ReducedAngle reduced{r, rounded};
+    reduce_in_doubles(x, reduced);
+    r = reduced.r;
+    rounded = reduced.rounded;
+  }
   const Vector square = r * r;
   const Vector sine =
       hn::MulAdd(r * square, polynomial(square, -0.166666538F, 0.00833209511F, -0.000195055356F), r);
@@ -153,7 +193,7 @@ HWY_INLINE Vector sine_or_cosine(Vector x) {
   const auto odd = hn::RebindMask(Tag(), hn::TestBit(quadrant, splat_int(1)));
   const Vector sign = from_bits(hn::ShiftLeft<30>(quadrant & splat_int(2)));
   const Vector result = hn::IfThenElse(odd, cosine, sine) ^ sign;
-  if (HWY_LIKELY(hn::AllFalse(Tag(), hn::Abs(x) > splat(kLargestAngle)))) return result;
+  if (HWY_LIKELY(all_short) || hn::AllFalse(Tag(), hn::Abs(x) > splat(kLargestAngle))) return result;
   return mend_large_angles(x, result, kCosine);
 }
 
@@ -207,8 +247,18 @@ HWY_INLINE Vector erf(Vector x) {
 }
 
 HWY_INLINE Vector sigmoid(Vector x) {
-  const Vector small = exp_of_nonpositive(x | splat(-0.0F));
-  return hn::IfThenElse(x < splat(0), small, splat(1)) / (small + splat(1));
+  using namespace detail;
+  constexpr float kFirstSubnormal = -87;
+  const Exponential parts =
+      split_exponential(at_least(x | splat(-0.0F), splat(kFirstSubnormal)), kExponentBias);
+  const Vector small = (parts.excess + splat(1)) * with_exponent(parts.exponent);
+  const Vector result = hn::IfThenElse(x < splat(0), small, splat(1)) / (small + splat(1));
+  const auto underflows = x < splat(kFirstSubnormal);
+  if (HWY_LIKELY(hn::AllFalse(Tag(), underflows))) return result;
+  // Arithmetic that gives a subnormal is slow, but the bits of one are its multiple of 2^-149.
+  const Exponential tiny = split_exponential(clip(x, -105, kFirstSubnormal), kExponentBias + 149);
+  const Vector multiple = (tiny.excess + splat(1)) * with_exponent(tiny.exponent);
+  return hn::IfThenElse(underflows, from_bits(hn::NearestInt(multiple)), result);
 }
 
 HWY_INLINE Vector silu(Vector x) { return x * sigmoid(x); }
@@ -221,7 +271,7 @@ HWY_INLINE Vector softplus(Vector x) {
 /// covers it, down to where it underflows.
 HWY_INLINE Vector gelu(Vector x) {
   using namespace detail;
-  const Vector size = at_most(hn::Abs(x), splat(13));
+  const Vector size = clip(hn::Abs(x), 0x1p-40F, 13);  // Its square must not be subnormal, which is slow.
   const Vector log2_tail = polynomial_in_pairs(size, -1.0F, -1.15111101F, -0.459143549F, -0.0527266525F,
                                                0.00743192388F, -0.000434826419F, -6.15054814e-05F,
                                                1.42070612e-05F, -1.03488173e-06F, 2.65227573e-08F);

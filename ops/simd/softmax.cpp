@@ -124,10 +124,7 @@ HWY_INLINE void softmax_lanes(const float* x, float* y, int64_t n, int64_t strid
       sum = next;
     }
   }
-  std::array<float, kLanes> factors{};
-  store(sum, factors.data());
-  for (float& factor : factors) factor = logarithm ? std::log(factor) : 1 / factor;
-  const Vector factor = load(factors.data());
+  const Vector factor = logarithm ? math::log(sum) : hn::Div(splat(1), sum);
   for (const auto [begin, end] : Stretches(n)) {
     for (int64_t i = begin; i < end; ++i) {
       const Vector value = read(y + i * stride);

@@ -31,6 +31,11 @@ struct WindowAxis {
   /// The taps from `first_tap` up to `end_tap` fall inside the input.
   [[nodiscard]] constexpr int64_t first_tap(int64_t position) const { return taps_before(position, 0); }
   [[nodiscard]] constexpr int64_t end_tap(int64_t position) const { return taps_before(position, input); }
+  /// How many windows have this tap before the input position `limit`.
+  [[nodiscard]] constexpr int64_t windows_before(int64_t tap, int64_t limit) const {
+    const int64_t distance = limit - source(0, tap);
+    return distance <= 0 ? 0 : distance > (output - 1) * stride ? output : (distance + stride - 1) / stride;
+  }
   /// The output whose window has this tap on input `position`, or -1.
   [[nodiscard]] constexpr int64_t reader(int64_t position, int64_t tap) const {
     const int64_t start = position + pad_before - tap * dilation;

@@ -7,6 +7,7 @@
 #include <bit>
 #include <limits>
 
+#include "ops/core/prefetch.h"
 #include "ops/core/type_lists.h"
 #include "ops/sparse/radix_sort.h"
 
@@ -15,7 +16,7 @@ namespace {
 
 constexpr int64_t kTaskEntries = 32768;
 /// Loops go down one coordinate at a time, over as many entries as stay in the first-level cache.
-constexpr int64_t kStripEntries = 256;
+constexpr int64_t kStripEntries = 64;
 
 struct Extent {
   int64_t least = std::numeric_limits<int64_t>::max();
@@ -79,12 +80,19 @@ class CooSorter {
     });
   }
 
+  // Memory would otherwise be idle during all passes over a strip but the first.
+  void fetch_next_strip(int64_t first) const {
+    prefetch<Cache::kSecond>(indices_ + first * rank_,
+                             std::min(kStripEntries, count_ - first) * rank_ * int64_t{sizeof(Index)});
+  }
+
   void measure() {
     std::fill_n(extents_, rank_ * c_.threads(), Extent{});
     const auto widen = [](Extent& extent, int64_t least, int64_t most) {
       extent = {std::min(extent.least, least), std::max(extent.most, most)};
     };
     for_each_strip([&](int64_t begin, int64_t end, int worker) {
+      fetch_next_strip(end);
       for (int64_t axis = 0; axis < rank_; ++axis) {
         Extent extent = extents_[worker * rank_ + axis];
         for (int64_t i = begin * rank_ + axis; i < end * rank_; i += rank_)
@@ -117,6 +125,7 @@ class CooSorter {
   void pack(int64_t begin, int64_t end) const {
     const BitRange position = position_;
     const int64_t rank = rank_;
+    if (rounds_ == 0) fetch_next_strip(end);
     for (int64_t i = begin; i < end; ++i) unsorted_[i] = rounds_ == 0 ? i : position.of(sorted_[i]);
     for (const Field field : std::span(fields_, field_count_)) {
       const Index* column = indices_ + field.axis;
@@ -135,9 +144,12 @@ class CooSorter {
         std::copy_n(indices_ + position_.of(sorted_[i]) * rank, rank, target + i * rank);
       return;
     }
+    const uint64_t* items = sorted_;
+    prefetch<Cache::kSecond>(target + end * rank,
+                             std::min(kStripEntries, count_ - end) * rank * int64_t{sizeof(Index)});
     for (const Field field : std::span(fields_, field_count_)) {
       for (int64_t i = begin; i < end; ++i) {
-        target[i * rank + field.axis] = static_cast<Index>(field.origin + field.place.of(sorted_[i]));
+        target[i * rank + field.axis] = static_cast<Index>(field.origin + field.place.of(items[i]));
       }
     }
   }
@@ -147,7 +159,11 @@ class CooSorter {
     const BitRange position = position_;
     const T* source = from.data<T>();
     T* target = to.data<T>();
-    for (int64_t i = begin; i < end; ++i) target[i] = source[position.of(sorted_[i])];
+    const uint64_t* items = sorted_;
+    for (int64_t i = begin; i < end; ++i) target[i] = source[position.of(items[i])];
+    // The next strip's values arrive while this one's indices are written.
+    for (int64_t i = end; i < std::min(end + kStripEntries, count_); ++i)
+      fetch_line<Cache::kSecond>(reinterpret_cast<uintptr_t>(source + position.of(items[i])));
   }
 
   KernelContext& c_;

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <utility>
+#include "ops/core/prefetch.h"
 
 namespace weft {
 namespace {
@@ -32,6 +33,15 @@ void counts_to_offsets(int64_t* counters, int shares, BitRange digit) {
 
 // Leaves each offset at the end of its digit's items.
 void scatter(const uint64_t* items, int64_t count, BitRange digit, int64_t* offsets, uint64_t* target) {
+  if (count > kCachedItems) {
+    // The processor cannot follow so many streams, so each asks for its next line.
+    return for_each_index(count, [=](int64_t i) {
+      const uint64_t item = items[i];
+      uint64_t* place = target + offsets[digit.of(item)]++;
+      *place = item;
+      fetch_line<Cache::kSecond>(reinterpret_cast<uintptr_t>(place) + kLineBytes);
+    });
+  }
   for_each_index(count, [=](int64_t i) {
     const uint64_t item = items[i];
     target[offsets[digit.of(item)]++] = item;

@@ -2,6 +2,7 @@
 #include <array>
 
 #include "ops/core/op.h"
+#include "ops/core/vectorized.h"
 #include "ops/vision/grid_sampler.h"
 
 namespace weft {
@@ -62,8 +63,11 @@ void grid_sample(KernelContext& c) {
     Tap* taps = all_taps + worker * run * sampler.most_taps();
     int64_t* ends = all_ends + worker * run;
     const T* grid = c.input(1).data<T>() + (item * points + first) * image.size();
-    for (int64_t i = 0, end = 0; i < count; ++i)
-      ends[i] = end += find_taps(sampler, grid + i * image.size(), taps + end);
+    // Beyond the baseline, rounding is an instruction and not a call.
+    vectorized([=, &sampler, rank = image.size()] {
+      for (int64_t i = 0, end = 0; i < count; ++i)
+        ends[i] = end += find_taps(sampler, grid + i * rank, taps + end);
+    });
     for (int64_t plane = item * channels; plane < (item + 1) * channels; ++plane) {
       const T* source = x.data<T>() + plane * pixels;
       T* y = c.output().data<T>() + plane * points + first;

@@ -73,6 +73,25 @@ void interpolate(KernelContext& c, const AxisPass& pass, const Tensor& x, const 
                     });
 }
 
+/// Picks along two neighbouring axes at once. A row that repeats is copied whole.
+void pick_in_plane(KernelContext& c, const AxisPass& down, const AxisPass& across, const Tensor& x,
+                   const Tensor& y) {
+  const AxisSplit split(x.shape(), across.axis);
+  const int64_t bytes = split.inner * element_size(x.dtype());
+  const int64_t height = x.dim(down.axis);
+  const int64_t row_bytes = across.size * bytes;
+  c.parallel_ranges(
+      y.byte_size() / row_bytes, kBytesPerTask / row_bytes + 4, [&](int64_t begin, int64_t end, int) {
+        for (int64_t row = begin, previous = -1; row < end; ++row) {
+          const int64_t source = row / down.size * height + down.positions[row % down.size];
+          std::byte* target = y.bytes() + row * row_bytes;
+          source == std::exchange(previous, source)
+              ? copy_bytes(target - row_bytes, target, row_bytes)
+              : take_blocks(x.bytes() + source * split.length * bytes, across.positions, bytes, target);
+        }
+      });
+}
+
 /// Every filter is separable, so the axes are resized one after the other.
 class Resize final : public Kernel {
  public:
@@ -91,6 +110,11 @@ class Resize final : public Kernel {
   void run(KernelContext& c) override {
     Tensor x = c.input();
     if (passes_.empty()) copy_elements(x, c.output());
+    if (picks_in_plane()) {
+      const int down = passes_[0].axis < passes_[1].axis ? 0 : 1;
+      pick_in_plane(c, passes_[down], passes_[1 - down], x, c.output());
+      return extrapolate(c.output());
+    }
     for (const AxisPass& pass : passes_) {
       Shape shape = x.shape();
       shape[pass.axis] = pass.size;
@@ -106,6 +130,11 @@ class Resize final : public Kernel {
   }
 
  private:
+  bool picks_in_plane() const {
+    return passes_.size() == 2 && passes_[0].taps == 1 && passes_[1].taps == 1 &&
+           std::abs(passes_[0].axis - passes_[1].axis) == 1;
+  }
+
   void extrapolate(const Tensor& y) const {
     const int64_t bytes = element_size(y.dtype());
     for (const auto& [axis, position] : outside_) {

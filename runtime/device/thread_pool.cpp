@@ -1,12 +1,13 @@
 #include "runtime/device/thread_pool.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <exception>
+#include <memory>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "ops/core/fork.h"
 #include "runtime/device/float_mode.h"
@@ -42,150 +43,225 @@ bool spin_until(const Ready& ready) {
   return false;
 }
 
-// The threads of one process, and the loop that they are sharing.
-class Team {
- public:
-  explicit Team(int threads) : shares_(threads) {
-    try {
-      for (int worker = 1; worker < threads; ++worker)
-        unpin(helpers_.emplace_back([this, worker] { serve(worker); }), threads);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the others take the missing shares
-    }
-  }
-  Team(const Team&) = delete;
-  Team& operator=(const Team&) = delete;
-
-  ~Team() {
-    stopping_ = true;
-    announce();
-    for (std::thread& helper : helpers_) helper.join();
-  }
-
-  void run(int64_t tasks, Body body) {
-    const auto threads = static_cast<int64_t>(shares_.size());
-    const auto boundary = [&](int64_t i) { return tasks / threads * i + std::min(i, tasks % threads); };
-    for (int64_t i = 0; i < threads; ++i) {
-      shares_[i].next.store(boundary(i), std::memory_order_relaxed);
-      shares_[i].end = boundary(i + 1);
-    }
-    body_ = &body;
-    float_mode_ = FloatMode::current();
-    door_ = kOpen;
-    announce();
-    work(0);
-    // Wait only for the helpers that came in: one that is slow to wake must not hold up a short loop.
-    door_ -= kOpen;
-    if (!spin_until([&] { return door_ == 0; })) {
-      for (uint32_t inside = door_; inside != 0; inside = door_) door_.wait(inside);
-    }
-    if (failed_.load(std::memory_order_relaxed)) {
-      failed_ = false;
-      std::rethrow_exception(std::exchange(failure_, nullptr));
-    }
-  }
-
- private:
-  static constexpr uint32_t kOpen = 1U << 30U;
-
-  struct alignas(64) Share {
-    std::atomic<int64_t> next = 0;
-    int64_t end = 0;
-  };
-
-  void announce() {
-    ++loops_;
-    if (sleepers_ > 0) loops_.notify_all();
-  }
-
-  // Its own share first, for the sake of its caches; then what is left of the others'.
-  void work(int worker) {
-    try {
-      for (size_t i = 0; i < shares_.size(); ++i) {
-        Share& share = shares_[(worker + i) % shares_.size()];
-        while (share.next.load(std::memory_order_relaxed) < share.end &&
-               !failed_.load(std::memory_order_relaxed)) {
-          const int64_t task = share.next.fetch_add(1, std::memory_order_relaxed);
-          if (task < share.end) (*body_)(task, worker);
-        }
-      }
-    } catch (...) {
-      if (!failed_.exchange(true)) failure_ = std::current_exception();
-    }
-  }
-
-  bool enter() {
-    uint32_t door = door_;
-    while ((door & kOpen) != 0) {
-      if (door_.compare_exchange_weak(door, door + 1)) return true;
-    }
-    return false;
-  }
-
-  void serve(int worker) {
-    for (uint32_t seen = 0; !stopping_;) {
-      if (!spin_until([&] { return loops_ != seen; })) {
-        ++sleepers_;
-        loops_.wait(seen);
-        --sleepers_;
-      }
-      seen = loops_;
-      if (!enter()) continue;
-      float_mode_.apply();
-      work(worker);
-      if (--door_ == 0) door_.notify_one();
-    }
-  }
-
-  std::vector<Share> shares_;
-  std::vector<std::thread> helpers_;
-  const Body* body_ = nullptr;
-  FloatMode float_mode_;  // The caller's.
-  std::exception_ptr failure_;
-  std::atomic<bool> failed_ = false;
-  std::atomic<bool> stopping_ = false;
-  std::atomic<uint32_t> sleepers_ = 0;
-  std::atomic<uint32_t> loops_ = 0;
-  std::atomic<uint32_t> door_ = 0;  // kOpen while helpers may join the loop, plus the number that have.
-};
+constinit thread_local bool in_loop = false;
 
 }  // namespace
 
-struct ThreadPool::State {
-  /// The process generation of the caller that holds the team, or 0. A child ignores its parent's hold.
-  std::atomic<uint32_t> holder = 0;
-  uint32_t team_generation = 0;
-  std::unique_ptr<Team> team;
+namespace pool {
 
-  // A parent's threads do not exist here and cannot be joined, so their Team is left as it is.
-  void abandon_inherited_team() {
-    if (team_generation == process_generation()) return;
-    [[maybe_unused]] const Team* inherited = team.release();
-  }
+// One thread's tasks. The shares of a loop form a ring.
+struct alignas(64) Share {
+  std::atomic<int64_t> next = 0;
+  int64_t end = 0;
+  Share* neighbour = this;
 };
 
-ThreadPool::ThreadPool(int threads)
-    : threads_(threads == 0 ? available_processors() : threads), state_(std::make_unique<State>()) {
-  require(threads >= 0 && threads <= kMostThreads, "the number of threads is ", threads, "; expected 1 to ",
-          kMostThreads, ", or 0 for all processors");
+struct Loop {
+  // Its own share first, for the sake of its caches; then what is left of the others'.
+  void work(Share& own, int worker) {
+    try {
+      Share* share = &own;
+      do {
+        while (share->next.load(std::memory_order_relaxed) < share->end &&
+               !failed.load(std::memory_order_relaxed)) {
+          const int64_t task = share->next.fetch_add(1, std::memory_order_relaxed);
+          if (task < share->end) body(task, worker);
+        }
+        share = share->neighbour;
+      } while (share != &own);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  }
+
+  Body body;
+  FloatMode float_mode = FloatMode::current();
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+};
+
+// A thread, and the mailbox that only it and its present caller touch.
+class Helper {
+ public:
+  explicit Helper(int threads) : thread_([this] { serve(); }) { unpin(thread_, threads); }
+  Helper(const Helper&) = delete;
+  Helper& operator=(const Helper&) = delete;
+  ~Helper() {
+    announce(kStopped);
+    thread_.join();
+  }
+
+  bool claim() { return state_.load(std::memory_order_relaxed) == kIdle && change(kIdle, kClaimed); }
+  void offer(Loop& loop, int worker) {
+    loop_ = &loop;
+    worker_ = worker;
+    announce(kOffered);
+  }
+  // One that is slow to wake must not hold up a short loop, so the offer is taken back.
+  void finish() {
+    if (change(kOffered, kClaimed) || spin_until([&] { return state_ == kClaimed; })) return;
+    state_.wait(kWorking);
+  }
+  void release() { state_.store(kIdle, std::memory_order_release); }
+
+  Share share;
+  Helper* next_claimed = nullptr;
+
+ private:
+  enum State : uint32_t { kIdle, kClaimed, kOffered, kWorking, kStopped };  // NOLINT(*-enum-size): a futex's
+
+  bool change(uint32_t from, uint32_t to) { return state_.compare_exchange_strong(from, to); }
+  void announce(uint32_t state) {
+    state_ = state;
+    state_.notify_all();
+  }
+
+  void serve() {
+    in_loop = true;
+    for (uint32_t seen = kIdle;;) {
+      const auto is_called = [&] { return (seen = state_) == kOffered || seen == kStopped; };
+      if (!spin_until(is_called)) state_.wait(seen);
+      if (seen == kStopped) return;
+      if (!change(kOffered, kWorking)) continue;
+      loop_->float_mode.apply();
+      loop_->work(share, worker_);
+      announce(kClaimed);
+    }
+  }
+
+  alignas(64) std::atomic<uint32_t> state_ = kIdle;
+  Loop* loop_ = nullptr;
+  int worker_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace pool
+
+// The threads of one process.
+class Helpers {
+  using Helper = pool::Helper;
+  using Loop = pool::Loop;
+  using Share = pool::Share;
+
+ public:
+  static void add_user() {
+    const Mutex::Lock lock(registry().mutex);
+    ++registry().users;
+  }
+
+  static void remove_user() {
+    std::unique_ptr<Helpers> last;
+    const Mutex::Lock lock(registry().mutex);
+    if (--registry().users > 0) return;
+    // A parent's threads do not exist here and cannot be joined, so they are left as they are.
+    Helpers* present = registry().present.exchange(nullptr);
+    if (present != nullptr && present->generation_ == process_generation()) last.reset(present);
+  }
+
+  static Helpers& of_process() {
+    const auto is_own = [](const Helpers* helpers) {
+      return helpers != nullptr && helpers->generation_ == process_generation();
+    };
+    if (Helpers* present = registry().present.load(std::memory_order_acquire); is_own(present))
+      return *present;
+    const Mutex::Lock lock(registry().mutex);
+    if (!is_own(registry().present)) registry().present = new Helpers;
+    return *registry().present;
+  }
+
+  void run(int64_t tasks, int threads, Body body) {
+    const int capacity = std::max(threads, processors_);
+    const int part = static_cast<int>(ceil_div(capacity, std::max(runs.load(std::memory_order_relaxed), 1)));
+    const int64_t wanted = std::min<int64_t>(tasks, std::min(threads, part));
+    Share own;
+    Helper* claimed = nullptr;
+    Helper** last = &claimed;
+    int64_t count = 1;
+    for (int i = 0; count < wanted && i < capacity - 1 && (i < started_ || start_until(i, threads)); ++i) {
+      if (!helpers_[i]->claim()) continue;
+      *last = helpers_[i].get();
+      last = &helpers_[i]->next_claimed;
+      ++count;
+    }
+    *last = nullptr;
+
+    const auto boundary = [&](int64_t i) { return tasks / count * i + std::min(i, tasks % count); };
+    Share* before = &own;
+    own.end = boundary(1);
+    int worker = 1;
+    for (Helper* helper = claimed; helper != nullptr; helper = helper->next_claimed, ++worker) {
+      helper->share.next.store(boundary(worker), std::memory_order_relaxed);
+      helper->share.end = boundary(worker + 1);
+      before = before->neighbour = &helper->share;
+    }
+    before->neighbour = &own;
+
+    Loop loop{body};
+    worker = 1;
+    for (Helper* helper = claimed; helper != nullptr; helper = helper->next_claimed)
+      helper->offer(loop, worker++);
+    in_loop = true;
+    loop.work(own, 0);
+    in_loop = false;
+    // Each may take tasks from the others' shares until it has finished.
+    for (Helper* helper = claimed; helper != nullptr; helper = helper->next_claimed) helper->finish();
+    while (claimed != nullptr) std::exchange(claimed, claimed->next_claimed)->release();
+    if (loop.failure) std::rethrow_exception(loop.failure);
+  }
+
+  alignas(64) std::atomic<int> runs = 0;
+
+ private:
+  struct Registry {
+    Mutex mutex;
+    int users = 0;
+    std::atomic<Helpers*> present = nullptr;
+  };
+
+  static Registry& registry() {
+    return made_once([] { return Registry(); });
+  }
+
+  // Where the system allows no more threads, loops make do with those that there are.
+  bool start_until(int index, int threads) {
+    if (exhausted_) return false;
+    const Mutex::Lock lock(registry().mutex);
+    try {
+      for (; started_ <= index; ++started_) helpers_[started_] = std::make_unique<Helper>(threads);
+    } catch (const std::exception&) {
+      exhausted_ = true;
+    }
+    return index < started_;
+  }
+
+  alignas(64) uint32_t generation_ = process_generation();
+  int processors_ = available_processors();
+  std::atomic<int> started_ = 0;
+  std::atomic<bool> exhausted_ = false;
+  std::array<std::unique_ptr<Helper>, kMostThreads> helpers_;
+};
+
+ThreadPool::Turn::Turn(ThreadPool& pool) : helpers_(pool.threads_ > 1 ? &Helpers::of_process() : nullptr) {
+  if (helpers_ != nullptr) helpers_->runs.fetch_add(1, std::memory_order_relaxed);
 }
 
-ThreadPool::~ThreadPool() { state_->abandon_inherited_team(); }
+ThreadPool::Turn::~Turn() {
+  if (helpers_ != nullptr) helpers_->runs.fetch_sub(1, std::memory_order_relaxed);
+}
+
+ThreadPool::ThreadPool(int threads) : threads_(threads == 0 ? available_processors() : threads) {
+  require(threads >= 0 && threads <= kMostThreads, "the number of threads is ", threads, "; expected 1 to ",
+          kMostThreads, ", or 0 for all processors");
+  if (threads_ > 1) Helpers::add_user();
+}
+
+ThreadPool::~ThreadPool() {
+  if (threads_ > 1) Helpers::remove_user();
+}
 
 void ThreadPool::parallel_for(int64_t tasks, Body body) {
-  const uint32_t generation = process_generation();
-  if (threads_ == 1 || tasks <= 1 ||
-      state_->holder.exchange(generation, std::memory_order_acquire) == generation) {
-    Workers::parallel_for(tasks, body);
-    return;
-  }
-  const auto release = [](State* state) { state->holder.store(0, std::memory_order_release); };
-  const std::unique_ptr<State, decltype(release)> held(state_.get(), release);
-  if (held->team_generation != generation) {
-    held->abandon_inherited_team();
-    held->team = std::make_unique<Team>(threads_);
-    held->team_generation = generation;
-  }
-  held->team->run(tasks, body);
+  if (threads_ == 1 || tasks <= 1 || in_loop) return Workers::parallel_for(tasks, body);
+  Helpers::of_process().run(tasks, threads_, body);
 }
 
 }  // namespace weft

@@ -2,6 +2,7 @@
 
 #include "ops/core/parallel.h"
 #include "runtime/execute/interrupt.h"
+#include "runtime/execute/observer.h"
 
 namespace weft {
 
@@ -14,6 +15,7 @@ class InterruptibleWorkers final : public Workers {
   int threads() const override { return pool_.threads(); }
 
   void parallel_for(int64_t tasks, FunctionRef<void(int64_t task, int worker)> body) override {
+    if (counts != nullptr) *counts = {counts->loops + 1, counts->tasks + tasks};
     const auto check = [this] { interrupt_.check(/*on_callers_thread=*/false); };
     pool_.parallel_for(tasks, [&](int64_t task, int worker) {
       check();
@@ -25,6 +27,9 @@ class InterruptibleWorkers final : public Workers {
       body(task, worker);
     });
   }
+
+  /// If not null, each loop is added to it. Only for runs whose steps go one at a time.
+  LoopCounts* counts = nullptr;
 
  private:
   Workers& pool_;

@@ -23,6 +23,12 @@ struct NodeRun {
   int stream;
 };
 
+/// The parallel loops of some work, and the tasks that they were cut into.
+struct LoopCounts {
+  int64_t loops = 0;
+  int64_t tasks = 0;
+};
+
 /// Watches a Context's runs, for profiling and debugging. Calls for a subgraph nest within those for its
 /// node. Views and shape arithmetic run no kernel and are not seen. An Error thrown here ends the run.
 /// Watched steps run one at a time.
@@ -31,6 +37,8 @@ class RunObserver {
   virtual ~RunObserver() = default;
   /// One that only keeps time says no, and is spared the copies that make a GPU's tensors readable.
   virtual bool reads_elements() const { return true; }
+  /// Where it wants the loops counted, if anywhere.
+  virtual LoopCounts* loop_counts() { return nullptr; }
   virtual void before(const NodeRun& /*run*/) {}
   virtual void after(const NodeRun& /*run*/) {}
 };

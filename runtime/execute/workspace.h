@@ -21,7 +21,7 @@ class Workspace {
         allocator_(std::move(allocator)),
         gpu_(gpu != nullptr ? std::make_unique<GpuWorkspace>(*gpu) : nullptr) {}
 
-  Workers& workers() { return workers_; }
+  InterruptibleWorkers& workers() { return workers_; }
   GpuWorkspace* gpu() { return gpu_.get(); }
   Allocator& allocator(Memory memory) { return memory == Memory::kHost ? *allocator_ : gpu_->allocator(); }
 

@@ -4,6 +4,8 @@
 #include <latch>
 #include <thread>
 
+#include <set>
+#include "runtime/device/processors.h"
 #include "tests/support/tensors.h"
 
 namespace weft::testing {
@@ -35,6 +37,36 @@ TEST(ThreadPool, WakesFromSleepAndReallyRunsInParallel) {
     EXPECT_EQ(workers, 7);
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
+}
+
+TEST(ThreadPool, PoolsShareTheirThreadsAndRunsShareThemOut) {
+  ThreadPool first(kMostThreads / 16);
+  ThreadPool second(kMostThreads / 16);
+  const auto threads_of = [](ThreadPool& pool, int count, std::latch& everyone) {
+    std::vector<std::thread::id> ids(count);
+    pool.parallel_for(count, [&](int64_t task, int /*worker*/) {
+      ids[task] = std::this_thread::get_id();
+      everyone.arrive_and_wait();
+    });
+    return std::set(ids.begin(), ids.end());
+  };
+  std::latch once(4);
+  std::latch again(4);
+  EXPECT_EQ(threads_of(first, 4, once), threads_of(second, 4, again));
+
+  std::latch both(8);
+  const std::jthread other([&] { EXPECT_EQ(threads_of(first, 4, both).size(), 4U); });
+  EXPECT_EQ(threads_of(first, 4, both).size(), 4U);
+}
+
+TEST(ThreadPool, ARunLeavesOthersTheirPart) {
+  ThreadPool pool(std::max(8, available_processors()));
+  const ThreadPool::Turn own(pool);
+  const ThreadPool::Turn others(pool);
+  pool.parallel_for(200, [&](int64_t /*task*/, int worker) {
+    EXPECT_LT(2 * worker, pool.threads());
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+  });
 }
 
 TEST(ThreadPool, SurvivesNestingAndFailures) {

@@ -1,5 +1,5 @@
 #include "graph/format/json_text.h"
-#include "ops/simd/dispatch.h"
+#include "ops/core/dispatch.h"
 #include "runtime/device/open_gpu.h"
 #include "runtime/device/processors.h"
 #include "tools/cli/commands.h"

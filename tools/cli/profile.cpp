@@ -2,7 +2,7 @@
 
 #include "graph/format/json_text.h"
 #include "graph/io/atomic_file.h"
-#include "ops/simd/dispatch.h"
+#include "ops/core/dispatch.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/input_flags.h"
@@ -107,6 +107,8 @@ struct Report {
                          .text("device", node.device)
                          .integer("stream", node.stream)
                          .integer("calls", node.calls)
+                         .integer("loops", node.parallel.loops)
+                         .integer("tasks", node.parallel.tasks)
                          .number("ms", node.seconds * 1e3)
                          .number("flops", node.flops)
                          .number("bytes", node.bytes)

@@ -102,6 +102,7 @@ void Profiler::after(const NodeRun& run) {
   Record& record = records_[call.record];
   record.seconds.back() += call.seconds - call.nested_seconds;
   record.profile.calls += 1;
+  record.profile.parallel = std::exchange(counts_, {});
   record.profile.flops += run.flops;
   if (run.node.subgraphs.empty()) record.profile.bytes += bytes_moved(run);
   if (finished_.size() < kMostTracedCalls || open_.empty()) finished_.push_back(call);

@@ -20,6 +20,7 @@ struct KernelProfile {
   std::string device;
   int stream = 0;
   int64_t calls = 0;
+  LoopCounts parallel;  ///< Of its last call.
   double flops = 0;
   double bytes = 0;    ///< Read and written.
   double seconds = 0;  ///< The median over the runs, without the time of its subgraphs' nodes.
@@ -32,6 +33,7 @@ class Profiler final : public RunObserver {
   /// Watches one run.
   void run(Context& context);
   bool reads_elements() const override { return false; }
+  LoopCounts* loop_counts() override { return &counts_; }
   void before(const NodeRun& run) override;
   void after(const NodeRun& run) override;
 
@@ -63,6 +65,7 @@ class Profiler final : public RunObserver {
   std::vector<Call> quickest_;
   double quickest_seconds_ = 0;
   size_t runs_ = 0;
+  LoopCounts counts_;  // Since the last call ended.
 };
 
 /// The seconds of each node of `graph`, from a trace of that graph.

@@ -1,6 +1,8 @@
 // The softmax family and the normalisations that take their statistics from the input.
+#include <cmath>
 #include "graph/import/onnx/heads.h"
 #include "graph/import/onnx/ranks.h"
+#include "ops/core/copy.h"
 
 namespace weft::onnx {
 namespace {
@@ -28,13 +30,18 @@ Expr softmax(Lowering& n) {
       n, [](Lowering& node, Expr x, int64_t axis) { return x.apply(node.native_op(), {{"axis", axis}}); });
 }
 
-// The first of the largest elements is the one at which a running count of them reaches 1.
 Expr hardmax(Lowering& n) {
   return along_axis(n, [](Lowering&, Expr x, int64_t axis) {
-    const Expr peak = x.apply("reduceMax", {{"axes", Ints{axis}}, {"keepDims", true}});
-    const Expr is_peak = x.with("equal", peak).with("or", x.apply("isNan"));
-    const Expr count = is_peak.cast(DType::kInt64).apply("cumSum", {{"axis", axis}});
-    return is_peak.with("and", count.with("equal", count.scalar(1))).cast(x.dtype());
+    // argMax needs an element to choose, so an axis that may be empty gets one more.
+    const bool has_elements = x.type().ranked && [&] {
+      const Dim length = x.shape()[normalize_axis(axis, x.rank())];
+      return length.known() && length.value() > 0;
+    }();
+    const Attributes one_more{{"axes", Ints{axis}}, {"pads", Ints{0, 1}}};
+    const Expr first =
+        (has_elements ? x : x.with("pad", x.scalar(-INFINITY), one_more)).apply("argMax", {{"axis", axis}});
+    const Expr marks(x.builder(), x.builder().constant(from_floats(x.dtype(), {2}, {0, 1})));
+    return first.with("oneHot", marks, {{"axis", axis}, {"depth", x.size(axis).squeeze(Ints{0}).fed()}});
   });
 }
 

@@ -106,7 +106,8 @@ TEST_F(Extremes, AnInfinityReachesOnlyTheWindowsAndGroupsThatHoldIt) {
   };
   for (const Case& test : {Case{{1, 32, 21, 23}, {80, 32, 3, 3}, 1, "winograd4"},
                            Case{{2, 64, 119, 2}, {64, 64, 3, 3}, 1, "winograd2"},
-                           Case{{2, 12, 5, 6}, {4, 3, 3, 3}, 4, "mergedGroups"}}) {
+                           Case{{2, 12, 3, 2}, {4, 3, 3, 3}, 4, "mergedGroups"},
+                           Case{{2, 12, 9, 60}, {4, 3, 3, 3}, 4, "planar"}}) {
     graph_ = {};
     Shape results = test.images;
     results[1] = test.weights[0];

@@ -161,6 +161,14 @@ TEST_F(Pointwise, GivesTheSameWhereStepsShareALoop) {
   }
 }
 
+TEST_F(Pointwise, KnowsHardSwishByItsParts) {
+  const Expr x = input({50});
+  const auto ramp = [&](double top) { return node("clip", {x + 3.0, x.scalar(0), x.scalar(top)}); };
+  for (const Expr y : {x * ramp(6) / 6.0, x * (ramp(6) / 6.0), ramp(6) * x * (1.0 / 6)})
+    EXPECT_EQ(fused({y}), "hardSwish");
+  EXPECT_EQ(fused({x * ramp(5) / 6.0}), "pointwise(add clip mul div)");
+}
+
 TEST_F(Pointwise, SpellsSquaresAndFloorsAsOpsOfOneInput) {
   const Expr x = input(f32({4}, {-2, 0.5, NAN, 3}));
   EXPECT_EQ(fused({x * x}), "square");

@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "ops/conv/packed_conv.h"
-#include "ops/simd/dispatch.h"
+#include "ops/core/dispatch.h"
 #include "tests/support/programs.h"
 #include "tests/support/tensors.h"
 
@@ -121,6 +121,27 @@ TEST(PackedConv, Direct) {
   }
   check_method(random, {{30, 25}, {3, 3}, {}}, 5, 70, 1, "direct");
   check_method(random, {{5, 4}, {3, 3}, {}}, 390, 40, 1, "direct");
+}
+
+TEST(PackedConv, DirectSkipsTapsInThePadding) {
+  Random random(1);
+  for (const int64_t dilation : {5, 13, 36}) {
+    const Attributes attrs{{"dilations", Ints(2, dilation)},
+                           {"pads", Ints(4, dilation + 20 * (dilation % 2))},
+                           {"strides", Ints{2, 1}}};
+    check_method(random, {{9, 14}, {3, 3}, attrs}, 5, 70, 1, "direct");
+  }
+}
+
+TEST(PackedConv, Planar) {
+  Random random(9);
+  for (int i = 0; i < 120; ++i) {
+    const int64_t groups = std::max<int64_t>(1, random.integer(-20, 20));
+    check_method(random, random_case(random, i % 3 + 1, 9), groups * random.integer(1, groups > 1 ? 2 : 9),
+                 groups * random.integer(1, groups > 1 ? 2 : 17), groups, "planar");
+  }
+  check_method(random, {{100003}, {9}, {{"strides", Ints{3}}, {"pads", Ints{4, 4}}}}, 1, 1, 1, "planar");
+  check_method(random, {{61, 701}, {3, 3}, {{"pads", Ints(4, 1)}}}, 9, 3, 1, "planar");
 }
 
 TEST(PackedConv, MergedGroups) {

@@ -37,6 +37,16 @@ constexpr Function kFunctions[] = {
     {"sin", std::sin, 2.5},
     {"cos", std::cos, 2.5},
     {"tanh", std::tanh, 3},
+    {"tan", std::tan, 4},
+    {"asin", std::asin, 4},
+    {"acos", std::acos, 4},
+    {"atan", std::atan, 4},
+    {"sinh", std::sinh, 4},
+    {"cosh", std::cosh, 4},
+    {"asinh", std::asinh, 4},
+    {"acosh", std::acosh, 4},
+    {"atanh", std::atanh, 4},
+    {"erfc", std::erfc, 0.6},
     {"erf", std::erf, 1.5},
     {"sigmoid", sigmoid, 2.5},
     {"softplus", softplus, 2.5},
@@ -96,6 +106,77 @@ TEST(VectorMath, StaysWithinItsStatedError) {
     }
     RecordProperty(function.name, std::to_string(worst));
     EXPECT_LE(worst, function.ulps) << function.name << '(' << x[place] << ") gave " << y[place];
+  }
+}
+
+template <class T>
+double ulps_apart(T actual, long double exact) {
+  const auto rounded = static_cast<T>(exact);
+  if (std::isnan(rounded) || std::isnan(actual))
+    return std::isnan(rounded) == std::isnan(actual) ? 0 : HUGE_VAL;
+  if (std::signbit(rounded) != std::signbit(actual)) return HUGE_VAL;
+  if (std::isinf(rounded) || std::isinf(actual) || exact == 0) return actual == rounded ? 0 : HUGE_VAL;
+  using Limits = std::numeric_limits<T>;
+  const int exponent = std::max(std::ilogb(exact), Limits::min_exponent - 1);
+  return static_cast<double>(std::ldexp(std::abs(actual - exact), Limits::digits - 1 - exponent));
+}
+
+TEST(VectorMath, Float64StaysWithinItsStatedError) {
+  using Reference = long double (*)(long double);
+  const std::pair<const char*, Reference> functions[] = {
+      {"exp", std::exp},
+      {"expm1", std::expm1},
+      {"log", std::log},
+      {"log1p", std::log1p},
+      {"sin", std::sin},
+      {"cos", std::cos},
+      {"tan", std::tan},
+      {"asin", std::asin},
+      {"acos", std::acos},
+      {"atan", std::atan},
+      {"sinh", std::sinh},
+      {"cosh", std::cosh},
+      {"tanh", std::tanh},
+      {"asinh", std::asinh},
+      {"acosh", std::acosh},
+      {"atanh", std::atanh},
+      {"erf", std::erf},
+      {"erfc", std::erfc},
+      {"sigmoid", [](long double x) { return 1 / (1 + std::exp(-x)); }},
+      {"softplus", [](long double x) { return x > 99 ? x : std::log1p(std::exp(x)); }}};
+  std::vector<double> x{0, -0.0, 1, -1, 709.78, 710.4, -745.1, 5e-324, 1.7e308, HUGE_VAL, -HUGE_VAL, NAN};
+  for (uint64_t i = 1; i < 4000; ++i) {
+    const double share = static_cast<double>(i * 2654435761U % 1000003) / 500001.5 - 1;
+    x.insert(x.end(), {bits_as<double>(i * 0x9e3779b97f4a7c15U), share, 30 * share, 750 * share, 1e7 * share,
+                       static_cast<double>(i * i) * std::numbers::pi / 2});
+  }
+  std::vector<double> y(x.size());
+  for (const auto& [name, reference] : functions) {
+    simd::vector_loop(name, DType::kFloat64)(std::ssize(x), y.data(), RunInput<double>{x.data()});
+    double worst = 0;
+    size_t place = 0;
+    for (size_t i = 0; i < x.size(); ++i) {
+      if (const double error = ulps_apart(y[i], reference(x[i])); error > worst)
+        std::tie(worst, place) = std::pair(error, i);
+    }
+    EXPECT_LE(worst, 5) << name << '(' << x[place] << ") gave " << y[place];
+  }
+}
+
+TEST(VectorMath, PowAndAtan2MeetEveryPairOfEdges) {
+  std::vector<float> edges{NAN};
+  for (const float edge :
+       {0.0F, 1e-45F, 1e-20F, 0.41F, 0.5F, 1.0F, 1.7F, 2.0F, 3.0F, 17.0F, 1e10F, 2e38F, 3e38F, INFINITY})
+    edges.insert(edges.end(), {edge, -edge});
+  std::vector<float> y(edges.size());
+  for (const float b : edges) {
+    simd::vector_loop("pow")(std::ssize(y), y.data(), RunInput<float>{edges.data()}, RunInput<float>{&b, 0});
+    for (size_t i = 0; i < y.size(); ++i)
+      EXPECT_LE(ulps_apart(y[i], std::pow(double{edges[i]}, double{b})), 0.6) << edges[i] << " ^ " << b;
+    simd::vector_loop("atan2")(std::ssize(y), y.data(), RunInput<float>{edges.data()},
+                               RunInput<float>{&b, 0});
+    for (size_t i = 0; i < y.size(); ++i)
+      EXPECT_LE(ulps_apart(y[i], std::atan2(double{edges[i]}, double{b})), 4) << edges[i] << ", " << b;
   }
 }
 

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -34,11 +35,15 @@ def convert(source: Path, folder: Path, pack: bool) -> Path:
     return path
 
 
-def profile(model: Path, inputs: Arrays, threads: int) -> Shares:
+def profile_report(model: Path, inputs: Arrays, threads: int, seconds: float = 1) -> Any:
     with tempfile.TemporaryDirectory() as scratch:
         archive = Path(scratch) / "inputs.npz"
         np.savez(archive, allow_pickle=False, **inputs)
-        report = json.loads(weft("profile", model, "-i", archive, "--threads", threads, "--json"))
+        return json.loads(weft("profile", model, "-i", archive, "--threads", threads, "--duration", seconds, "--json"))
+
+
+def profile(model: Path, inputs: Arrays, threads: int) -> Shares:
+    report = profile_report(model, inputs, threads)
     nanoseconds = report["total_ms"] * 1e6
     moved = sum(node["bytes"] for node in report["nodes"])
     return Shares(report["flops"] / nanoseconds / report["peak_gflops"], moved / nanoseconds / report["peak_gbps"])

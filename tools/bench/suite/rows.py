@@ -14,13 +14,17 @@ from suite.workloads import (
     audio,
     exact_log_mel,
     features,
+    file_bytes,
     images,
     mel,
+    noise_input,
     phonemes,
+    speech_chunk,
     text,
     transcript,
+    waveforms,
 )
-from suite.zoo import FAMILIES
+from suite.zoo import FAMILIES, SPEECH_FRONT_ENDS
 
 REAL_WEIGHTS = 1e-4
 RANDOM_WEIGHTS = 1e-3
@@ -45,7 +49,7 @@ class Row:
     converted: bool = False
 
 
-def classifier(name: str, exporter: str = "", target: float = 1.0) -> Row:
+def classifier(name: str, exporter: str = "", target: float = 1.15) -> Row:
     workload = partial(images, 1, FAMILIES[name])
     return Row(name + exporter, name + exporter, workload, RANDOM_WEIGHTS, target)
 
@@ -56,9 +60,9 @@ MINILM_INT8 = Row("minilm-int8", "minilm-int8", SENTENCE, target=1.1, original="
 LOG_MEL = Row("log-mel", "log-mel", partial(audio, 30), target=25, truth=exact_log_mel)
 
 HEADLINE = (
-    Row("resnet50", "resnet50", images, target=1.25),
-    classifier("mobilenet_v2", target=1.2),
-    Row("minilm", "minilm", SENTENCE, target=1.1),
+    Row("resnet50", "resnet50", images, target=1.3),
+    classifier("mobilenet_v2", target=1.3),
+    Row("minilm", "minilm", SENTENCE, target=1.3),
     Row("lstm", "lstm", partial(features, 1), RANDOM_WEIGHTS, target=1.3),
     LOG_MEL,
     DISTILGPT2,
@@ -87,7 +91,7 @@ GENERAL = (
     Row("lstm-batch8", "lstm", partial(features, 8), RANDOM_WEIGHTS),
     *map(classifier, ("resnet18", "resnext50_32x4d", "efficientnet_b0", "mobilenet_v3_small")),
     *map(classifier, ("shufflenet_v2_x0_5", "squeezenet1_1", "densenet121", "convnext_tiny")),
-    classifier("swin_t"),
+    *map(classifier, ("regnet_y_400mf", "swin_t")),
     *OTHER_NETWORKS,
 )
 
@@ -119,6 +123,25 @@ DEPLOYED = (
     ),
     form("resnet50", "float16", images),
     form("minilm", "float16", SENTENCE),
+)
+
+
+def published(name: str, workload: Callable[[], Workload], target: float = 1.15) -> Row:
+    return Row(name, name, workload, RANDOM_WEIGHTS, target)
+
+
+# From their makers' wheels. Their targets are against the quicker peer.
+PUBLISHED = (
+    published("ocr-detector", partial(noise_input, "x", 1, 3, 480, 640), 1.2),
+    published("ocr-recogniser", partial(noise_input, "x", 2, 3, 48, 480), 1.2),
+    published("ocr-orientation", partial(noise_input, "x", 6, 3, 48, 192)),
+    published("basic-pitch", partial(noise_input, "serving_default_input_2:0", 1, 43844, 1), 2.5),
+    published("magika", file_bytes, 1.2),
+    published("silero-vad", speech_chunk, 2.5),
+    *(
+        published(name, partial(waveforms, 240000), 5 if name == "resample_48_16" else 1.15)
+        for name in SPEECH_FRONT_ENDS
+    ),
 )
 
 

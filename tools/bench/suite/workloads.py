@@ -177,3 +177,21 @@ def phonemes() -> Run:
     ids[0, ::2] = [1, *np.random.default_rng(0).integers(14, 60, 29), 2]
     scales = np.array([0, 1, 0], np.float32)
     return Run({"input": ids, "input_lengths": np.array([ids.size], np.int64), "scales": scales})
+
+
+def noise_input(name: str, *shape: int) -> Run:
+    return Run({name: np.random.default_rng(0).uniform(-1, 1, shape).astype(np.float32)})
+
+
+def waveforms(samples: int) -> Run:
+    return Run({**noise_input("waveforms", 1, samples).inputs, "waveforms_lens": np.array([samples])})
+
+
+def file_bytes() -> Run:
+    return Run({"bytes": np.random.default_rng(0).integers(0, 256, (1, 2048), np.int32)})
+
+
+def speech_chunk() -> Run:
+    return Run(
+        {**noise_input("input", 1, 576).inputs, "state": np.zeros((2, 1, 128), np.float32), "sr": np.array(16000)}
+    )

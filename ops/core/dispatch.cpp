@@ -1,4 +1,4 @@
-#include "ops/simd/dispatch.h"
+#include "ops/core/dispatch.h"
 
 #include <algorithm>
 #include <cstdlib>
