@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <vector>
 
-#include "ops/core/block_copy.h"
 #include "ops/core/dispatch.h"
 #include "ops/core/error.h"
 #include "ops/simd/fft.h"
@@ -14,9 +14,8 @@
 namespace weft {
 namespace {
 
-/// Every length that can be planned has two factors no larger than this.
-constexpr int64_t kTallestColumn = 375;
-constexpr int64_t kWidestVectorBytes = 64;
+// Every length that can be planned has two factors no larger than this.
+using simd::kTallestColumn;
 
 template <class Real>
 Complex<Real> rounded_root(int64_t k, int64_t n, bool inverse) {
@@ -24,34 +23,20 @@ Complex<Real> rounded_root(int64_t k, int64_t n, bool inverse) {
   return {static_cast<Real>(root.re), static_cast<Real>(root.im)};
 }
 
-template <class Real>
-class StockhamColumns {
- public:
-  StockhamColumns(int64_t n, bool inverse) : n_(n), inverse_(inverse) {
-    for (const int radix : {8, 4, 2, 3, 5, 7}) {
-      // 4·4 is quicker than 8·2.
-      while (n % radix == 0 && (radix != 8 || n % 16 != 0 || n % 32 == 0)) {
-        radices_.push_back(radix);
-        for (int64_t p = 0; p < n / radix; ++p) {
-          for (int k = 1; k < radix; ++k) twiddles_.push_back(rounded_root<Real>(p * k, n, inverse));
-        }
-        n /= radix;
-      }
-    }
-    require(n == 1 && n_ <= kTallestColumn, ErrorCode::kInternal, "no transform has the length ", n_);
+/// As few as there can be, and of similar sizes.
+std::vector<int> radices_of(int64_t n) {
+  const int twos = std::countr_zero(static_cast<uint64_t>(n));
+  // Sixteen vectors leave no registers to work in, unless there are thirty-two.
+  const int passes = static_cast<int>(ceil_div(twos, simd::float_lanes() == 16 ? 4 : 3));
+  std::vector<int> radices;
+  for (int pass = 0; pass < passes; ++pass) radices.push_back(1 << (twos + pass) / passes);
+  n >>= twos;
+  for (const int radix : {3, 5, 7}) {
+    for (; n % radix == 0; n /= radix) radices.push_back(radix);
   }
-
-  int64_t size() const { return n_; }
-  void transform(const simd::ColumnOperands<Real>& operands) const {
-    simd::transform_columns({n_, inverse_, radices_, twiddles_.data()}, operands);
-  }
-
- private:
-  int64_t n_;
-  bool inverse_;
-  std::vector<int> radices_;
-  std::vector<Complex<Real>> twiddles_;
-};
+  require(n == 1, ErrorCode::kInternal, "no transform has the factor ", n);
+  return radices;
+}
 
 template <class Real>
 class StockhamPlan final : public FftPlan {
@@ -59,80 +44,69 @@ class StockhamPlan final : public FftPlan {
 
  public:
   StockhamPlan(bool inverse, int64_t n, int64_t count)
-      : count_(count),
-        width_(simd::float_lanes() * sizeof(float) / sizeof(Value)),
-        first_(first_length(n), inverse),
-        second_(n / first_.size(), inverse) {
-    for (int64_t strip = 0; second_.size() > 1 && strip < second_.size(); strip += width_) {
-      for (int64_t i = 0; i < first_.size() * width_; ++i)
+      : inverse_(inverse), width_(simd::float_lanes() * sizeof(float) / sizeof(Value)) {
+    const int64_t rows = best_rows(n, count);
+    const int64_t columns = n / rows;
+    if (columns == 1) {
+      add_step(n, count, {1, n}, {1, n}, nullptr);
+      return;
+    }
+    for (int64_t strip = 0; strip < columns; strip += width_) {
+      for (int64_t i = 0; i < rows * width_; ++i)
         factors_.push_back(rounded_root<Real>(i / width_ * (strip + i % width_), n, inverse));
     }
+    matrices_ = count;
+    add_step(rows, columns, {columns, 1}, {1, rows}, factors_.data());
+    add_step(columns, rows, {rows, 1}, {rows, 1}, nullptr);
   }
 
   void execute(const void* input, void* output) const override {
-    alignas(kWidestVectorBytes) std::array<std::byte, 2 * kTallestColumn * kWidestVectorBytes> storage;
-    auto* buffers = reinterpret_cast<Value*>(storage.data());
-    const auto* x = static_cast<const Value*>(input);
-    auto* y = static_cast<Value*>(output);
-    const int64_t rows = first_.size();
-    const int64_t columns = second_.size();
-    if (columns == 1) return transform(first_, {x, 1, rows}, {y, 1, rows}, count_, buffers);
-    for (int64_t line = 0; line < count_; ++line, x += rows * columns, y += rows * columns) {
-      transform(first_, {x, columns, 1}, {y, 1, rows}, columns, buffers, factors_.data());
-      transform(second_, {y, rows, 1}, {y, rows, 1}, rows, buffers);
-    }
+    simd::transform_columns(steps_, inverse_, static_cast<const Value*>(input), static_cast<Value*>(output),
+                            matrices_);
   }
 
  private:
-  struct Matrix {
-    Block from(int64_t column) const {
-      return {reinterpret_cast<std::byte*>(at(column)), row_stride, column_stride};
+  void add_step(int64_t rows, int64_t columns, simd::MatrixStrides from, simd::MatrixStrides to,
+                const Value* factors) {
+    require(rows <= kTallestColumn, ErrorCode::kInternal, "no transform has the length ", rows);
+    const std::vector<int>& radices = radices_[steps_.size()] = radices_of(rows);
+    std::vector<Value>& twiddles = twiddles_[steps_.size()];
+    int64_t order = rows;
+    for (const int radix : radices) {
+      for (int64_t p = 0; p < order / radix; ++p) {
+        for (int k = 1; k < radix; ++k) twiddles.push_back(rounded_root<Real>(p * k, order, inverse_));
+      }
+      order /= radix;
     }
-    Value* at(int64_t column) const { return const_cast<Value*>(data) + column * column_stride; }
+    steps_.push_back({rows, columns, from, to, radices, twiddles.data(), factors});
+  }
 
-    const Value* data;
-    int64_t row_stride;
-    int64_t column_stride;
-  };
-
-  /// The whole length, or the factor that wastes the fewest lanes.
-  int64_t first_length(int64_t n) const {
-    const auto lanes_used = [&](int64_t rows) {
-      return rows * round_up(n / rows, width_) + n / rows * round_up(rows, width_) + rows + n / rows;
+  /// The whole length, or the factor for which the fewest vectors are loaded and stored.
+  int64_t best_rows(int64_t n, int64_t count) const {
+    const auto step_cost = [&](int64_t rows, int64_t columns, int64_t transposes) {
+      const int64_t staging = transposes < 2 ? columns % width_ * rows * (2 - transposes) : 0;
+      return ceil_div(columns, width_) * (rows + 4) * (std::ssize(radices_of(rows)) + transposes) +
+             staging / 2;
     };
-    int64_t best = 0;
+    int64_t best = n;
+    int64_t least = n <= kTallestColumn ? step_cost(n, count, 2) : INT64_MAX;
     for (int64_t rows = 2; rows <= std::min(n / 2, kTallestColumn); ++rows) {
-      if (n % rows == 0 && n / rows <= kTallestColumn && (best == 0 || lanes_used(rows) < lanes_used(best)))
-        best = rows;
+      if (n % rows != 0 || n / rows > kTallestColumn) continue;
+      const int64_t cost = count * (step_cost(rows, n / rows, 1) + step_cost(n / rows, rows, 0));
+      if (cost < least) best = rows;
+      least = std::min(least, cost);
     }
-    const bool side_by_side = best == 0 || (n <= kTallestColumn &&
-                                            5 * n * round_up(count_, width_) < 2 * lanes_used(best) * count_);
-    return side_by_side ? n : best;
+    return best;
   }
 
-  /// A strip that is not a whole vector of neighbours goes through the second buffer.
-  void transform(const StockhamColumns<Real>& transforms, Matrix x, Matrix y, int64_t columns, Value* buffers,
-                 const Value* factors = nullptr) const {
-    const int64_t n = transforms.size();
-    const Matrix staged{buffers + n * width_, width_, 1};
-    for (int64_t first = 0; first < columns; first += width_) {
-      const int64_t count = std::min(width_, columns - first);
-      const bool reads = count == width_ && x.column_stride == 1 && n > 1;
-      const bool writes = count == width_ && y.column_stride == 1 && n > 1;
-      if (count < width_) std::fill_n(staged.at(0), n * width_, Value(0));
-      if (!reads) copy_block(x.from(first), staged.from(0), n, count, sizeof(Value));
-      transforms.transform({reads ? x.at(first) : staged.at(0), reads ? x.row_stride : width_,
-                            writes ? y.at(first) : staged.at(0), writes ? y.row_stride : width_, buffers,
-                            factors != nullptr ? factors + first * n : nullptr});
-      if (!writes) copy_block(staged.from(0), y.from(first), n, count, sizeof(Value));
-    }
-  }
-
-  int64_t count_;
+  bool inverse_;
   int64_t width_;  // The complex numbers in a vector.
-  StockhamColumns<Real> first_;
-  StockhamColumns<Real> second_;
-  std::vector<Value> factors_;  // [strip][row][lane]
+  int64_t matrices_ = 1;
+  std::vector<simd::ColumnTransform<Real>> steps_;
+  // What the steps point to.
+  std::array<std::vector<int>, 2> radices_;
+  std::array<std::vector<Value>, 2> twiddles_;
+  std::vector<Value> factors_;
 };
 
 }  // namespace
