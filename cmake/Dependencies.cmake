@@ -16,3 +16,12 @@ find_path(WEFT_FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 find_path(WEFT_JSON_INCLUDE_DIR nlohmann/json.hpp REQUIRED)
 find_path(WEFT_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_program(WEFT_FLATC flatc REQUIRED)
+
+# The libraries that are loaded on first need. A wheel has its own: see python/Wheel.cmake.
+if(SKBUILD)
+  set(WEFT_OPENBLAS_FILE libweft_openblas.so)
+  set(WEFT_SNDFILE_FILE libweft_sndfile.so)
+else()
+  set(WEFT_OPENBLAS_FILE libopenblas.so.0)
+  set(WEFT_SNDFILE_FILE libsndfile.so.1)
+endif()

@@ -29,6 +29,8 @@ std::string describe(const Graph& graph, const Node& node) {
 }
 
 bool can_feed(const ValueType& next, const ValueType& state) {
+  require(state.dtype != DType::kString, ErrorCode::kUnsupported,
+          "state cannot hold strings, whose text may not outlast a run");
   const auto could_match = [](Dim a, Dim b) { return !differs(a, b); };
   return next.dtype == state.dtype && next.kind == state.kind &&
          (!next.ranked || !state.ranked || std::ranges::equal(next.dims, state.dims, could_match));
@@ -44,6 +46,13 @@ void declare_state(Graph& graph, size_t count) {
     require(can_feed(next, state), "the next value of state ", quote(graph.state()[i].name), " is ", next,
             "; expected ", state);
   }
+}
+
+void declare_map(Graph& graph, std::string_view name, const Tensor& keys) {
+  const bool are_keys = keys.dtype() == DType::kInt64 || keys.dtype() == DType::kString;
+  if (!are_keys || keys.rank() != 1)
+    fail("the keys of ", quote(name), " are ", keys, "; expected a vector of int64 or strings");
+  graph.annotations.map_keys.insert_or_assign(std::string(name), keys);
 }
 
 Signature signature_of(const Graph& graph) {

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "graph/annotations.h"
 #include "ops/core/op_def.h"
 
 namespace weft {
@@ -79,6 +80,7 @@ struct Graph {
   /// next values. Their first values are their defaults, or else zeros. Passes need not know.
   size_t state_count = 0;
   std::vector<std::pair<std::string, std::string>> metadata;
+  Annotations annotations;
   /// Whether the passes have already run, for this CPU: true of a graph from a file's packed segment.
   bool prepared = false;
   /// Whether a Model may go on reading constants from their file. If not, it copies those that passes leave.
@@ -114,6 +116,9 @@ std::string describe(const Graph& graph, const Node& node);
 bool can_feed(const ValueType& next, const ValueType& state);
 /// Makes the last `count` inputs and outputs state, if they fit each other.
 void declare_state(Graph& graph, size_t count);
+
+/// Makes the rows of an input or an output stand for maps, with these keys for its columns.
+void declare_map(Graph& graph, std::string_view name, const Tensor& keys);
 
 /// The types of the inputs and outputs, as an enclosing graph may see them.
 Signature signature_of(const Graph& graph);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
+#include "graph/io/bytes.h"
 #include "graph/limits.h"
 
 namespace weft {
@@ -19,6 +21,11 @@ struct ReadOptions {
   bool use_packed = false;
   /// Where the reader leaves its warnings, if anywhere.
   std::vector<std::string>* warnings = nullptr;
+  /// Where it leaves the other files that the model names, if anywhere.
+  std::map<std::string, Bytes>* side_files = nullptr;
 };
+
+/// A file that a model in `folder` names.
+Bytes read_side_file(const std::string& folder, std::string_view name, const ReadOptions& options);
 
 }  // namespace weft

@@ -64,6 +64,7 @@ std::vector<NodeId> running_order(const Graph& graph) {
 Graph rebuild(Graph graph) {
   Graph result;
   result.metadata = std::move(graph.metadata);
+  result.annotations = std::move(graph.annotations);
   result.state_count = graph.state_count;
   result.prepared = graph.prepared;
   result.stays_mapped = graph.stays_mapped;

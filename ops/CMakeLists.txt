@@ -21,6 +21,7 @@ add_custom_command(
 weft_library(weft_op_table ${op_table})
 
 target_include_directories(weft_ops_blas SYSTEM PRIVATE ${WEFT_OPENBLAS_INCLUDE_DIRS})
+set_source_files_properties(blas/openblas.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_OPENBLAS_FILE="${WEFT_OPENBLAS_FILE}")
 
 # One of two files defines plan_fft.
 if(WEFT_FFTW)

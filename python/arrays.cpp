@@ -1,6 +1,7 @@
 #include "python/arrays.h"
 
 #include "ops/core/copy.h"
+#include "ops/core/strings.h"
 #include "ops/core/type_lists.h"
 #include "runtime/capi/dlpack.h"
 
@@ -38,7 +39,42 @@ nb::object share(const Tensor& tensor, DType dtype, int device_type = nb::device
   return array.cast();
 }
 
+// The elements point into Python's own strings, which the array keeps alive.
+BorrowedTensor borrow_strings(nb::handle object) {
+  struct Held {
+    nb::object items;
+    std::vector<String> elements;
+  };
+  const nb::object flattened = helper("flatten_strings")(object);
+  auto held = std::make_unique<Held>(flattened[0]);
+  for (const nb::handle item : held->items) held->elements.push_back(nb::borrow<nb::bytes>(item).c_str());
+  Shape shape;
+  for (const nb::handle size : flattened[1]) shape.push_back(nb::cast<int64_t>(size));
+  const Tensor tensor(DType::kString, shape, static_cast<const void*>(held->elements.data()));
+  const nb::capsule owner(held.release(), [](void* all) noexcept { delete static_cast<Held*>(all); });
+  return {{tensor},
+          nb::ndarray<nb::ro>(tensor.bytes(), {static_cast<size_t>(tensor.size())}, owner, {},
+                              nb::dtype<uint64_t>())};
+}
+
+nb::object strings_to_python(const Tensor& tensor) {
+  nb::list items;
+  for (const std::string_view text : to_strings(tensor)) items.append(to_python(text));
+  nb::list shape;
+  for (const int64_t size : tensor.shape()) shape.append(size);
+  return helper("string_array")(items, shape);
+}
+
 }  // namespace
+
+BorrowedTensor borrow_writable(nb::handle object, intptr_t cuda_stream) {
+  nb::ndarray<> array;
+  require(nb::try_cast(made_ready(object, cuda_stream), array, false),
+          "expected a writable array of numbers");
+  const nb::dlpack::dtype dtype = array.dtype();
+  const nb::ndarray<nb::ro> held(array);
+  return {view_of(held, capi::from_dlpack_dtype({dtype.code, dtype.bits, dtype.lanes})), held};
+}
 
 BorrowedTensor borrow(nb::handle object, const ValueType& expected, intptr_t cuda_stream) {
   if (object.is_none() && expected.optional) return {{Tensor::nothing(expected.dtype)}, {}};
@@ -48,12 +84,15 @@ BorrowedTensor borrow(nb::handle object, const ValueType& expected, intptr_t cud
       const BorrowedTensor borrowed = borrow(item, ValueType(expected.dtype));
       require(borrowed.view.memory == Memory::kHost,
               "an item is on a GPU; expected a sequence in host memory");
-      items.push_back(clone(borrowed.view.tensor));
+      const Tensor& given = borrowed.view.tensor;
+      items.push_back(given.dtype() == DType::kString ? from_strings(given.shape(), to_strings(given))
+                                                      : clone(given));
       require(items.back().dtype() == expected.dtype, "an item is ", items.back(), "; expected ",
               expected.dtype);
     }
     return {{Tensor::sequence(expected.dtype, std::move(items))}, {}};
   }
+  if (expected.dtype == DType::kString) return borrow_strings(object);
   BorrowedTensor borrowed;
   const nb::object given = made_ready(object, cuda_stream);
   if (nb::try_cast(given, borrowed.array, false)) {
@@ -81,6 +120,7 @@ nb::object to_python(const Tensor& tensor, bool writable) {
     return items;
   }
   const DType dtype = tensor.dtype();
+  if (dtype == DType::kString) return strings_to_python(tensor);
   const DType carried = numpy_has(dtype) ? dtype : storage_dtype(dtype);
   const Tensor own = owned(tensor);
   const nb::object array = writable ? share<nb::numpy>(own, carried) : share<nb::numpy, nb::ro>(own, carried);

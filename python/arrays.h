@@ -14,7 +14,7 @@ namespace nb = nanobind;
 /// cudaStreamLegacy, which is also what DLPack calls it.
 constexpr intptr_t kDefaultStream = 1;
 
-inline void* as_stream(intptr_t number) {
+inline void* as_pointer(intptr_t number) {
   return reinterpret_cast<void*>(number);  // NOLINT(performance-no-int-to-ptr): Python has it as a number
 }
 
@@ -27,6 +27,9 @@ struct BorrowedTensor {
 /// Views a NumPy array or any DLPack tensor. Lists and numbers are converted to the dtype of `expected`. A
 /// tensor on a GPU is made ready for `cuda_stream`, as DLPack numbers it.
 BorrowedTensor borrow(nb::handle object, const ValueType& expected, intptr_t cuda_stream = kDefaultStream);
+
+/// Views an array that a run is to write.
+BorrowedTensor borrow_writable(nb::handle object, intptr_t cuda_stream);
 
 /// A NumPy array that shares ownership of the elements; a list for a sequence, and None for an empty
 /// optional.

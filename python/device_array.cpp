@@ -20,8 +20,8 @@ nb::object DeviceArray::to_dlpack(nb::handle stream, nb::handle /*max_version*/,
   const intptr_t consumer = stream.is_none() ? kDefaultStream : nb::cast<intptr_t>(stream);
   if (consumer != kNoSynchronisation && consumer != cuda_stream_) {
     const std::unique_ptr<Event> ready = gpu.make_event();
-    gpu.signal_from(as_stream(cuda_stream_), *ready);
-    gpu.wait_in(as_stream(consumer), *ready);
+    gpu.signal_from(as_pointer(cuda_stream_), *ready);
+    gpu.wait_in(as_pointer(consumer), *ready);
   }
   return to_capsule(tensor_, gpu.ordinal());
 }
@@ -29,7 +29,7 @@ nb::object DeviceArray::to_dlpack(nb::handle stream, nb::handle /*max_version*/,
 nb::object DeviceArray::to_numpy(nb::handle dtype, nb::handle copy) const {
   if (copy.is(nb::bool_(false))) throw nb::value_error("a DeviceArray is on the GPU, so NumPy needs a copy");
   GpuWorkspace gpu(*model_->gpu());
-  gpu.follow(as_stream(cuda_stream_));
+  gpu.follow(as_pointer(cuda_stream_));
   const nb::object array = to_python(gpu.moved(tensor_, Memory::kHost), /*writable=*/true);
   return dtype.is_none() ? array : array.attr("astype")(dtype);
 }
@@ -53,6 +53,8 @@ void DeviceArray::declare(nb::module_& module) {
                throw nb::attribute_error(name);
              return nb::getattr(self.to_numpy(nb::none(), nb::none()), name);
            })
+      .def_prop_ro("_address",
+                   [](const DeviceArray& self) { return reinterpret_cast<uintptr_t>(self.tensor_.bytes()); })
       .def_prop_ro("dtype",
                    [](const DeviceArray& self) {
                      return nb::module_::import_("weft._arrays")

@@ -139,6 +139,12 @@ void Context::bind_output(size_t index, const Tensor& tensor, Memory memory) {
     fail("the memory for output ", quote(model_->graph().outputs[index].name), " is ", tensor, "; expected ",
          model_->describe(type));
   }
+  // Threads would race on the elements of an output that lie at one address.
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.stride(axis) != 0 || tensor.dim(axis) < 2 || tensor.size() == 0) continue;
+    fail("output ", quote(model_->graph().outputs[index].name), " has the stride 0 on axis ", axis,
+         "; expected an address for each element");
+  }
   outputs_[index].lender = lender_of(tensor);
   outputs_[index].bound = tensor;
   outputs_rebound_ = true;

@@ -8,6 +8,7 @@ add_library(weft_arrays STATIC ${array_sources})
 target_link_libraries(weft_arrays PRIVATE weft_headers PkgConfig::WEFT_LIBZIP ${CMAKE_DL_LIBS})
 weft_precompile(weft_arrays graph)
 target_include_directories(weft_arrays SYSTEM PRIVATE ${WEFT_SNDFILE_INCLUDE_DIR})
+set_source_files_properties(arrays/wav.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_SNDFILE_FILE="${WEFT_SNDFILE_FILE}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(weft ${cli_sources})

@@ -15,7 +15,10 @@
 #include "graph/io/npy.h"
 #include "graph/io/paths.h"
 #include "ops/core/copy.h"
+#include "ops/core/strings.h"
 #include "ops/core/type_lists.h"
+
+#define WEFT_INLINE_TYPES(X, ...) WEFT_ALL_TYPES(X, __VA_ARGS__) X(::weft::String, __VA_ARGS__)
 
 namespace weft {
 namespace {
@@ -100,7 +103,7 @@ Shape read_shape(const JsonValue& list) {
 }
 
 Tensor read_inline(const JsonValue& value, DType dtype, const JsonValue* given_shape) {
-  require(kAllTypes.contains(dtype), "a constant of ", dtype, " must be in a 'file'");
+  require((kAllTypes | kStringType).contains(dtype), "a constant of ", dtype, " must be in a 'file'");
   Ints sizes = nested_sizes(value);
   const Leaves leaves = leaves_of(value, sizes);
   if (kComplexTypes.contains(dtype) && !leaves.empty()) {
@@ -111,14 +114,19 @@ Tensor read_inline(const JsonValue& value, DType dtype, const JsonValue* given_s
   const Shape shape = given_shape != nullptr ? read_shape(*given_shape) : written;
   require(shape == written || (written.size() <= 1 && element_count(shape) == element_count(written)),
           "'shape' is ", shape, ", but 'value' has the shape ", written);
+  if (dtype == DType::kString) {
+    std::vector<std::string_view> texts;
+    for (const JsonValue* leaf : leaves) texts.push_back(leaf->as_string());
+    return from_strings(shape, texts);
+  }
   Tensor tensor = Tensor::allocate(dtype, shape);
   BUILD_SINGLE_SELECTOR(dtype, fill, (tensor, leaves), WEFT_ALL_TYPES);
   return tensor;
 }
 
-Tensor read_side_file(const JsonValue& entry, const std::string& folder, bool copy) {
+Tensor read_npy_constant(const JsonValue& entry, const std::string& folder, const ReadOptions& options) {
   const std::string& name = entry.at("file").as_string();
-  const Bytes bytes = read_file(path_inside(folder, name), copy);
+  const Bytes bytes = read_side_file(folder, name, options);
   const JsonValue* dtype = entry.find("dtype");
   const DType expected = dtype != nullptr ? parse_dtype(dtype->as_string()) : DType::kUndefined;
   Tensor tensor = with_context([&] { return printable(name); }, [&] { return read_npy(bytes, expected); });
@@ -134,7 +142,9 @@ Tensor read_side_file(const JsonValue& entry, const std::string& folder, bool co
 
 template <class T>
 std::string element_text(T element) {
-  if constexpr (kIsComplex<T>) {
+  if constexpr (std::is_same_v<T, String>) {
+    return json_string(text_of(element));
+  } else if constexpr (kIsComplex<T>) {
     return str('[', json_number(element.re), ", ", json_number(element.im), ']');
   } else if constexpr (std::is_same_v<T, bool>) {
     return element ? "true" : "false";
@@ -161,9 +171,9 @@ std::string nested_text(const Tensor& tensor) {
 
 // Empty unless the tensor is small and the text gives back the same bits, as a NaN's payload would not.
 std::string inline_text(const Tensor& tensor) {
-  if (!kAllTypes.contains(tensor.dtype()) || tensor.size() > kMostInlineElements) return "";
+  if (!(kAllTypes | kStringType).contains(tensor.dtype()) || tensor.size() > kMostInlineElements) return "";
   std::string text;
-  BUILD_SINGLE_SELECTOR(tensor.dtype(), text = nested_text, (tensor), WEFT_ALL_TYPES);
+  BUILD_SINGLE_SELECTOR(tensor.dtype(), text = nested_text, (tensor), WEFT_INLINE_TYPES);
   const Tensor again = read_inline(parse_json(text, kMaxRank + 1), tensor.dtype(), nullptr);
   const bool exact =
       tensor.size() == 0 || std::memcmp(again.bytes(), tensor.bytes(), tensor.byte_size()) == 0;
@@ -191,14 +201,14 @@ std::string write_side_file(const Tensor& tensor, std::string_view name, const s
 
 }  // namespace
 
-Tensor read_json_constant(const JsonValue& entry, const std::string& folder, bool copy_files) {
+Tensor read_json_constant(const JsonValue& entry, const std::string& folder, const ReadOptions& options) {
   entry.allow_keys({"name", "dtype", "shape", "value", "file", "items", "empty"});
   int sources = 0;
   for (const std::string_view key : {"value", "file", "items", "empty"}) {
     sources += entry.find(key) != nullptr ? 1 : 0;
   }
   require(sources == 1, "expected either 'value' or 'file'");
-  if (entry.find("file") != nullptr) return read_side_file(entry, folder, copy_files);
+  if (entry.find("file") != nullptr) return read_npy_constant(entry, folder, options);
 
   const DType dtype = parse_dtype(entry.at("dtype").as_string());
   if (const JsonValue* value = entry.find("value")) return read_inline(*value, dtype, entry.find("shape"));
@@ -209,7 +219,7 @@ Tensor read_json_constant(const JsonValue& entry, const std::string& folder, boo
   }
   std::vector<Tensor> items;
   for (const JsonValue& item : entry.list_at("items")) {
-    const Tensor& tensor = items.emplace_back(densified(read_json_constant(item, folder, copy_files)));
+    const Tensor& tensor = items.emplace_back(densified(read_json_constant(item, folder, options)));
     require(tensor.kind() == ValueKind::kTensor && tensor.dtype() == dtype, "an item is ", tensor,
             "; expected a tensor of ", dtype);
   }

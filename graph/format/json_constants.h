@@ -6,12 +6,13 @@
 
 #include "graph/format/json_text.h"
 #include "graph/format/json_value.h"
+#include "graph/read_options.h"
 #include "ops/core/tensor.h"
 
 namespace weft {
 
 /// The value of an object with "dtype" and "value", or with "file", which is relative to `folder`.
-Tensor read_json_constant(const JsonValue& entry, const std::string& folder, bool copy_files);
+Tensor read_json_constant(const JsonValue& entry, const std::string& folder, const ReadOptions& options);
 
 /// Adds those members to `entry`. What is large, or has no exact decimal form, goes to a file in a folder
 /// beside `graph_path`.

@@ -1,10 +1,9 @@
-#include <iconv.h>
-
 #include <algorithm>
 #include <memory>
 #include <nlohmann/json.hpp>
 
 #include "graph/format/json_value.h"
+#include "graph/io/encodings.h"
 #include "ops/core/error.h"
 
 namespace weft {
@@ -21,21 +20,6 @@ const char* wide_encoding(std::string_view text) {
   if (text.substr(2, 2) == "\0\0"sv) return "UTF-32LE";
   if (text[0] == '\0' || text.starts_with("\xfe\xff")) return "UTF-16BE";
   return text[1] == '\0' || text.starts_with("\xff\xfe") ? "UTF-16LE" : nullptr;
-}
-
-std::string to_utf8(std::string_view text, const char* encoding) {
-  iconv_t opened = iconv_open("UTF-8", encoding);
-  require(reinterpret_cast<intptr_t>(opened) != -1, "this system cannot read ", encoding, "; save as UTF-8");
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
-  std::string converted(text.size() * 2, '\0');
-  char* in = const_cast<char*>(text.data());
-  char* out = converted.data();
-  size_t unread = text.size();
-  size_t room = converted.size();
-  iconv(converter.get(), &in, &unread, &out, &room);
-  require(unread == 0, "the text is not valid ", encoding, " at byte ", text.size() - unread);
-  converted.resize(converted.size() - room);
-  return converted;
 }
 
 // The length of the string or comment that starts `text`, or else 1.
@@ -195,7 +179,7 @@ bool looks_like_json(std::string_view text) {
 
 int64_t count_json_keys(std::string_view text, std::string_view key) {
   std::string converted;
-  if (const char* encoding = wide_encoding(text)) text = converted = to_utf8(text, encoding);
+  if (const char* encoding = wide_encoding(text)) text = converted = recoded(text, encoding, "UTF-8");
   const std::string quoted = str('"', key, '"');
   int64_t count = 0;
   bool after_name = false;
@@ -209,7 +193,7 @@ int64_t count_json_keys(std::string_view text, std::string_view key) {
 
 JsonValue parse_json(std::string_view text, int64_t nesting_limit) {
   std::string converted;
-  if (const char* encoding = wide_encoding(text)) text = converted = to_utf8(text, encoding);
+  if (const char* encoding = wide_encoding(text)) text = converted = recoded(text, encoding, "UTF-8");
   while (text.starts_with(kUtf8Mark)) text.remove_prefix(kUtf8Mark.size());
   if (text.find("NaN") != std::string_view::npos || text.find("Infinity") != std::string_view::npos) {
     text = converted = with_non_finite_quoted(text);

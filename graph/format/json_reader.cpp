@@ -115,13 +115,15 @@ class GraphReader {
 
   Graph read(const std::vector<std::string>& fetch) {
     on_line(root_, [&] {
-      root_.allow_keys({"inputs", "state", "constants", "nodes", "outputs", "metadata"});
+      root_.allow_keys({"inputs", "state", "constants", "nodes", "outputs", "metadata", "mapKeys"});
       for (const std::string_view key : {"inputs", "state", "constants", "outputs"}) root_.list_at(key);
       require(root_.find("outputs") != nullptr, "the graph has no 'outputs'");
       nodes_ = root_.list_at("nodes");
       for (const JsonValue& entry : members_at(root_, "metadata")) {
         if (!entry.is_null()) graph_.metadata.emplace_back(entry.key, entry.as_string());
       }
+      for (const JsonValue& entry : members_at(root_, "mapKeys"))
+        declare_map(graph_, entry.key, read_constant(entry));
     });
     check_node_count(source_.node_count += std::ssize(nodes_), source_.options.limits);
     marks_.resize(nodes_.size(), Mark::kWaiting);
@@ -267,7 +269,7 @@ class GraphReader {
   }
 
   Tensor read_constant(const JsonValue& entry) const {
-    return read_json_constant(entry, source_.folder, source_.options.copy_weights);
+    return read_json_constant(entry, source_.folder, source_.options);
   }
 
   // Depth first, on a stack of its own.

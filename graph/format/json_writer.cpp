@@ -50,6 +50,7 @@ class GraphWriter {
 
     JsonObject root;
     if (!graph_.metadata.empty()) root.add("metadata", metadata_text());
+    if (!graph_.annotations.map_keys.empty()) root.add("mapKeys", map_keys_text());
     root.add("inputs", json_column(inputs));
     if (!state.empty()) root.add("state", json_column(state));
     if (!constants.empty()) root.add("constants", json_column(constants));
@@ -64,6 +65,16 @@ class GraphWriter {
       if (keys.insert(json_string(key)).second) metadata.text(key, value);
     }
     return metadata.column();
+  }
+
+  std::string map_keys_text() const {
+    JsonObject maps;
+    for (const auto& [name, keys] : graph_.annotations.map_keys) {
+      JsonObject entry;
+      write_json_constant(entry, keys, name, path_);
+      maps.add(name, entry.row());
+    }
+    return maps.column();
   }
 
   JsonObject input_entry(const GraphInput& input, std::string_view default_key) const {

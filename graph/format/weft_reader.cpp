@@ -10,6 +10,7 @@
 #include "ops/core/allocator.h"
 #include "ops/core/pointwise_program.h"
 #include "ops/core/registry.h"
+#include "ops/core/strings.h"
 #include "schema/weft_generated.h"
 
 namespace weft {
@@ -135,7 +136,25 @@ class GraphDecoder {
       const schema::Property& property = *stored.metadata()->Get(i);
       graph.metadata.emplace_back(text(property.key()), text(property.value()));
     }
+    read_annotations(stored, graph);
     return graph;
+  }
+
+  void read_annotations(const schema::Graph& stored, Graph& graph) {
+    for (uint32_t i = 0; i < size_of(stored.provenance()); ++i) {
+      const schema::Property& property = *stored.provenance()->Get(i);
+      graph.annotations.provenance.emplace(text(property.key()), text(property.value()));
+    }
+    for (uint32_t i = 0; i < size_of(stored.stated_shapes()); ++i) {
+      const schema::StatedShape& entry = *stored.stated_shapes()->Get(i);
+      Annotations::StatedShape stated{shape(entry.sizes()), texts(entry.dim_names())};
+      stated.names.resize(stated.sizes.size());
+      graph.annotations.stated_shapes.emplace(text(entry.name()), std::move(stated));
+    }
+    for (uint32_t i = 0; i < size_of(stored.map_keys()); ++i) {
+      const schema::Constant& keys = *stored.map_keys()->Get(i);
+      declare_map(graph, text(keys.name()), read_data(*keys.data()));
+    }
   }
 
   ValueId add_input(GraphBuilder& builder, const schema::Input& stored) {
@@ -269,6 +288,11 @@ class GraphDecoder {
   }
 
   Tensor read_elements(const schema::Elements& stored, DType dtype) {
+    if (dtype == DType::kString) {
+      const std::vector<std::string> strings = texts(stored.strings());
+      return from_strings(shape(stored.shape()),
+                          std::vector<std::string_view>(strings.begin(), strings.end()));
+    }
     if (const auto* bytes = stored.bytes()) {
       consume(bytes->size());
       return Bytes(bytes->data(), bytes->size()).tensor(dtype, shape(stored.shape()));

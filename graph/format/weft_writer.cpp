@@ -10,6 +10,7 @@
 #include "ops/core/allocator.h"
 #include "ops/core/copy.h"
 #include "ops/core/pointwise_program.h"
+#include "ops/core/strings.h"
 #include "schema/weft_generated.h"
 
 namespace weft {
@@ -86,11 +87,21 @@ class GraphEncoder {
     const auto outputs = list(graph.outputs, [&](const GraphOutput& output) {
       return schema::CreateOutput(out_, text(output.name), numbers[output.value]);
     });
-    const auto metadata = list(graph.metadata, [&](const auto& entry) {
+    const auto add_property = [&](const auto& entry) {
       return schema::CreateProperty(out_, text(entry.first), text(entry.second));
+    };
+    const auto metadata = list(graph.metadata, add_property);
+    const auto provenance = list(graph.annotations.provenance, add_property);
+    const auto shapes = list(graph.annotations.stated_shapes, [&](const auto& entry) {
+      return schema::CreateStatedShape(out_, text(entry.first), vector<int64_t>(entry.second.sizes),
+                                       texts(entry.second.names));
+    });
+    const auto keys = list(graph.annotations.map_keys, [&](const auto& entry) {
+      return schema::CreateConstant(out_, text(entry.first), add_data(entry.second));
     });
     graphs_.push_back(schema::CreateGraph(out_, inputs, out_.CreateVector(constants), nodes, outputs,
-                                          metadata, static_cast<uint32_t>(graph.state_count)));
+                                          metadata, static_cast<uint32_t>(graph.state_count), provenance,
+                                          shapes, keys));
     return positions_[&graph] = static_cast<uint32_t>(graphs_.size() - 1);
   }
 
@@ -159,6 +170,10 @@ class GraphEncoder {
 
   Offset<schema::Elements> add_elements(const Tensor& tensor) {
     const auto shape = vector<int64_t>(tensor.shape());
+    if (tensor.dtype() == DType::kString) {
+      const auto strings = list(to_strings(tensor), [&](std::string_view item) { return text(item); });
+      return schema::CreateElements(out_, shape, 0, 0, strings);
+    }
     if (tensor.byte_size() > kLargestInlineBytes) {
       return schema::CreateElements(out_, shape, 0, weights_.offset_of(tensor));
     }

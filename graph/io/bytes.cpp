@@ -103,6 +103,7 @@ Bytes Bytes::slice(int64_t offset, int64_t size) const {
 }
 
 Tensor Bytes::tensor(DType dtype, const Shape& shape, int64_t offset) const {
+  require(dtype != DType::kString, ErrorCode::kInvalidModel, "strings cannot be stored as plain elements");
   const Bytes part = slice(offset, byte_size(dtype, element_count(shape)));
   const int64_t alignment = std::max<int64_t>(element_size(dtype), 1);
   const bool usable = owner_ && reinterpret_cast<uintptr_t>(part.data_) % alignment == 0;

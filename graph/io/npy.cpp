@@ -6,9 +6,12 @@
 #include <optional>
 
 #include "graph/io/atomic_file.h"
+#include "graph/io/encodings.h"
 #include "graph/io/lookalikes.h"
+#include "graph/io/numbers.h"
 #include "ops/core/checked.h"
 #include "ops/core/copy.h"
+#include "ops/core/strings.h"
 #include "ops/core/type_lists.h"
 
 namespace weft {
@@ -30,6 +33,8 @@ DType carrier_of(DType dtype) { return dtype == DType::kBFloat16 ? DType::kUInt1
 struct Header {
   DType dtype = DType::kUndefined;
   bool big_endian = false;
+  bool utf32 = false;        // Of strings, which are padded with zeros
+  int64_t string_bytes = 0;  // to this size.
   std::optional<bool> fortran_order;
   std::optional<Shape> shape;
 };
@@ -68,8 +73,15 @@ class HeaderParser {
     header_.big_endian = descr.starts_with('>');
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     require(!code.starts_with('O'), ErrorCode::kUnsupported,
-            "the array holds pickled Python objects, which are never loaded; save it with a numeric dtype");
-    if (code == "V2") {
+            "the array holds pickled Python objects, which are never loaded; save it with a dtype of numbers "
+            "or of str");
+    if (code.starts_with('U') || code.starts_with('S')) {
+      const std::optional<int64_t> length = parse_number<int64_t>(code.substr(1));
+      if (length < 1) fail_for("the length of a string");
+      header_.dtype = DType::kString;
+      header_.utf32 = code.starts_with('U');
+      header_.string_bytes = checked_mul(length.value_or(0), header_.utf32 ? sizeof(char32_t) : 1);
+    } else if (code == "V2") {
       header_.dtype = DType::kBFloat16;
     } else if (code == "V1" || code == "f1") {
       require((kFloat8Types | kSubByteTypes).contains(expected_), ErrorCode::kUnsupported,
@@ -80,7 +92,7 @@ class HeaderParser {
       const auto* found = std::find(kCodes.begin(), kCodes.end(), code);
       require(!code.empty() && found != kCodes.end(), ErrorCode::kUnsupported, "the array's dtype is ",
               quote(descr),
-              "; expected bools, integers, or floats or complex numbers of up to 64 bits a part");
+              "; expected strings, bools, integers, or floats or complex numbers of up to 64 bits a part");
       header_.dtype = static_cast<DType>(found - kCodes.begin());
     }
   }
@@ -93,7 +105,8 @@ class HeaderParser {
     type_code(quoted());
     for (int number = 1; number < kDTypeCount; ++number) {
       const auto dtype = static_cast<DType>(number);
-      if (dtype_name(dtype) != name || !code_of(dtype).empty() || carrier_of(dtype) != header_.dtype)
+      if (dtype_name(dtype) != name || !code_of(dtype).empty() || carrier_of(dtype) != header_.dtype ||
+          dtype == DType::kString)
         continue;
       header_.dtype = dtype;
       if (accept(")") && accept("]")) return;
@@ -180,6 +193,31 @@ Tensor transposed(const Tensor& tensor) {
   return tensor.permuted(order);
 }
 
+Tensor read_padded_strings(const Bytes& bytes, int64_t offset, const Header& header, const Shape& shape) {
+  const std::string_view all =
+      bytes.slice(offset, checked_mul(element_count(shape), header.string_bytes)).text();
+  std::vector<std::string> texts;
+  for (size_t at = 0; at < all.size(); at += header.string_bytes) {
+    const std::string_view padded = all.substr(at, header.string_bytes);
+    std::string& text = texts.emplace_back(
+        header.utf32 ? recoded(padded, header.big_endian ? "UTF-32BE" : "UTF-32LE", "UTF-8")
+                     : std::string(padded));
+    text.erase(text.find_last_not_of('\0') + 1);
+  }
+  return from_strings(shape, std::vector<std::string_view>(texts.begin(), texts.end()));
+}
+
+/// The strings as NumPy's str holds them, and the characters that each has room for.
+std::pair<Tensor, int64_t> padded_strings(const Tensor& tensor) {
+  std::vector<std::string> texts;
+  size_t longest = sizeof(char32_t);
+  for (const std::string_view text : to_strings(tensor))
+    longest = std::max(longest, texts.emplace_back(recoded(text, "UTF-8", "UTF-32LE")).size());
+  const Tensor padded = Tensor::zeros(DType::kUInt8, {tensor.size(), static_cast<int64_t>(longest)});
+  for (size_t i = 0; i < texts.size(); ++i) std::ranges::copy(texts[i], padded.data<char>() + i * longest);
+  return {padded, longest / sizeof(char32_t)};
+}
+
 std::string descr_of(DType dtype) {
   const bool native = !code_of(dtype).empty();
   const DType stored = native ? dtype : carrier_of(dtype);
@@ -204,9 +242,11 @@ Tensor read_npy(const Bytes& bytes, DType expected) {
   Shape shape = header.shape.value_or(Shape{});
   if (fortran) std::reverse(shape.begin(), shape.end());
   const bool narrow = kSubByteTypes.contains(header.dtype);
-  Tensor tensor = unmapped(
-      bytes.tensor(narrow ? DType::kUInt8 : header.dtype, shape, text.data() + text.size() - bytes.data()));
-  if (header.big_endian) tensor = byte_swapped(tensor);
+  const bool strings = header.dtype == DType::kString;
+  const int64_t offset = text.data() + text.size() - bytes.data();
+  Tensor tensor = strings ? read_padded_strings(bytes, offset, header, shape)
+                          : unmapped(bytes.tensor(narrow ? DType::kUInt8 : header.dtype, shape, offset));
+  if (header.big_endian && !strings) tensor = byte_swapped(tensor);
   if (fortran) tensor = transposed(tensor);
   return narrow ? narrowed(densified(tensor), header.dtype) : tensor;
 }
@@ -215,12 +255,18 @@ NpyParts encode_npy(const Tensor& tensor) {
   require(tensor.kind() == ValueKind::kTensor, "a .npy file holds one tensor, not ", tensor);
   std::string sizes;
   for (const int64_t size : tensor.shape()) sizes += str(sizes.empty() ? "" : ", ", size);
-  std::string text = str("{'descr': ", descr_of(tensor.dtype()), ", 'fortran_order': False, 'shape': (",
-                         sizes, tensor.rank() == 1 ? "," : "", "), }");
+  Tensor dense = kSubByteTypes.contains(tensor.dtype()) ? widened(tensor) : densified(tensor);
+  std::string descr = descr_of(tensor.dtype());
+  if (tensor.dtype() == DType::kString) {
+    const auto [padded, characters] = padded_strings(dense);
+    dense = padded;
+    descr = str("'<U", characters, '\'');
+  }
+  std::string text = str("{'descr': ", descr, ", 'fortran_order': False, 'shape': (", sizes,
+                         tensor.rank() == 1 ? "," : "", "), }");
   constexpr int64_t kTextOffset = kLengthOffset + 2;
   const int64_t length = round_up(kTextOffset + std::ssize(text) + 1, kHeaderAlignment) - kTextOffset;
   text.resize(length - 1, ' ');
-  const Tensor dense = kSubByteTypes.contains(tensor.dtype()) ? widened(tensor) : densified(tensor);
   return {
       str(kMagic, '\1', '\0', static_cast<char>(length % 256), static_cast<char>(length / 256), text, '\n'),
       Bytes(dense.bytes(), dense.byte_size(), dense.owner())};

@@ -78,7 +78,9 @@ enum {
   WEFT_INT4 = 22,
   WEFT_UINT4 = 23,
   WEFT_INT2 = 24,
-  WEFT_UINT2 = 25
+  WEFT_UINT2 = 25,
+  /* Each element is a `const char*`, to UTF-8. An output may point to the text of an input. */
+  WEFT_STRING = 26
 };
 
 /* A static string such as "float32", and the bits of one element; null and 0 for what is no dtype. */
@@ -141,6 +143,10 @@ typedef struct weft_load_options {
   const weft_stream_input* stream;
   size_t stream_count;
   int64_t chunk;
+  /* A folder in which to keep packed models for later starts, and its size. Default: the environment's
+   * WEFT_CACHE_DIR, or else none; and WEFT_CACHE_BYTES, or else 4 GiB. */
+  const char* cache_dir;
+  int64_t cache_bytes;
 } weft_load_options;
 
 /* Loads a .weft, JSON, ONNX or SameDiff file, recognised by content. `options` may be null. */
@@ -158,8 +164,16 @@ typedef struct weft_value_info {
   int32_t rank;                 /* -1 if it is not known before a run. */
   const int64_t* shape;         /* -1 for a size that may vary. */
   const char* const* dim_names; /* Such as "batch", or "". Axes of one name are meant to have one size. */
-  int32_t optional; /* Nonzero for an input that need not be bound, or an output that may be absent. */
-  int32_t sequence; /* Nonzero for a list of tensors, which this API can only carry as state. */
+  int32_t optional;    /* Nonzero for an input that need not be bound, or an output that may be absent. */
+  int32_t sequence;    /* Nonzero for a list of tensors, which this API can only carry as state. */
+  int32_t has_default; /* Nonzero for an input whose elements the model has, unless you bind others. */
+  /* Null, unless each row stands for a map: then the key of each column, as int64 or strings. */
+  const weft_tensor* map_keys;
+  /* The shape in the file's own words, which Weft does not rely on, with the sizes that it knows filled in.
+   */
+  int32_t stated_rank;
+  const int64_t* stated_shape;
+  const char* const* stated_dim_names;
 } weft_value_info;
 
 /* These return 0 or null for a null model or an index past the end. */
@@ -170,6 +184,9 @@ WEFT_API const weft_value_info* weft_model_output(const weft_model* model, size_
 /* The file's metadata, as strings that the model owns. */
 WEFT_API const char* weft_model_metadata_key(const weft_model* model, size_t index);
 WEFT_API const char* weft_model_metadata(const weft_model* model, const char* key);
+/* What an ONNX file says of itself, or null: its "producer", "domain", "version", "description", "graph_name"
+ * or "graph_description". The producer is also the first entry of its metadata. */
+WEFT_API const char* weft_model_provenance(const weft_model* model, const char* key);
 
 /* ---- Contexts ---- */
 

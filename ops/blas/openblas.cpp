@@ -19,7 +19,7 @@
 namespace weft {
 namespace {
 
-constexpr const char* kLibraryName = "libopenblas.so.0";
+constexpr const char* kLibraryName = WEFT_OPENBLAS_FILE;
 /// OpenBLAS maps this much for each call in progress, keeps it, and retries for ever if it cannot have it.
 constexpr size_t kWorkAreaBytes = size_t{129} << 20U;
 

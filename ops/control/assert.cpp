@@ -20,7 +20,7 @@ void check_conditions(KernelContext& c) {
 
 WEFT_DECLARE_OP(assert) {
   op.doc("Passes `x` on if every element of the conditions is true, and otherwise fails with the `message`.")
-      .types(kT, kEveryType)
+      .types(kT, kEveryType | kStringType)
       .input("x", kT)
       .variadic_input("conditions", DType::kBool)
       .output("y", kT)

@@ -67,7 +67,7 @@ DType item_dtype(const ShapeContext& c) {
 
 WEFT_DECLARE_OP(sequenceOf) {
   op.doc("A sequence of its inputs, whose shapes may differ. An empty one needs a `dtype`.")
-      .types(kT, kEveryType)
+      .types(kT, kEveryType | kStringType)
       .variadic_input("items", kT, 0)
       .output("sequence", kAnyValue)
       .optional_attr("dtype", AttrType::kDType)
@@ -88,7 +88,7 @@ WEFT_DECLARE_OP(sequenceAt) {
 
 WEFT_DECLARE_OP(sequenceInsert) {
   op.doc("A sequence with one more tensor, before `position`; by default, at the end.")
-      .types(kT, kEveryType)
+      .types(kT, kEveryType | kStringType)
       .input("sequence", kAnyValue)
       .input("item", kT)
       .output("longer", kAnyValue)

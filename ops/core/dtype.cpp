@@ -26,6 +26,7 @@ constexpr std::array<Description, kDTypeCount> kDescriptions = {{
     {"float8_e8m0fnu", 8}, {"float4_e2m1fn", 4},
     {"int4", 4},           {"uint4", 4},
     {"int2", 2},           {"uint2", 2},
+    {"string", 64},
 }};
 
 }  // namespace

@@ -39,8 +39,9 @@ enum class DType : uint8_t {
   kUInt4,
   kInt2,
   kUInt2,
+  kString,  ///< Each element is a `const char*`: see ops/core/strings.h.
 };
-constexpr int kDTypeCount = static_cast<int>(DType::kUInt2) + 1;
+constexpr int kDTypeCount = static_cast<int>(DType::kString) + 1;
 
 /// NumPy's name, or that of the ml_dtypes package.
 std::string_view dtype_name(DType dtype);

@@ -128,4 +128,10 @@ std::string quote_all(std::span<const std::string_view> names) {
   return names.size() > kMostNames ? str(text, " and ", names.size() - kMostNames, " more") : text;
 }
 
+std::string joined(std::span<const std::string> items, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < items.size(); ++i) text.append(i > 0 ? separator : "").append(items[i]);
+  return text;
+}
+
 }  // namespace weft

@@ -53,6 +53,8 @@ std::string str(const Pieces&... pieces) {
   return TextPiece::join({TextPiece(pieces)...});
 }
 
+std::string joined(std::span<const std::string> items, std::string_view separator = ", ");
+
 /// Escapes control characters and broken UTF-8, so that a name from a file cannot drive a terminal.
 std::string printable(std::string_view name);
 

@@ -68,6 +68,8 @@ constexpr TypeSet kSubByteTypes = {DType::kFloat4E2M1, DType::kInt4, DType::kUIn
 /// What an op that moves whole elements can take.
 constexpr TypeSet kMovableTypes = kAllTypes | kFloat8Types;
 constexpr TypeSet kEveryType = kMovableTypes | kSubByteTypes;
+/// Strings are in none of the sets above: only the ops that say so take them, and only on the CPU.
+constexpr TypeSet kStringType = {DType::kString};
 
 [[noreturn]] inline void fail_for_missing_kernel(DType dtype, TypeSet available) {
   fail(ErrorCode::kUnsupported, "no kernel for ", dtype, "; expected one of ", available);

@@ -41,7 +41,7 @@ ElementLoop choosing_loop(const LoopRequest& request) {
 
 WEFT_DECLARE_OP(where) {
   op.doc("a where the condition holds, else b. All three broadcast.")
-      .types(kT, kMovableTypes)
+      .types(kT, kMovableTypes | kStringType)
       .input("condition", DType::kBool)
       .input("a", kT)
       .input("b", kT)

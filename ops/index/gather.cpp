@@ -47,7 +47,7 @@ void gather_slices(KernelContext& c) {
 }
 
 OpBuilder& gather_ports(OpBuilder& op) {
-  return op.types(kT, kMovableTypes)
+  return op.types(kT, kMovableTypes | kStringType)
       .types(kU, kIndexTypes)
       .input("x", kT)
       .input("indices", kU)
@@ -61,7 +61,7 @@ WEFT_DECLARE_OP(gather) {
       .doc(
           "Takes the slices of `x` at `indices` along `axis`, as numpy.take does. Negative indices count "
           "from the end.")
-      .types(kT, kMovableTypes | kSubByteTypes)
+      .types(kT, kMovableTypes | kSubByteTypes | kStringType)
       .attr("axis", 0)
       .shape(gathered)
       .cpu(gather);

@@ -73,7 +73,7 @@ WEFT_DECLARE_OP(compress) {
   op.doc(
         "The slices of `x` along `axis` where the vector `mask` is true; with no axis, its elements. A short "
         "mask counts as false from its end on.")
-      .types(kT, kMovableTypes)
+      .types(kT, kMovableTypes | kStringType)
       .input("x", kT)
       .input("mask", DType::kBool)
       .output("y", kT)

@@ -39,7 +39,7 @@ void tile(KernelContext& c) {
 
 WEFT_DECLARE_OP(tile) {
   op.doc("Repeats its input `repeats[i]` times along each axis i.")
-      .types(kT, kMovableTypes)
+      .types(kT, kMovableTypes | kStringType)
       .input("x", kT)
       .output("y", kT)
       .required_attr("repeats", AttrType::kInts)

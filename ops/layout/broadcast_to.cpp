@@ -4,7 +4,7 @@ namespace weft {
 
 WEFT_DECLARE_OP(broadcastTo) {
   op.doc("Broadcasts its input against `shape`, as if it were multiplied by ones of that shape.")
-      .types(kT, kMovableTypes)
+      .types(kT, kMovableTypes | kStringType)
       .input("x", kT)
       .output("y", kT)
       .required_attr("shape", AttrType::kInts)

@@ -40,7 +40,7 @@ void concat(KernelContext& c) {
 
 WEFT_DECLARE_OP(concat) {
   op.doc("Joins its inputs along `axis`. Their other sizes must agree.")
-      .types(kT, kMovableTypes)
+      .types(kT, kMovableTypes | kStringType)
       .variadic_input("x", kT)
       .output("y", kT)
       .attr("axis", 0)

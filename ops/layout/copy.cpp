@@ -5,7 +5,7 @@ namespace weft {
 
 WEFT_DECLARE_OP(copy) {
   op.doc("A dense, row-major copy of its input.")
-      .types(kT, kEveryType)
+      .types(kT, kEveryType | kStringType)
       .input("x", kT)
       .output("y", kT)
       .shape(same_shape)

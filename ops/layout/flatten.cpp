@@ -35,7 +35,7 @@ void flatten(KernelContext& c) {
 
 WEFT_DECLARE_OP(flatten) {
   op.doc("Joins its inputs into one vector, reading each in row-major (`c`) or column-major (`f`) `order`.")
-      .types(kT, kMovableTypes)
+      .types(kT, kMovableTypes | kStringType)
       .variadic_input("x", kT)
       .output("flat", kT)
       .choice_attr("order", {"c", "f"})

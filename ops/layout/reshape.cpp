@@ -119,7 +119,7 @@ Dims collapsed(ShapeContext& c) {
 }
 
 OpBuilder& regrouping(OpBuilder& op) {
-  return op.types(kT, kEveryType).input("x", kT).output("y", kT).view(regroup);
+  return op.types(kT, kEveryType | kStringType).input("x", kT).output("y", kT).view(regroup);
 }
 
 }  // namespace

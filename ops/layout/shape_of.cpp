@@ -24,7 +24,7 @@ void write_shape(KernelContext& c) {
 
 WEFT_DECLARE_OP(shapeOf) {
   op.doc("The sizes of its input's axes from `start` up to `end`.")
-      .types(kT, kEveryType)
+      .types(kT, kEveryType | kStringType)
       .input("x", kT)
       .output("shape", DType::kInt64)
       .attr("start", 0)
@@ -36,7 +36,7 @@ WEFT_DECLARE_OP(shapeOf) {
 
 WEFT_DECLARE_OP(sizeOf) {
   op.doc("The number of elements of its input.")
-      .types(kT, kEveryType)
+      .types(kT, kEveryType | kStringType)
       .input("x", kT)
       .output("size", DType::kInt64)
       .shape([](ShapeContext&) { return Dims{}; })

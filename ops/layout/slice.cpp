@@ -80,7 +80,7 @@ WEFT_DECLARE_OP(slice) {
   op.doc(
         "Takes `starts[i]:ends[i]:steps[i]` along `axes[i]`; by default along the first axes, with step 1. "
         "Negative positions count from the end, and all are clamped to the axis.")
-      .types(kT, kMovableTypes)
+      .types(kT, kMovableTypes | kStringType)
       .input("x", kT)
       .output("y", kT)
       .required_attr("starts", AttrType::kInts)

@@ -51,7 +51,7 @@ WEFT_DECLARE_OP(split) {
   op.doc(
         "Cuts its input along `axis` into parts of the given `sizes`. By default the parts are equal, "
         "except that the last may be smaller.")
-      .types(kT, kMovableTypes)
+      .types(kT, kMovableTypes | kStringType)
       .input("x", kT)
       .variadic_output("parts", kT)
       .attr("axis", 0)

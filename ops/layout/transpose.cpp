@@ -35,7 +35,7 @@ AxisFlow transposed_axis(const ShapeContext& c, int axis) {
 
 WEFT_DECLARE_OP(transpose) {
   op.doc("Reorders the axes: axis i of the result is axis `perm[i]` of the input. By default, reverses them.")
-      .types(kT, kMovableTypes)
+      .types(kT, kMovableTypes | kStringType)
       .input("x", kT)
       .output("y", kT)
       .optional_attr("perm", AttrType::kInts)

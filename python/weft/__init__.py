@@ -1,7 +1,7 @@
 """Runs neural networks and signal-processing graphs: `weft.load(path).run({"x": array})`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from weft import _native
@@ -16,6 +16,7 @@ from weft._errors import (
     OutOfMemoryError,
     UnsupportedError,
 )
+from weft._graph import Graph
 from weft._native import Context, DeviceArray, Model
 
 __version__ = _native.VERSION
@@ -28,11 +29,14 @@ __all__ = [
     "DeviceError",
     "Error",
     "FileError",
+    "Graph",
+    "KernelTime",
     "Model",
     "ModelError",
     "OutOfMemoryError",
     "UnsupportedError",
     "ValueInfo",
+    "convert",
     "load",
     "load_plugin",
 ]
@@ -50,8 +54,20 @@ class ValueInfo(NamedTuple):
     sequence: bool
 
 
+class KernelTime(NamedTuple):
+    """What one kernel does for one node in a run."""
+
+    node: str
+    kernel: str
+    shapes: str
+    device: str
+    seconds: float
+    flops: float
+    bytes: float
+
+
 def load(
-    model: str | os.PathLike[str] | bytes | bytearray | memoryview,
+    model: str | os.PathLike[str] | bytes | bytearray | memoryview | Graph,
     *,
     threads: int = 0,
     device: str = "cpu",
@@ -64,8 +80,11 @@ def load(
     memory_cap: int = 0,
     stream: Mapping[str, int] | None = None,
     chunk: int = 0,
+    cache_dir: str | os.PathLike[str] | None = None,
+    cache_bytes: int = 0,
+    log: Callable[[str], object] | None = None,
 ) -> Model:
-    """Loads a .weft, JSON, ONNX or SameDiff model from a path, or from its bytes.
+    """Loads a .weft, JSON, ONNX or SameDiff model from a path or from its bytes, or makes one of a Graph.
 
     `threads` defaults to all that the process may use. `device` is "cpu", "cuda", "cuda:N" or "auto". `fetch` names the
     values to compute in place of the model's outputs. `copy_weights` reads a .weft file instead of mapping it.
@@ -73,25 +92,48 @@ def load(
     stream is ever captured.
     `memory_cap` bounds, in bytes, what the load and what each context may allocate.
     `stream` gives inputs their axes of time, and has a whole-signal model take `chunk` steps of them in each run.
+    `cache_dir` keeps up to `cache_bytes` of packed models for later starts; the default is $WEFT_CACHE_DIR.
+    `log` receives the warnings, which are otherwise RuntimeWarnings.
     """
-    if isinstance(model, bytes | bytearray | memoryview):
-        source, is_path = bytes(model), False
-    else:
-        source, is_path = _path_bytes(model), True
     flags = _NO_PASSES * (not optimize) | _COPY_WEIGHTS * copy_weights | _ALLOW_TF32 * allow_tf32
     flags |= _FLUSH_SUBNORMALS * flush_subnormals | _NO_CUDA_GRAPHS * (not cuda_graphs)
-    names = [fetch] if isinstance(fetch, str) else list(fetch)
-    axes = stream or {}
-    return _native.load(source, is_path, threads, device, names, flags, memory_cap, [*axes], [*axes.values()], chunk)
+    return _native.load(
+        bytes(model) if isinstance(model, bytearray | memoryview) else model,
+        threads=threads,
+        device=device,
+        fetch=_names(fetch),
+        flags=flags,
+        memory_cap=memory_cap,
+        stream=[*(stream or {}).items()],
+        chunk=chunk,
+        cache_dir=cache_dir,
+        cache_bytes=cache_bytes,
+        log=log,
+    )
+
+
+def convert(
+    source: str | os.PathLike[str] | Graph,
+    target: str | os.PathLike[str],
+    *,
+    pack: bool = False,
+    weights: str | None = None,
+    fetch: Sequence[str] = (),
+    stream: Mapping[str, int] | None = None,
+    chunk: int = 0,
+) -> None:
+    """Writes a model as a .weft or .json file. A failure leaves the old file whole.
+
+    `pack` adds weights laid out for this CPU, so that loading takes no work. `weights` compresses float32 ones to
+    "float16", "int8" or "int4". The rest is as in `load`.
+    """
+    _native.convert(source, target, pack, weights or "", _names(fetch), [*(stream or {}).items()], chunk)
 
 
 def load_plugin(path: str | os.PathLike[str]) -> None:
     """Registers the ops of a plug-in library for the life of the process. This runs the library's code."""
-    _native.load_plugin(_path_bytes(path))
+    _native.load_plugin(path)
 
 
-def _path_bytes(path: str | os.PathLike[str]) -> bytes:
-    encoded = os.fsencode(path)
-    if b"\0" in encoded:
-        raise ArgumentError(f"the path {path!r} holds a null character")
-    return encoded
+def _names(fetch: Sequence[str]) -> list[str]:
+    return [fetch] if isinstance(fetch, str) else list(fetch)

@@ -62,3 +62,35 @@ def made_ready(value: Any, cuda_stream: int) -> Any:
         except (BufferError, RuntimeError) as error:
             raise ArgumentError(f"the {type(value).__name__} cannot be shared: {error}") from None
     return value
+
+
+def flatten_strings(value: object) -> tuple[list[bytes], tuple[int, ...]]:
+    """The UTF-8 of each element, and the shape. Other objects, such as a table's missing values, are printed."""
+    array = np.asarray(value)
+    if array.dtype.kind not in "OSUT" and array.size > 0:
+        raise ArgumentError(f"expected an array of strings, got a {type(value).__name__} of {array.dtype} values")
+    items = array.ravel().tolist()
+    texts = [item if isinstance(item, bytes) else str(item).encode(errors="surrogateescape") for item in items]
+    if b"\0" in b"".join(texts):
+        raise ArgumentError("a string holds a null character; expected text")
+    return texts, array.shape
+
+
+def string_array(texts: list[str], shape: list[int]) -> NDArray[np.object_]:
+    return np.array(texts, object).reshape(shape)
+
+
+def matrix_of(maps: Any, columns: dict[Any, int], width: int, dtype: str) -> Any:
+    """A row for each dictionary. A key that has no column is left out."""
+    if isinstance(maps, np.ndarray) and maps.dtype != object:
+        return maps
+    rows = [maps] if hasattr(maps, "items") else maps
+    try:
+        matrix = np.full((len(rows), width), "", object) if dtype == "string" else np.zeros((len(rows), width), dtype)
+        for row, entries in zip(matrix, rows, strict=True):
+            for key, value in entries.items():
+                if key in columns:
+                    row[columns[key]] = value
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise ArgumentError(f"expected a dictionary of {dtype} values, or a list of them: {error}") from None
+    return matrix

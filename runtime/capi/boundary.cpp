@@ -11,7 +11,7 @@ namespace {
 
 static_assert(WEFT_ERROR_ARGUMENT == static_cast<int>(ErrorCode::kInvalidArgument) &&
               WEFT_ERROR_INTERNAL == static_cast<int>(ErrorCode::kInternal));
-static_assert(WEFT_FLOAT32 == static_cast<int>(DType::kFloat32) && WEFT_UINT2 == kDTypeCount - 1);
+static_assert(WEFT_FLOAT32 == static_cast<int>(DType::kFloat32) && WEFT_STRING == kDTypeCount - 1);
 static_assert(WEFT_MAX_RANK == kMaxRank);
 
 struct LastError {

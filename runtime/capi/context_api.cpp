@@ -65,15 +65,6 @@ int32_t gpu_of(const Context& context) {
   return context.model().gpu() != nullptr ? context.model().gpu()->ordinal() : 0;
 }
 
-// Threads would race on the elements of an output that lie at one address.
-void check_no_broadcast(const char* name, const Tensor& tensor) {
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    if (tensor.stride(axis) != 0 || tensor.dim(axis) < 2) continue;
-    fail("output ", quote(name), " has the stride 0 on axis ", axis,
-         "; expected an address for each element");
-  }
-}
-
 }  // namespace
 }  // namespace weft::capi
 
@@ -106,7 +97,6 @@ weft_status weft_context_bind_output(weft_context* context, const char* name, co
     const size_t index = c.model().output_index(non_null(name, "name"));
     if (tensor == nullptr) return c.bind_output(index, {});
     const Located output = binding(c, "output", name, [&] { return to_located(*tensor); });
-    check_no_broadcast(name, output.tensor);
     c.bind_output(index, output.tensor, output.memory);
   });
 }

@@ -5,6 +5,7 @@
 #include "graph/load.h"
 #include "ops/core/copy.h"
 #include "ops/core/registry.h"
+#include "ops/core/strings.h"
 #include "runtime/capi/boundary.h"
 #include "runtime/capi/handles.h"
 
@@ -72,7 +73,10 @@ weft_status weft_graph_add_input(weft_graph* graph, const char* name, weft_dtype
 weft_status weft_graph_add_constant(weft_graph* graph, const char* name, const weft_tensor* tensor) {
   return edit(graph, [&](GraphBuilder& builder) {
     require(non_null(tensor, "tensor")->device_type == WEFT_DEVICE_CPU, "a constant must be in host memory");
-    const ValueId value = builder.constant(clone(to_located(*tensor).tensor), new_name(*graph, name));
+    const Tensor given = to_located(*tensor).tensor;
+    const Tensor copy =
+        given.dtype() == DType::kString ? from_strings(given.shape(), to_strings(given)) : clone(given);
+    const ValueId value = builder.constant(copy, new_name(*graph, name));
     graph->values[name] = value;
   });
 }

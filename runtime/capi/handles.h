@@ -24,11 +24,17 @@ struct Log {
   }
 };
 
-/// A weft_value_info, and the arrays that it points to.
+/// A weft_value_info, and what it points to.
 struct ValueDescription {
+  struct Axes {
+    std::vector<int64_t> sizes;
+    std::vector<const char*> names;
+  };
+
   weft_value_info info;
-  std::vector<int64_t> shape;
-  std::vector<const char*> dim_names;
+  Axes axes;
+  Axes stated;
+  std::unique_ptr<weft_tensor> map_keys;
 };
 
 }  // namespace weft::capi

@@ -1,9 +1,11 @@
+#include "graph/io/paths.h"
 #include "graph/load.h"
 #include "graph/rebuild.h"
 #include "graph/streaming/streaming.h"
 #include "ops/core/allocator.h"
 #include "runtime/capi/boundary.h"
 #include "runtime/capi/handles.h"
+#include "runtime/packed_cache.h"
 
 namespace weft::capi {
 namespace {
@@ -47,33 +49,65 @@ ReadOptions read_options(const weft_load_options& given, const ModelOptions& mod
   return options;
 }
 
-Graph streaming_if_asked(Graph graph, const weft_load_options& given) {
-  if (given.stream_count == 0 && given.chunk == 0) return graph;
+StreamOptions stream_options(const weft_load_options& given) {
   StreamOptions options{.chunk = given.chunk};
   for (size_t i = 0; i < given.stream_count; ++i) {
     const weft_stream_input& input = non_null(given.stream, "stream")[i];
     options.inputs.push_back({non_null(input.name, "stream[i].name"), input.axis});
   }
-  return make_streaming(graph, options);
+  return options;
+}
+
+Graph streaming_if_asked(Graph graph, const weft_load_options& given) {
+  if (given.stream_count == 0 && given.chunk == 0) return graph;
+  return make_streaming(graph, stream_options(given));
+}
+
+ValueDescription::Axes axes_of(const Model& model, const ValueType& type) {
+  ValueDescription::Axes axes;
+  for (const Dim dim : type.dims) {
+    const std::string_view name = model.dim_name(dim);
+    axes.sizes.push_back(dim.known() ? dim.value() : -1);
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a whole string of the model's
+    axes.names.push_back(name.empty() ? "" : name.data());
+  }
+  return axes;
+}
+
+ValueDescription::Axes with_known_sizes(const Annotations::StatedShape& stated, const ValueType& type) {
+  ValueDescription::Axes axes;
+  for (int axis = 0; axis < stated.sizes.size(); ++axis) {
+    const bool known = type.ranked && type.dims[axis].known();
+    axes.sizes.push_back(known ? type.dims[axis].value() : stated.sizes[axis]);
+    axes.names.push_back(known ? "" : stated.names[axis].c_str());
+  }
+  return axes;
 }
 
 ValueDescription describe_value(const Model& model, const std::string& name, const ValueType& type,
                                 bool has_default) {
-  ValueDescription description;
-  for (const Dim dim : type.dims) {
-    const std::string_view dim_name = model.dim_name(dim);
-    description.shape.push_back(dim.known() ? dim.value() : -1);
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it views a whole string of the model's
-    description.dim_names.push_back(dim_name.empty() ? "" : dim_name.data());
-  }
-  description.info = {name.c_str(),
-                      static_cast<weft_dtype>(type.dtype),
-                      type.ranked ? type.dims.size() : -1,
-                      description.shape.data(),
-                      description.dim_names.data(),
-                      type.optional || has_default,
-                      type.kind == ValueKind::kSequence};
-  return description;
+  const Annotations& annotations = model.graph().annotations;
+  const auto stated = annotations.stated_shapes.find(name);
+  const bool is_stated = stated != annotations.stated_shapes.end() &&
+                         (!type.ranked || stated->second.sizes.size() == type.rank());
+  ValueDescription value{.axes = axes_of(model, type)};
+  value.stated = is_stated ? with_known_sizes(stated->second, type) : value.axes;
+  if (const auto keys = annotations.map_keys.find(name); keys != annotations.map_keys.end())
+    value.map_keys = std::make_unique<weft_tensor>(from_tensor(keys->second));
+  value.info = {
+      .name = name.c_str(),
+      .dtype = static_cast<weft_dtype>(type.dtype),
+      .rank = type.ranked ? type.rank() : -1,
+      .shape = value.axes.sizes.data(),
+      .dim_names = value.axes.names.data(),
+      .optional = type.optional || has_default,
+      .sequence = type.kind == ValueKind::kSequence,
+      .has_default = has_default,
+      .map_keys = value.map_keys.get(),
+      .stated_rank = type.ranked || is_stated ? static_cast<int32_t>(value.stated.sizes.size()) : -1,
+      .stated_shape = value.stated.sizes.data(),
+      .stated_dim_names = value.stated.names.data()};
+  return value;
 }
 
 void describe_values(weft_model& handle) {
@@ -88,8 +122,26 @@ void describe_values(weft_model& handle) {
   }
 }
 
+/// What a load has been asked for.
+struct Request {
+  const weft_load_options& given;
+  const ModelOptions& model;
+  const ReadOptions& read;
+
+  Graph graph_in(const Bytes& file, const std::string& folder) const {
+    std::string variant = given.chunk != 0 ? str(given.chunk) : "";
+    for (const StreamOptions::Input& input : stream_options(given).inputs)
+      variant += str('\0', input.name, '\0', input.axis);
+    const CacheOptions cache{given.cache_dir != nullptr ? given.cache_dir : "",
+                             or_default(given.cache_bytes, 0, "cache_bytes")};
+    return read_through_cache(cache, {file, folder, read, model, variant}, [&](const ReadOptions& noting) {
+      return streaming_if_asked(load_graph(file, folder, noting), given);
+    });
+  }
+};
+
 weft_status make_model(const weft_load_options* given, weft_model** result,
-                       FunctionRef<Graph(const ReadOptions&)> read) {
+                       FunctionRef<Graph(const Request&)> read) {
   return guarded([&] {
     *non_null(result, "model") = nullptr;
     const auto options =
@@ -105,7 +157,7 @@ weft_status make_model(const weft_load_options* given, weft_model** result,
     ReadOptions for_reading = read_options(options, for_model);
     std::vector<std::string> warnings;
     for_reading.warnings = &warnings;
-    handle->model = Model::create(streaming_if_asked(read(for_reading), options), for_model);
+    handle->model = Model::create(read({options, for_model, for_reading}), for_model);
     if (!handle->model->auto_warning().empty()) warnings.push_back(handle->model->auto_warning());
     handle->log.write(warnings);
     describe_values(*handle);
@@ -116,30 +168,33 @@ weft_status make_model(const weft_load_options* given, weft_model** result,
 }  // namespace
 }  // namespace weft::capi
 
-using weft::ReadOptions;
 using weft::capi::make_model;
 using weft::capi::non_null;
+using weft::capi::Request;
 
 weft_status weft_model_load(const char* path, const weft_load_options* options, weft_model** model) {
-  return make_model(options, model,
-                    [&](const ReadOptions& read) { return weft::load_graph(non_null(path, "path"), read); });
+  return make_model(options, model, [&](const Request& request) {
+    const weft::Bytes file = weft::read_file(non_null(path, "path"), request.read.copy_weights);
+    return weft::with_context([&] { return weft::printable(path); },
+                              [&] { return request.graph_in(file, weft::folder_of(path)); });
+  });
 }
 
 weft_status weft_model_load_memory(const void* data, size_t size, const weft_load_options* options,
                                    weft_model** model) {
-  return make_model(options, model, [&](const ReadOptions& read) {
+  return make_model(options, model, [&](const Request& request) {
     weft::require(size <= INT64_MAX, "the size is ", size, "; expected the number of bytes in the model");
-    return weft::load_graph(weft::Bytes(non_null(data, "data"), static_cast<int64_t>(size)), "", read);
+    return request.graph_in(weft::Bytes(non_null(data, "data"), static_cast<int64_t>(size)), "");
   });
 }
 
 weft_status weft_model_create(const weft_graph* graph, const weft_load_options* options, weft_model** model) {
-  return make_model(options, model, [&](const ReadOptions& read) {
+  return make_model(options, model, [&](const Request& request) {
     weft::Graph copy = non_null(graph, "graph")->graph;
-    if (!read.fetch.empty()) weft::select_outputs(copy, read.fetch);
+    if (!request.read.fetch.empty()) weft::select_outputs(copy, request.read.fetch);
     weft::require(!copy.outputs.empty(),
                   "the graph has no outputs; expected a call of weft_graph_add_output");
-    return copy;
+    return weft::capi::streaming_if_asked(std::move(copy), request.given);
   });
 }
 
@@ -170,4 +225,11 @@ const char* weft_model_metadata(const weft_model* model, const char* key) {
     if (name == key) return value.c_str();
   }
   return nullptr;
+}
+
+const char* weft_model_provenance(const weft_model* model, const char* key) {
+  if (model == nullptr || key == nullptr) return nullptr;
+  const auto& provenance = model->model->graph().annotations.provenance;
+  const auto found = provenance.find(key);
+  return found != provenance.end() ? found->second.c_str() : nullptr;
 }

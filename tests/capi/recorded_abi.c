@@ -24,6 +24,7 @@ FUNCTION(weft_model_input, const weft_value_info*, (const weft_model*, size_t));
 FUNCTION(weft_model_output, const weft_value_info*, (const weft_model*, size_t));
 FUNCTION(weft_model_metadata_key, const char*, (const weft_model*, size_t));
 FUNCTION(weft_model_metadata, const char*, (const weft_model*, const char*));
+FUNCTION(weft_model_provenance, const char*, (const weft_model*, const char*));
 FUNCTION(weft_context_create, weft_status, (const weft_model*, weft_context**));
 FUNCTION(weft_context_free, void, (weft_context*));
 FUNCTION(weft_context_bind_input, weft_status, (weft_context*, const char*, const weft_tensor*));
@@ -77,6 +78,11 @@ FIELD(weft_load_options, memory_cap, 56, 8);
 FIELD(weft_load_options, max_nodes, 64, 8);
 FIELD(weft_load_options, max_nesting, 72, 8);
 FIELD(weft_load_options, max_folded_bytes, 80, 8);
+FIELD(weft_load_options, stream, 88, 8);
+FIELD(weft_load_options, stream_count, 96, 8);
+FIELD(weft_load_options, chunk, 104, 8);
+FIELD(weft_load_options, cache_dir, 112, 8);
+FIELD(weft_load_options, cache_bytes, 120, 8);
 
 FIELD(weft_value_info, name, 0, 8);
 FIELD(weft_value_info, dtype, 8, 4);
@@ -133,4 +139,5 @@ HOLDS(WEFT_DEVICE_CPU == 0 && WEFT_DEVICE_CUDA == 1 && WEFT_LOAD_NO_PASSES == 1)
 HOLDS(WEFT_LOAD_COPY_WEIGHTS == 2 && WEFT_LOAD_ALLOW_TF32 == 4 && WEFT_OP_STATEFUL == 1);
 HOLDS(WEFT_LOAD_FLUSH_SUBNORMALS == 8 && WEFT_LOAD_NO_CUDA_GRAPHS == 16);
 HOLDS(WEFT_MAX_RANK == 12);
+HOLDS(WEFT_STRING == 26);
 /* clang-format on */

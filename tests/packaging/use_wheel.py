@@ -1,8 +1,12 @@
-"""Runs a model that needs FFTW and OpenBLAS, and checks that both came from the wheel."""
+"""Runs what needs the bundled libraries, and checks that they came from the wheel, with their licences."""
 
+import importlib.metadata
 import json
+import re
 import shutil
 import subprocess
+import sys
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +26,24 @@ np.testing.assert_allclose(weft.load("model.json").run({"x": x})["y"], np.fft.rf
 
 package = Path(weft.__file__).parent
 mapped = Path("/proc/self/maps").read_text()
-for library in ("libfftw3.so", "libopenblas.so"):
-    assert str(package / "lib" / library) in mapped, f"{library} is not the wheel's"
+assert str(package / "lib/libweft_openblas.so") in mapped
+bundled = [path.name for path in (package.parent / "weft.libs").iterdir()]
+assert all(re.search(r"-[0-9a-f]{8}\.so", name) for name in bundled), bundled
+assert not any(re.search("fftw|gfortran|quadmath", name) for name in bundled), bundled
+licences = {file.name for file in importlib.metadata.files("weft") if "licenses" in file.parts}
+assert {"LICENSE", "nanobind", "libsndfile1", "libzip4", "libopenblas-pthread-dev", "LGPL-2.1"} <= licences, licences
+
+Path("copy.json").write_text('{"inputs": [{"name": "x", "dtype": "float32"}], "outputs": ["x"]}')
+with wave.open("x.wav", "wb") as sound:
+    sound.setparams((1, 2, 8000, 0, "NONE", ""))
+    sound.writeframes(np.int16([16384]).tobytes())
+subprocess.run([package / "bin/weft", "run", "copy.json", "-i", "x.wav", "-o", "x.npz"], check=True)
+assert np.load("x.npz")["x"].item() == 0.5
+Path("client.py").write_text(
+    "import onnxruntime as o; assert o.InferenceSession('copy.json').run(None, {'x': [2]})[0] == 2"
+)
+subprocess.run([sys.executable, "-m", "weft.onnxruntime", "client.py"], check=True)
+
 if shutil.which("nvcc") and not Path("/proc/driver/nvidia").exists():
     module = package / "lib/libweft_cuda.so"
     try:

@@ -212,3 +212,47 @@ def test_loads_a_plugin():
     weft.load_plugin(Path(os.environ["WEFT_BUILD_DIR"]) / "lib" / "libsoft_clip.so")
     y = weft.load(one_node("example.SoftClip", limit=3)).run({"x": [[0, 100, -100]]})["y"]
     assert y.tolist() == [[0, 3, -3]]
+
+
+def scaled_sum():
+    graph = weft.Graph()
+    graph.add_input("x", "float32", ["n", 64])
+    graph.add_constant("w", np.full((64, 64), 0.5, np.float32))
+    graph.add_node("matmul", ["x", "w"], ["h"])
+    graph.add_node("reduceSum", ["h"], ["y"], axes=np.array([1]))
+    graph.add_output("y")
+    return graph
+
+
+def test_a_graph_is_built_converted_and_profiled(tmp_path):
+    x = {"x": np.ones((3, 64), np.float32)}
+    graph = scaled_sum()
+    with pytest.raises(weft.ArgumentError, match="no value named 'z'"):
+        graph.add_node("abs", ["z"], ["a"])
+    assert weft.load(graph, fetch=["h"]).run(x)["h"][0, 0] == 32
+    weft.convert(graph, tmp_path / "whole.weft")
+    weft.convert(tmp_path / "whole.weft", tmp_path / "half.weft", weights="float16")
+    assert (tmp_path / "half.weft").stat().st_size < (tmp_path / "whole.weft").stat().st_size - 8000
+    weft.convert(graph, tmp_path / "live.json", stream={"x": 0}, chunk=3)
+    assert weft.load(tmp_path / "live.json").inputs[0].shape == (3, 64)
+    with pytest.raises(weft.ArgumentError, match="ends in"):
+        weft.convert(graph, tmp_path / "model.onnx")
+    model = weft.load(tmp_path / "half.weft")
+    assert model.run(x)["y"].tolist() == [2048] * 3
+    kernels = model.profile(x, duration=0, trace=tmp_path / "trace.json")
+    assert [kernel.node for kernel in kernels] == ["h", "y"]
+    assert kernels[0].flops == 2 * 3 * 64 * 64
+    assert "traceEvents" in (tmp_path / "trace.json").read_text()
+
+
+def test_a_run_writes_into_the_callers_array():
+    context, x = weft.load(scaled_sum()).context(), {"x": np.ones((3, 64), np.float32)}
+    context.prepare(x)
+    assert context.peak_memory > 0
+    y = np.zeros(6, np.float32)
+    assert context.run(x, outputs={"y": y[::2]})["y"].base is y
+    assert context.run({"x": 2 * x["x"]})["y"].tolist() == [4096] * 3
+    assert y.tolist() == [2048, 0] * 3
+    for wrong in (y, np.zeros(3), np.broadcast_to(np.float32(0), 3), [0, 0, 0]):
+        with pytest.raises(weft.ArgumentError, match="output 'y'"):
+            context.run(x, outputs={"y": wrong})

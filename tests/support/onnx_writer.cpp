@@ -57,7 +57,7 @@ int64_t onnx_data_type(DType dtype) {
   using enum DType;
   constexpr std::array kByNumber = {
       kUndefined, kFloat32,    kUInt8,      kInt8,         kUInt16,         kInt16,      kInt32,
-      kInt64,     kUndefined,  kBool,       kFloat16,      kFloat64,        kUInt32,     kUInt64,
+      kInt64,     kString,     kBool,       kFloat16,      kFloat64,        kUInt32,     kUInt64,
       kComplex64, kComplex128, kBFloat16,   kFloat8E4M3FN, kFloat8E4M3FNUZ, kFloat8E5M2, kFloat8E5M2FNUZ,
       kUInt4,     kInt4,       kFloat4E2M1, kFloat8E8M0,   kUInt2,          kInt2};
   return std::find(kByNumber.begin(), kByNumber.end(), dtype) - kByNumber.begin();

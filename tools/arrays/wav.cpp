@@ -17,7 +17,7 @@ namespace weft {
 namespace {
 
 void* symbol(const char* name) {
-  static void* const library = dlopen("libsndfile.so.1", RTLD_NOW | RTLD_LOCAL);
+  static void* const library = dlopen(WEFT_SNDFILE_FILE, RTLD_NOW | RTLD_LOCAL);
   void* address = library != nullptr ? dlsym(library, name) : nullptr;
   require(address != nullptr, ErrorCode::kUnsupported,
           ".wav files need libsndfile.so.1, which is not installed (on Debian: apt install libsndfile1)");

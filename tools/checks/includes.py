@@ -15,6 +15,7 @@ LAYERS = [
     "graph/",
     "runtime/",
     "runtime/capi/",
+    "stand_in/",
     "python/",
     "examples/",
     "tools/",

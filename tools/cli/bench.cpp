@@ -5,6 +5,7 @@
 #include "graph/format/json_text.h"
 #include "graph/io/bytes.h"
 #include "ops/core/dispatch.h"
+#include "runtime/profiler.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/input_flags.h"

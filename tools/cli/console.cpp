@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "graph/io/descriptor.h"
+#include "runtime/profiler.h"
 
 namespace weft::cli {
 namespace {
@@ -56,10 +57,6 @@ void report(std::string_view kind, std::string_view message) {
     message.remove_prefix(std::min(end + 1, message.size()));
   }
   print_error_text(text);
-}
-
-double now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 struct Progress::State {
@@ -148,12 +145,6 @@ std::string format_seconds(double seconds) { return scaled(seconds * 1e9, 1000, 
 
 std::string counted(int64_t count, std::string_view noun) {
   return str(count, ' ', noun, count == 1 ? "" : "s");
-}
-
-std::string joined(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (size_t i = 0; i < items.size(); ++i) text.append(i > 0 ? separator : "").append(items[i]);
-  return text;
 }
 
 }  // namespace weft::cli

@@ -25,9 +25,6 @@ void warn(const Pieces&... pieces) {
   report("warning", str(pieces...));
 }
 
-/// Seconds on a steady clock.
-double now();
-
 /// While it lives, tells a user who has waited a while what for. Quick work prints nothing.
 class Progress {
  public:
@@ -65,6 +62,5 @@ std::string format_count(double count);
 std::string format_seconds(double seconds);
 /// "1 node", "2 nodes"
 std::string counted(int64_t count, std::string_view noun);
-std::string joined(const std::vector<std::string>& items, std::string_view separator = ", ");
 
 }  // namespace weft::cli

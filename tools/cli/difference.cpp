@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/core/strings.h"
 #include "ops/core/type_lists.h"
 #include "tools/cli/console.h"
 #include "tools/cli/elements.h"
@@ -80,6 +81,15 @@ Difference compare_elements(const Tensor& actual, const Tensor& expected, DType 
   return difference;
 }
 
+Difference compare_strings(const Tensor& actual, const Tensor& expected) {
+  const std::vector<std::string_view> got = to_strings(actual);
+  const std::vector<std::string_view> wanted = to_strings(expected);
+  const auto [wrong, right] = std::ranges::mismatch(got, wanted);
+  if (wrong == got.end()) return {};
+  return {str("differs at ", index_text(actual.shape(), wrong - got.begin()), ", which is ", quote(*wrong),
+              ", expected ", quote(*right))};
+}
+
 Difference compare_items(std::span<const Tensor> actual, std::span<const Tensor> expected,
                          const Tolerance& tolerance) {
   Difference all;
@@ -106,6 +116,7 @@ Difference find_difference(const Tensor& actual, const Tensor& expected, const T
     return {str("is ", actual, ", expected ", expected)};
   }
   if (sequences) return compare_items(actual.items(), expected.items(), tolerance);
+  if (actual.dtype() == DType::kString) return compare_strings(actual, expected);
   return compare_elements(readable(actual), readable(expected), actual.dtype(), tolerance);
 }
 

@@ -5,6 +5,7 @@
 
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
+#include "ops/core/strings.h"
 #include "ops/core/type_lists.h"
 #include "tools/cli/console.h"
 
@@ -30,7 +31,7 @@ void widen(const Tensor& tensor, int64_t first, std::vector<Complex128>& numbers
 }
 
 template <class T>
-std::string text_of(const Tensor& tensor, int64_t position, int digits) {
+std::string number_text(const Tensor& tensor, int64_t position, int digits) {
   const T element = tensor.data<T>()[position];
   const auto real_text = [&](double real) { return std::isnan(real) ? "nan" : rounded(real, digits); };
   if constexpr (kIsComplex<T>) {
@@ -64,8 +65,9 @@ bool is_inexact(DType dtype) {
 }
 
 Tensor readable(const Tensor& tensor) {
-  return kAllTypes.contains(tensor.dtype()) ? densified(tensor)
-                                            : evaluate("cast", {tensor}, {{"dtype", DType::kFloat32}});
+  return (kAllTypes | kStringType).contains(tensor.dtype())
+             ? densified(tensor)
+             : evaluate("cast", {tensor}, {{"dtype", DType::kFloat32}});
 }
 
 std::vector<Complex128> elements_from(const Tensor& tensor, int64_t first) {
@@ -75,7 +77,8 @@ std::vector<Complex128> elements_from(const Tensor& tensor, int64_t first) {
 }
 
 std::string element_text(const Tensor& tensor, int64_t position, int digits) {
-  BUILD_SINGLE_SELECTOR(tensor.dtype(), return text_of, (tensor, position, digits), WEFT_ALL_TYPES);
+  if (tensor.dtype() == DType::kString) return quote(text_of(tensor.data<String>()[position]));
+  BUILD_SINGLE_SELECTOR(tensor.dtype(), return number_text, (tensor, position, digits), WEFT_ALL_TYPES);
 }
 
 std::string index_text(const Shape& shape, int64_t position) {

@@ -5,13 +5,13 @@
 #include "graph/io/atomic_file.h"
 #include "graph/io/paths.h"
 #include "graph/load.h"
+#include "runtime/profiler.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/diagram.h"
 #include "tools/cli/input_flags.h"
 #include "tools/cli/pass_listing.h"
 #include "tools/cli/plan_listing.h"
-#include "tools/cli/profiler.h"
 #include "tools/cli/summary.h"
 
 namespace weft::cli {

@@ -6,6 +6,7 @@
 #include "graph/load.h"
 #include "runtime/capi/plugin.h"
 #include "runtime/device/processors.h"
+#include "runtime/packed_cache.h"
 #include "tools/cli/console.h"
 
 namespace weft::cli {
@@ -19,6 +20,8 @@ void ModelFlags::declare_loading(Flags& flags) {
   declare_plugins(flags);
   flags.flag("--copy-weights", copy_weights_,
              "Read a .weft file instead of mapping it, so that it may change");
+  flags.text("--cache-dir DIR", cache_folder_,
+             "Keep packed models there, for later starts (default: $WEFT_CACHE_DIR)");
   flags.bytes("--max-memory SIZE", max_memory_,
               "Cap on tensor memory, such as 2GiB (default: the machine's)");
   flags.integer("--max-nodes N", limits_.nodes, 0, INT32_MAX, str("Nodes in a model (", limits_.nodes, ')'));
@@ -58,27 +61,32 @@ Bytes ModelFlags::open(const std::string& path) const {
   return read_file(path, copy_weights_);
 }
 
-Graph ModelFlags::read_with(const Bytes& file, const std::string& path, ReadOptions options) const {
+Graph ModelFlags::read_with(const std::string& path, ReadOptions options,
+                            FunctionRef<Graph(const ReadOptions&)> read) const {
   const Allocator::Scope scope(allocator());
   std::vector<std::string> warnings;
   options.limits = limits_;
   options.copy_weights = copy_weights_;
   options.warnings = &warnings;
-  Graph graph = with_context([&] { return printable(path); },
-                             [&] { return load_graph(file, folder_of(path), options); });
+  Graph graph = with_context([&] { return printable(path); }, [&] { return read(options); });
   for (const std::string& warning : warnings) warn(path, ": ", warning);
   return graph;
 }
 
 Graph ModelFlags::read(const Bytes& file, const std::string& path) const {
-  return read_with(file, path, {.fetch = fetch_});
+  return read_with(path, {.fetch = fetch_},
+                   [&](const ReadOptions& options) { return load_graph(file, folder_of(path), options); });
 }
 
 Graph ModelFlags::read_to_run(const std::string& path, const std::vector<std::string>& fetch) const {
-  const ModelOptions options = model_options();
-  return read_with(
-      open(path), path,
-      {.fetch = fetch, .use_packed = options.optimize && options.fuse_pointwise && options.device == "cpu"});
+  const ModelOptions model = model_options();
+  const Bytes file = open(path);
+  const std::string folder = folder_of(path);
+  const bool use_packed = model.optimize && model.fuse_pointwise && model.device == "cpu";
+  return read_with(path, {.fetch = fetch, .use_packed = use_packed}, [&](const ReadOptions& options) {
+    return read_through_cache({cache_folder_}, {file, folder, options, model},
+                              [&](const ReadOptions& noting) { return load_graph(file, folder, noting); });
+  });
 }
 
 ModelOptions ModelFlags::model_options() const {

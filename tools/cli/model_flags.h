@@ -46,7 +46,8 @@ class ModelFlags {
 
  private:
   void declare_loading(Flags& flags);
-  Graph read_with(const Bytes& file, const std::string& path, ReadOptions options) const;
+  Graph read_with(const std::string& path, ReadOptions options,
+                  FunctionRef<Graph(const ReadOptions&)> read) const;
 
   std::vector<std::string> fetch_;
   int64_t threads_ = 0;
@@ -59,6 +60,7 @@ class ModelFlags {
   int64_t seed_ = 0;
   std::optional<double> timeout_;
   bool copy_weights_ = false;
+  std::string cache_folder_;
   Limits limits_;
   int64_t max_memory_ = 0;
   std::shared_ptr<Allocator> allocator_ = std::make_shared<Allocator>();

@@ -35,8 +35,8 @@ Texts dtype_names(TypeSet types) {
 // "bool, integers, floats"
 std::string dtype_summary(TypeSet types) {
   const std::pair<TypeSet, std::string_view> groups[] = {
-      {kEveryType, "any dtype"},  {kIntegerTypes, "integers"}, {kFloatTypes, "floats"},
-      {kComplexTypes, "complex"}, {kFloat8Types, "float8"},    {kSubByteTypes, "sub-byte"}};
+      {kEveryType, "all but string"}, {kIntegerTypes, "integers"}, {kFloatTypes, "floats"},
+      {kComplexTypes, "complex"},     {kFloat8Types, "float8"},    {kSubByteTypes, "sub-byte"}};
   Texts parts;
   TypeSet covered;
   for (int number = 1; number < kDTypeCount; ++number) {

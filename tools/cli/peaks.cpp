@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ops/core/tensor.h"
-#include "tools/cli/console.h"
+#include "runtime/profiler.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "tools/cli/peaks.cpp"
@@ -57,10 +57,10 @@ double best_rate(Workers& workers, FunctionRef<double(int64_t share, float* sink
   std::vector<float> sinks(workers.threads());
   double best = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
-    const double start = cli::now();
+    const double start = weft::now();
     workers.parallel_for(workers.threads(),
                          [&](int64_t share, int) { amounts[share] = work(share, &sinks[share]); });
-    best = std::max(best, amounts[0] * workers.threads() / (cli::now() - start));
+    best = std::max(best, amounts[0] * workers.threads() / (weft::now() - start));
   }
   return best;
 }

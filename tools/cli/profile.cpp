@@ -3,11 +3,11 @@
 #include "graph/format/json_text.h"
 #include "graph/io/atomic_file.h"
 #include "ops/core/dispatch.h"
+#include "runtime/profiler.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/console.h"
 #include "tools/cli/input_flags.h"
 #include "tools/cli/peaks.h"
-#include "tools/cli/profiler.h"
 
 namespace weft::cli {
 namespace {

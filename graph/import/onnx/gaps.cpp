@@ -22,12 +22,13 @@ void Gaps::report() const {
 }
 
 std::string_view refusal_reason(std::string_view domain, std::string_view op_type) {
-  if (domain == "ai.onnx.ml") return "the ai.onnx.ml domain is out of scope";
+  if (domain == "ai.onnx.ml") return {};
   if (domain.starts_with("ai.onnx") && domain.ends_with(".training")) return "training is out of scope";
   if (domain == "com.microsoft") return "it is one of ONNX Runtime's own that Weft lacks";
   if (!domain.empty()) return "no plug-in op has this name";
   if (op_type == "ImageDecoder") return "image decoding is out of scope";
-  if (op_type.starts_with("String") || op_type == "RegexFullMatch") return "strings are out of scope";
+  if (op_type.starts_with("String") || op_type == "RegexFullMatch")
+    return "text processing is out of scope: strings are only labels and categories";
   return {};
 }
 

@@ -1,5 +1,6 @@
 #include "graph/import/onnx/lowering.h"
 #include "ops/core/copy.h"
+#include "ops/core/strings.h"
 
 namespace weft::onnx {
 namespace {
@@ -13,8 +14,8 @@ Tensor constant_value(const Lowering& n) {
     const Floats values = n.get_floats("value_floats");
     return from_floats(DType::kFloat32, {std::ssize(values)}, values);
   }
-  require(!n.has("value_string") && !n.has("value_strings"), ErrorCode::kUnsupported,
-          "strings are out of scope");
+  if (n.has("value_string")) return from_strings({}, std::array{n.get_string("value_string")});
+  if (n.has("value_strings")) return n.get_string_tensor("value_strings");
   return n.get_tensor("value");
 }
 

@@ -39,21 +39,13 @@ constexpr Synonym kRenamed[] = {{"Abs", "abs"},
                                 {"Tanh", "tanh"},
                                 {"Where", "where"}};
 
-constexpr Synonym kBinary[] = {{"Add", "add"},
-                               {"Sub", "sub"},
-                               {"Mul", "mul"},
-                               {"Div", "div"},
-                               {"And", "and"},
-                               {"Or", "or"},
-                               {"Xor", "xor"},
-                               {"BitwiseAnd", "bitAnd"},
-                               {"BitwiseOr", "bitOr"},
-                               {"BitwiseXor", "bitXor"},
-                               {"Equal", "equal"},
-                               {"Less", "less"},
-                               {"LessOrEqual", "lessEqual"},
-                               {"Greater", "greater"},
-                               {"GreaterOrEqual", "greaterEqual"}};
+constexpr Synonym kBinary[] = {{"Add", "add"},         {"Sub", "sub"},
+                               {"Mul", "mul"},         {"Div", "div"},
+                               {"And", "and"},         {"Or", "or"},
+                               {"Xor", "xor"},         {"BitwiseAnd", "bitAnd"},
+                               {"BitwiseOr", "bitOr"}, {"BitwiseXor", "bitXor"},
+                               {"Less", "less"},       {"LessOrEqual", "lessEqual"},
+                               {"Greater", "greater"}, {"GreaterOrEqual", "greaterEqual"}};
 
 // Before opset 7, `axis` said where the second operand's axes start among the first's.
 Expr second_operand(const Lowering& n) {
@@ -68,6 +60,10 @@ Expr second_operand(const Lowering& n) {
 }
 
 Expr binary(Lowering& n) { return n.input().with(n.native_op(), second_operand(n)); }
+
+Expr equal(Lowering& n) {
+  return n.input().with(n.input().dtype() == DType::kString ? "equalStrings" : "equal", second_operand(n));
+}
 
 Expr variadic(Lowering& n) {
   Expr result = n.input();
@@ -147,6 +143,8 @@ Expr clip(Lowering& n) {
 }
 
 Expr cast_to(const Lowering& n, DType dtype) {
+  require((dtype == DType::kString) == (n.input().dtype() == DType::kString), ErrorCode::kUnsupported,
+          "numbers are neither printed nor parsed: strings are only labels and categories");
   if (!kFloat8Types.contains(dtype)) return n.input().cast(dtype);
   Attributes attrs{{"dtype", dtype}, {"saturate", n.get_bool("saturate", true)}};
   n.copy(attrs, "roundMode", "round_mode");
@@ -158,6 +156,7 @@ Expr cast_to(const Lowering& n, DType dtype) {
 void register_elementwise(LoweringTable& table) {
   for (const auto& [op_type, op] : kRenamed) table.rename(op_type, op);
   for (const auto& [op_type, op] : kBinary) table.add(op_type, binary, op);
+  table.add("Equal", equal);
   table.add("Sum", variadic, "add");
   table.add("Min", variadic, "min");
   table.add("Max", variadic, "max");

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "graph/import/onnx/classical.h"
 #include "graph/import/onnx/lowering.h"
 #include "ops/core/checked.h"
 #include "ops/core/copy.h"
@@ -8,8 +9,7 @@ namespace weft::onnx {
 namespace {
 
 // Counts the pool's n-grams along the last axis. The pool holds the 1-grams, then the 2-grams, and so on.
-Expr pool_counts(const Lowering& n, Expr tokens) {
-  const Ints pool = n.get_ints("pool_int64s");
+Expr pool_counts(const Lowering& n, Expr tokens, const Ints& pool) {
   Ints bounds = n.get_ints("ngram_counts");
   bounds.push_back(std::ssize(pool));
   require(bounds[0] >= 0 && std::is_sorted(bounds.begin(), bounds.end()),
@@ -37,9 +37,20 @@ Expr weighted(const Lowering& n, Expr counts) {
   return counts * n.constant(from_floats(DType::kFloat32, {std::ssize(weights)}, weights));
 }
 
+// A word stands for its first place in the pool.
+Expr word_counts(const Lowering& n) {
+  const Tensor words = n.get_string_tensor("pool_strings");
+  std::map<std::string_view, int64_t> places;
+  Ints pool;
+  for (const std::string_view word : n.get_strings("pool_strings"))
+    pool.push_back(places.try_emplace(word, std::ssize(pool)).first->second);
+  return pool_counts(n, look_up(n.input(), words, Tensor::vector(pool), Tensor::scalar(int64_t{-1})), pool);
+}
+
 Expr tf_idf(Lowering& n) {
-  require(!n.has("pool_strings"), ErrorCode::kUnsupported, "strings are out of scope");
-  const Expr scores = weighted(n, pool_counts(n, n.input().cast(DType::kInt64)));
+  const Expr scores = weighted(
+      n, n.has("pool_strings") ? word_counts(n)
+                               : pool_counts(n, n.input().cast(DType::kInt64), n.get_ints("pool_int64s")));
   const Ints places = n.get_ints("ngram_indexes");
   require(!places.empty(), "'ngram_indexes' is empty");
   const int64_t width = checked_add(*std::max_element(places.begin(), places.end()), 1);

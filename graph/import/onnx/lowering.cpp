@@ -2,6 +2,7 @@
 
 #include "graph/import/onnx/scope.h"
 #include "graph/import/onnx/types.h"
+#include "ops/core/strings.h"
 
 namespace weft::onnx {
 namespace {
@@ -109,6 +110,11 @@ Floats Lowering::get_floats(std::string_view name, std::optional<Floats> fallbac
 
 std::vector<std::string_view> Lowering::get_strings(std::string_view name) const {
   return has(name) ? of_type(*this, name, Type::kStrings, "a list of strings").strings : Names();
+}
+
+Tensor Lowering::get_string_tensor(std::string_view name) const {
+  const Names strings = get_strings(name);
+  return from_strings({std::ssize(strings)}, strings);
 }
 
 DType Lowering::get_dtype(std::string_view name, std::optional<DType> fallback) const {

@@ -60,6 +60,8 @@ class Lowering {
   Floats get_floats(std::string_view name, std::optional<Floats> fallback = {}) const;
   /// Empty if the attribute is missing.
   std::vector<std::string_view> get_strings(std::string_view name) const;
+  /// The same as a vector.
+  Tensor get_string_tensor(std::string_view name) const;
   /// An int that is one of ONNX's TensorProto.DataType.
   DType get_dtype(std::string_view name, std::optional<DType> fallback = {}) const;
   Tensor get_tensor(std::string_view name) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "graph/import/onnx/annotate.h"
 #include "graph/import/onnx/idioms.h"
 #include "graph/import/onnx/order.h"
 #include "graph/import/onnx/scope.h"
@@ -27,7 +28,7 @@ class ModelReader {
   ModelReader(const Bytes& file, const std::string& folder, const ReadOptions& options)
       : options_(options),
         model_(parse_model(file.text(), options.limits)),
-        import_{options, model_.opsets, model_.producer, TensorReader(file, folder, options.copy_weights),
+        import_{options, model_.opsets, model_.producer, TensorReader(file, folder, options),
                 Functions(model_, options.limits)},
         builder_(graph_),
         scope_(import_, model_.graph, builder_) {}
@@ -37,8 +38,6 @@ class ModelReader {
       warn(options_, "the model uses opset ", scope_.opset(), "; its ops are read as in opset ",
            kNewestOpset);
     }
-    if (!model_.producer.empty()) graph_.metadata.emplace_back("producer", model_.producer);
-    for (const auto& [key, value] : model_.metadata) graph_.metadata.emplace_back(key, value);
     const Names wanted = wanted_names();
     try {
       add_inputs(wanted);
@@ -46,6 +45,7 @@ class ModelReader {
       const std::vector<ValueId> values = scope_.compute(wanted);
       if (import_.gaps.empty()) {
         for (size_t i = 0; i < wanted.size(); ++i) builder_.output(wanted[i], values[i]);
+        annotate(graph_, model_);
         return finish_import(std::move(graph_));
       }
     } catch (Error& error) {
@@ -105,7 +105,7 @@ class ModelReader {
     const std::string what = str("input ", quote(info.name));
     DeclaredType declared;
     try {
-      declared = parse_type(info.type);
+      declared = type_of(info);
     } catch (Error& error) {
       if (error.code() != ErrorCode::kUnsupported) fail(what, ": ", error.what());
       import_.gaps.add(what, "", error.what());
@@ -123,6 +123,13 @@ class ModelReader {
     }
     take_as_advice(input, declared.type);
     return builder_.input(std::move(input), declared.type);
+  }
+
+  DeclaredType type_of(const ValueInfo& input) const {
+    const std::optional<DType> map_values = parse_map_values(input.type);
+    const Tensor keys = map_values ? map_keys_of(model_.graph, input.name) : Tensor();
+    if (!map_values || !keys.defined()) return parse_type(input.type);
+    return {ValueType(*map_values, {Dim::unknown(), keys.size()}), {}};
   }
 
   // ONNX Runtime holds no run to the names of axes, so files use them loosely, and write 0 for "any size".

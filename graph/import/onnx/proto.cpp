@@ -15,14 +15,6 @@ using Type = AttributeProto::Type;
 
 std::string_view plain_domain(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
 
-std::string_view bytes_of_field(std::string_view message, uint64_t number) {
-  std::string_view found;
-  for (Field field(message); field.next();) {
-    if (field.number() == number) found = field.bytes();
-  }
-  return found;
-}
-
 ValueInfo parse_value_info(std::string_view message) {
   return {bytes_of_field(message, 1), bytes_of_field(message, 2)};
 }
@@ -78,6 +70,9 @@ class Parser {
       switch (field.number()) {
         case 1: model.ir_version = field.integer(); break;
         case 2: model.producer = field.bytes(); break;
+        case 4: model.domain = field.bytes(); break;
+        case 5: model.version = field.integer(); break;
+        case 6: model.description = field.bytes(); break;
         case 7: read_graph(field.bytes(), model.graph); break;
         case 8: model.opsets.push_back(parse_opset(field.bytes())); break;
         case 14: model.metadata.push_back(parse_entry(field.bytes())); break;
@@ -114,9 +109,13 @@ class Parser {
     for (Field field(message); field.next();) {
       switch (field.number()) {
         case 1: graph.nodes.push_back(node(field.bytes())); break;
+        case 2: graph.name = field.bytes(); break;
+        case 10: graph.description = field.bytes(); break;
         case 5: graph.initializers.push_back(parse_initializer(field.bytes(), false)); break;
         case 11: graph.inputs.push_back(parse_value_info(field.bytes())); break;
-        case 12: graph.outputs.push_back(parse_value_info(field.bytes()).name); break;
+        case 12:
+          graph.outputs.push_back(graph.stated_outputs.emplace_back(parse_value_info(field.bytes())).name);
+          break;
         case 15: graph.initializers.push_back(parse_initializer(field.bytes(), true)); break;
         default: break;
       }

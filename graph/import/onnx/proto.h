@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -67,10 +68,13 @@ struct Initializer {
 };
 
 struct GraphProto {
+  std::string_view name;
+  std::string_view description;
   std::vector<NodeProto> nodes;
   std::vector<Initializer> initializers;
   std::vector<ValueInfo> inputs;
   Names outputs;
+  std::vector<ValueInfo> stated_outputs;
   /// Of a subgraph: the names that it, or a graph within it, takes from outside.
   Names outer_names;
 };
@@ -90,6 +94,9 @@ struct FunctionProto {
 struct ModelProto {
   int64_t ir_version = 0;
   std::string_view producer;
+  std::string_view domain;
+  std::string_view description;
+  std::optional<int64_t> version;
   Opsets opsets;
   GraphProto graph;
   std::vector<FunctionProto> functions;

@@ -9,13 +9,13 @@
 #include "graph/import/onnx/types.h"
 #include "graph/import/onnx/wire.h"
 #include "graph/io/numbers.h"
-#include "graph/io/paths.h"
 #include "ops/core/attribute.h"
 #include "ops/core/copy.h"
+#include "ops/core/strings.h"
 
 namespace weft::onnx {
 
-/// A TensorProto. Its elements are in one of four places.
+/// A TensorProto. Its elements are in one of five places.
 struct TensorReader::Parts {
   explicit Parts(std::string_view message) {
     for (Field field(message); field.next();) {
@@ -27,6 +27,7 @@ struct TensorReader::Parts {
         case 5:
         case 7:
         case 11: field.append_integers(integers); break;
+        case 6: strings.push_back(field.bytes()); break;
         case 9: raw = field.bytes(); break;
         case 10: floats += field.fixed_width(8); break;
         case 13: place.insert(parse_entry(field.bytes())); break;
@@ -51,6 +52,7 @@ struct TensorReader::Parts {
   std::string_view raw;
   std::string floats;
   Ints integers;
+  Names strings;
   bool external = false;
   std::map<std::string_view, std::string_view> place;
 };
@@ -127,6 +129,7 @@ Tensor TensorReader::dense(std::string_view message) {
   const Parts parts(message);
   const DType dtype = to_dtype(parts.data_type);
   const Shape shape(parts.dims);
+  if (dtype == DType::kString) return from_strings(shape, parts.strings);
   if (parts.external)
     return tensor_in(external_data(parts, byte_size(dtype, element_count(shape))), dtype, shape);
   if (!parts.raw.empty()) return tensor_in(borrow(parts.raw, file_.owner()), dtype, shape);
@@ -138,16 +141,15 @@ Bytes TensorReader::external_data(const Parts& parts, int64_t expected_size) {
   const auto location = parts.place.find("location");
   require(location != parts.place.end(), ErrorCode::kInvalidModel, "its external data has no location");
   const std::string_view name = location->second;
-  return with_context(
-      [&] { return str("external data ", quote(name)); },
-      [&] {
-        auto file = external_files_.find(name);
-        if (file == external_files_.end()) {
-          file = external_files_.emplace(name, read_file(path_inside(folder_, name), copy_)).first;
-        }
-        return file->second.slice(parts.place_number("offset").value_or(0),
-                                  parts.place_number("length").value_or(expected_size));
-      });
+  return with_context([&] { return str("external data ", quote(name)); },
+                      [&] {
+                        auto file = external_files_.find(name);
+                        if (file == external_files_.end()) {
+                          file = external_files_.emplace(name, read_side_file(folder_, name, options_)).first;
+                        }
+                        return file->second.slice(parts.place_number("offset").value_or(0),
+                                                  parts.place_number("length").value_or(expected_size));
+                      });
 }
 
 Tensor TensorReader::sparse(std::string_view message) {

@@ -5,15 +5,15 @@
 #include <string_view>
 #include <utility>
 
-#include "graph/io/bytes.h"
+#include "graph/read_options.h"
 
 namespace weft::onnx {
 
 /// Decodes the tensors of one file, and keeps the files of their external data open.
 class TensorReader {
  public:
-  explicit TensorReader(Bytes file, std::string folder = {}, bool copy = false)
-      : file_(std::move(file)), folder_(std::move(folder)), copy_(copy) {}
+  explicit TensorReader(Bytes file, std::string folder = {}, ReadOptions options = {})
+      : file_(std::move(file)), folder_(std::move(folder)), options_(std::move(options)) {}
 
   /// `message` is a TensorProto within the file.
   Tensor dense(std::string_view message);
@@ -27,7 +27,7 @@ class TensorReader {
 
   Bytes file_;
   std::string folder_;
-  bool copy_;
+  ReadOptions options_;
   std::map<std::string_view, Bytes> external_files_;
 };
 

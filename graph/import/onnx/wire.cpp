@@ -88,4 +88,12 @@ std::string_view Field::fixed_width(size_t width) const {
   return payload_;
 }
 
+std::string_view bytes_of_field(std::string_view message, uint64_t number) {
+  std::string_view found;
+  for (Field field(message); field.next();) {
+    if (field.number() == number) found = field.bytes();
+  }
+  return found;
+}
+
 }  // namespace weft::onnx

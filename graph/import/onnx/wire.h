@@ -38,4 +38,7 @@ class Field {
   Wire wire_ = Wire::kVarint;
 };
 
+/// Empty if the message has no such field.
+std::string_view bytes_of_field(std::string_view message, uint64_t number);
+
 }  // namespace weft::onnx

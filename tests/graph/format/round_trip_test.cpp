@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "graph/load.h"
+#include "ops/core/strings.h"
 #include "runtime/context.h"
 #include "tests/support/graphs.h"
 #include "tests/support/scratch_folder.h"
@@ -72,6 +73,7 @@ TEST_P(RoundTrip, KeepsEveryDtypeBitForBit) {
   GraphBuilder b(graph);
   for (int number = 1; number < kDTypeCount; ++number) {
     const auto dtype = static_cast<DType>(number);
+    if (dtype == DType::kString) continue;  // Its bits are addresses.
     for (const Shape& shape : {Shape{}, Shape{2, 0, 3}, Shape{2, 2}, Shape{4, 3, 4}, Shape{4000}}) {
       const Tensor bits = random.tensor(DType::kUInt8, {byte_size(dtype, element_count(shape))}, 0,
                                         dtype == DType::kBool ? 1 : 255);
@@ -88,6 +90,17 @@ TEST_P(RoundTrip, KeepsEveryDtypeBitForBit) {
                           graph.values[graph.outputs[i].value].constant))
         << graph.outputs[i].name;
   }
+}
+
+TEST_P(RoundTrip, KeepsStrings) {
+  const std::vector<std::string_view> texts = {"", "a \"b\"\\\n", "ü😀", "7"};
+  Graph graph;
+  GraphBuilder b(graph);
+  b.output("labels", b.constant(from_strings({2, 2}, texts)));
+  const Graph loaded = saved_and_loaded(graph);
+  const Tensor& labels = loaded.values[loaded.outputs[0].value].constant;
+  EXPECT_EQ(labels.shape(), (Shape{2, 2}));
+  EXPECT_EQ(to_strings(labels), texts);
 }
 
 TEST_P(RoundTrip, KeepsOddAttributesAndNames) {

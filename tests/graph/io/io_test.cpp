@@ -8,6 +8,7 @@
 #include "graph/io/npy.h"
 #include "graph/io/paths.h"
 #include "graph/load.h"
+#include "ops/core/strings.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/tensors.h"
 
@@ -176,6 +177,7 @@ TEST(Npy, KeepsEveryDtypeBitForBit) {
   Random random(1);
   for (int number = 1; number < kDTypeCount; ++number) {
     const auto dtype = static_cast<DType>(number);
+    if (dtype == DType::kString) continue;  // Its bits are addresses.
     const Tensor bits = random.tensor(DType::kUInt8, {12 * 16}, 0, dtype == DType::kBool ? 1 : 255);
     const Tensor tensor(dtype, {3, 4}, bits.bytes());
     write_npy(folder / "a.npy", tensor);
@@ -183,9 +185,16 @@ TEST(Npy, KeepsEveryDtypeBitForBit) {
   }
 }
 
-TEST(Npy, RefusesWhatIsNotNumbers) {
+TEST(Npy, ReadsAndWritesTextAsNumPyDoes) {
+  const std::string elements = "a\0\0\0\xfc\0\0\0\0\xf6\1\0\0\0\0\0"s;
+  const Tensor labels = read_npy(npy_of("'<U2'", "(2,)", elements));
+  EXPECT_EQ(to_strings(labels), (std::vector<std::string_view>{"aü", "😀"}));
+  EXPECT_EQ(encode_npy(labels).elements.text(), elements);
+}
+
+TEST(Npy, RefusesWhatIsNeitherNumbersNorText) {
   EXPECT_ERROR(read_npy(npy_of("'|O'", "(1,)", "\x80\x04")), "pickled");
-  EXPECT_ERROR(read_npy(npy_of("'<U3'", "(1,)")), "'<U3'");
+  EXPECT_ERROR(read_npy(npy_of("'<M8[s]'", "(1,)")), "'<M8[s]'");
   EXPECT_ERROR(read_npy(npy_of("[('x', '<f4'), ('y', '<f4')]", "(1,)")), "records", "'x'");
   EXPECT_ERROR(read_npy(npy_of("'<f4'", "(3,)", "12345678")), "truncated");
   EXPECT_ERROR(read_npy(npy_of("'<f4'", "(-1,)")), "expected a size");

@@ -51,6 +51,7 @@ WEFT_SAMPLES(elementwise) {
   s.add("cast", {x}, {{"dtype", DType::kFloat16}});
   for (int index = 1; index < kDTypeCount; ++index) {
     const auto dtype = static_cast<DType>(index);
+    if (dtype == DType::kString) continue;
     s.add("cast", {s.floats({3, 37}, -300, 300)}, {{"dtype", dtype}});
     if (kAllTypes.contains(dtype))
       s.add("cast", {s.tensor(dtype, {3, 37}, -99, 99)}, {{"dtype", DType::kInt32}});

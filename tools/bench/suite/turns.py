@@ -23,11 +23,13 @@ class Turns:
         return statistics.median(theirs / ours for ours, theirs in zip(self.rounds, other.rounds, strict=False))
 
 
-def alternate(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, Turns]:
+def alternate(
+    contenders: Mapping[str, Callable[[], float]], rounds: int, patience: float = PATIENCE_SECONDS
+) -> dict[str, Turns]:
     """Each contender takes a turn when called, and gives the seconds of one run."""
     turns = {name: Turns() for name in contenders}
     for _ in range(rounds):
         for name, take_turn in contenders.items():
-            if all(seconds < PATIENCE_SECONDS for seconds in turns[name].rounds):
+            if all(seconds < patience for seconds in turns[name].rounds):
                 turns[name].rounds.append(take_turn())
     return turns

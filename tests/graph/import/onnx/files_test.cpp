@@ -48,19 +48,19 @@ TEST(OnnxFile, FaultsInTheWiringAreNamed) {
 }
 
 TEST(OnnxFile, OneErrorListsEveryGap) {
-  const OnnxGraph branch = OnnxGraph().node("ai.onnx.ml.Binarizer", {"a"}, {"inner"}).output("inner");
+  const OnnxGraph branch = OnnxGraph().node("ai.onnx.ml.CastMap", {"a"}, {"inner"}).output("inner");
   OnnxGraph graph = with_x().node("Frob", {"x"}, {"a"}).node("Frob", {"x"}, {"b"});
   graph.node("If", {"b"}, {"c"}, {{"then_branch", branch}, {"else_branch", branch}});
   graph.node("StringSplit", {"c"}, {"y"}).output("y");
-  EXPECT_ERROR(graph.read(20), "Frob (opset 20) on float32 in node 'a' (and 1 more)", "ai.onnx.ml.Binarizer",
-               "domain is out of scope", "StringSplit (opset 20)", "strings are out of scope");
+  EXPECT_ERROR(graph.read(20), "Frob (opset 20) on float32 in node 'a' (and 1 more)", "ai.onnx.ml.CastMap",
+               "StringSplit (opset 20)", "text processing is out of scope");
 }
 
 TEST(OnnxFile, FetchingSkipsWhatIsUnsupportedOrUnneeded) {
-  const Message string_type = Message().add(1, Message().add(1, 8));
-  OnnxGraph graph = with_x().field(11, Message().add(1, "text").add(2, string_type));
-  graph.node("Neg", {"x"}, {"a"}).node("Frob", {"a", "text"}, {"y"}).output("y");
-  EXPECT_ERROR(graph.read(), "input 'text'", "strings", "Frob");
+  const Message sparse_type = Message().add(8, Message().add(1, 1));
+  OnnxGraph graph = with_x().field(11, Message().add(1, "thin").add(2, sparse_type));
+  graph.node("Neg", {"x"}, {"a"}).node("Frob", {"a", "thin"}, {"y"}).output("y");
+  EXPECT_ERROR(graph.read(), "input 'thin'", "sparse", "Frob");
   EXPECT_TRUE(identical(run_graph(graph.read(21, {.fetch = {"a"}}), {kX})[0], f32({2}, {-1, 2})));
   EXPECT_ERROR(graph.read(21, {.fetch = {"b"}}), "no value named 'b'");
 }

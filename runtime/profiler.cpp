@@ -1,19 +1,22 @@
-#include "tools/cli/profiler.h"
+#include "runtime/profiler.h"
 
 #include <algorithm>
+#include <chrono>
+#include <cmath>
 
 #include "graph/format/json_text.h"
 #include "graph/format/json_value.h"
 #include "graph/io/bytes.h"
 #include "graph/limits.h"
-#include "tools/cli/console.h"
 
-namespace weft::cli {
+namespace weft {
 namespace {
 
 constexpr size_t kMostTracedCalls = 1'000'000;
 constexpr size_t kMostShapesShown = 3;
 constexpr double kMicroseconds = 1e6;
+
+double microseconds(double seconds) { return std::round(seconds * 1e9) / 1e3; }
 
 // "2x3, 3 -> 2x3"
 std::string shapes_text(const NodeRun& run) {
@@ -55,6 +58,10 @@ double bytes_moved(const NodeRun& run) {
 
 }  // namespace
 
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
 Profiler::Profiler(const Graph& graph) {
   for (const Node& node : graph.nodes) positions_.emplace(&node, static_cast<NodeId>(positions_.size()));
 }
@@ -67,11 +74,13 @@ void Profiler::run(Context& context) {
     record.profile.calls = 0;
     record.profile.flops = record.profile.bytes = 0;
   }
+  open_.clear();
   context.set_observer(this);
+  const std::unique_ptr<Context, void (*)(Context*)> watched(&context,
+                                                             [](Context* c) { c->set_observer(nullptr); });
   const double start = now();
   context.run();
   const double seconds = now() - start;
-  context.set_observer(nullptr);
   if (runs_ > 1 && seconds >= quickest_seconds_) return;
   quickest_seconds_ = seconds;
   quickest_.swap(finished_);
@@ -142,8 +151,8 @@ std::string Profiler::trace() const {
     if (!kernel.node->fused_from.empty()) details.text("fused", joined(kernel.node->fused_from));
     events.push_back(event(kernel.node->name, "X")
                          .text("cat", kernel.op->name)
-                         .add("ts", fixed((call.start - calls[0].start) * kMicroseconds, 3))
-                         .add("dur", fixed(call.seconds * kMicroseconds, 3))
+                         .number("ts", microseconds(call.start - calls[0].start))
+                         .number("dur", microseconds(call.seconds))
                          .add("args", details.row())
                          .row());
   }
@@ -171,4 +180,4 @@ std::vector<double> read_trace(const std::string& path, const Graph& graph) {
   return seconds;
 }
 
-}  // namespace weft::cli
+}  // namespace weft

@@ -9,7 +9,10 @@
 
 #include "runtime/context.h"
 
-namespace weft::cli {
+namespace weft {
+
+/// Seconds on a steady clock.
+double now();
 
 /// What one kernel does for one node in a run. In a loop's body, that is the sum over the trips.
 struct KernelProfile {
@@ -71,4 +74,4 @@ class Profiler final : public RunObserver {
 /// The seconds of each node of `graph`, from a trace of that graph.
 std::vector<double> read_trace(const std::string& path, const Graph& graph);
 
-}  // namespace weft::cli
+}  // namespace weft

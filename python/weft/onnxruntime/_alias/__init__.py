@@ -1,0 +1,1 @@
+"""With this folder on Python's path, `onnxruntime` is installed, and is `weft.onnxruntime`."""

@@ -1,0 +1,35 @@
+# lib/weft/libonnxruntime.so. It has Weft linked in, because it must work through a link in any folder.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(weft_stand_in SHARED ${sources})
+target_link_libraries(weft_stand_in PRIVATE weft_objects)
+
+# A client asks for the symbol version of the very release that it was linked with. Each API version only adds entries,
+# so some that are still to come are served too.
+set(last_api_version 40)
+set(last_patch 6)
+set(default_version 1.32.0)
+set(functions OrtGetApiBase OrtSessionOptionsAppendExecutionProvider_CPU OrtSessionOptionsAppendExecutionProvider_CUDA)
+list(JOIN functions "; " exported)
+set(versions "WEFT { local: *; };\n")
+foreach(minor RANGE ${last_api_version})
+  foreach(patch RANGE ${last_patch})
+    set(version 1.${minor}.${patch})
+    string(APPEND versions "VERS_${version} { global: ${exported}; };\n")
+    set(at @)
+    if(version STREQUAL default_version)
+      set(at @@)
+    endif()
+    foreach(function IN LISTS functions)
+      string(APPEND aliases "asm(\".symver weft_${function}, ${function}${at}VERS_${version}\");\n")
+    endforeach()
+  endforeach()
+endforeach()
+set(script ${PROJECT_BINARY_DIR}/generated/stand_in.map)
+file(GENERATE OUTPUT ${script} CONTENT "${versions}")
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/generated/stand_in_versions.inc CONTENT "${aliases}")
+target_compile_definitions(weft_stand_in PRIVATE WEFT_LAST_API_VERSION=${last_api_version})
+
+target_link_options(weft_stand_in PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete)
+set_target_properties(weft_stand_in PROPERTIES OUTPUT_NAME onnxruntime SOVERSION 1 LINK_DEPENDS ${script}
+                                               LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/weft)
+install(TARGETS weft_stand_in LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/weft)
