@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Weft VERSION 0.1.0 DESCRIPTION "A graph executor for neural networks and signal processing" LANGUAGES C CXX)
+project(Weft VERSION 0.2.0 DESCRIPTION "A graph executor for neural networks and signal processing" LANGUAGES C CXX)
 
 option(WEFT_CUDA "Build the CUDA back end if nvcc is present" ON)
 option(WEFT_FFTW "Compute FFTs with FFTW (GPL); otherwise with Weft's own code" ON)
@@ -14,6 +14,8 @@ include(cmake/QuickBuild.cmake)
 include(cmake/Folders.cmake)
 
 add_subdirectory(schema)
+add_subdirectory(base)
+add_subdirectory(os)
 add_subdirectory(ops)
 add_subdirectory(graph)
 add_subdirectory(runtime)

@@ -29,7 +29,7 @@ function(weft_folders_with variable pattern)
   set(${variable} ${folders} PARENT_SCOPE)
 endfunction()
 
-# weft_add_folders(HEADERS LAYER [EXCLUDE REGEX]): a library for each folder of .cpp files, at or below the current one.
+# weft_add_folders([HEADERS LAYER] [EXCLUDE REGEX]): a library for each folder of .cpp files, at or below the current one.
 function(weft_add_folders)
   cmake_parse_arguments(arg "" "HEADERS;EXCLUDE" "" ${ARGN})
   weft_folders_with(folders *.cpp)
@@ -38,8 +38,8 @@ function(weft_add_folders)
     if(NOT arg_EXCLUDE OR NOT name MATCHES "${arg_EXCLUDE}")
       file(GLOB sources ${folder}/*.cpp)
       weft_library(weft_${name} ${sources})
-      if(NOT name STREQUAL "ops_simd")  # Its sources include themselves, once for each instruction set.
-        weft_compile_in_groups(weft_${name})
+      weft_compile_in_groups(weft_${name})
+      if(arg_HEADERS)
         weft_precompile(weft_${name} ${arg_HEADERS})
       endif()
     endif()

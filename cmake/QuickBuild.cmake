@@ -1,8 +1,8 @@
 # Most of a source file's compile time goes to parsing headers and instantiating the standard templates. So each
 # layer parses its usual headers once, and the sources of a folder are compiled a few at a time.
 
-set(weft_ops_headers algorithm array cmath cstring limits numeric ops/core/allocator.h ops/core/copy.h ops/core/op.h
-                     ops/core/strided.h)
+set(weft_ops_headers algorithm array cmath cstring limits numeric ops/core/tensor/allocator.h ops/core/copy.h ops/core/op.h
+                     ops/core/loops/strided.h)
 set(weft_graph_headers ${weft_ops_headers} charconv map unordered_map unordered_set graph/io/bytes.h
                        graph/read_options.h graph/rewriter.h)
 set(weft_tests_headers ${weft_graph_headers} gtest/gtest.h runtime/context.h thread)
@@ -33,7 +33,8 @@ endfunction()
 
 # weft_compile_simd_together(NAME...): these sources of ops/simd share one parse of Highway for each instruction set.
 function(weft_compile_simd_together)
-  set(group simd_${ARGV0}.cpp)
+  string(MAKE_C_IDENTIFIER simd_${ARGV0} group)
+  string(APPEND group .cpp)
   list(TRANSFORM ARGV REPLACE ".+" "ops/simd/\\0.cpp" OUTPUT_VARIABLE members)
   list(TRANSFORM members REPLACE ".+" "#include \"\\0\"" OUTPUT_VARIABLE includes)
   list(JOIN includes "\n" includes)

@@ -1,15 +1,17 @@
 weft_add_folders(HEADERS graph)
 # An importer spends its time in the graph builder that it calls, so it is built for a quick compile.
-foreach(format onnx samediff)
-  target_compile_options(weft_graph_import_${format} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+weft_folders_with(importers import/*.cpp)
+foreach(folder IN LISTS importers)
+  weft_folder_name(name ${folder})
+  target_compile_options(weft_${name} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  target_include_directories(weft_${name} SYSTEM PRIVATE ${WEFT_PROTOZERO_INCLUDE_DIR})
 endforeach()
 
-# Each import/onnx/lower_NAME.cpp defines register_NAME. A linker would drop registration by static objects.
-file(GLOB lowerings CONFIGURE_DEPENDS import/onnx/lower_*.cpp)
+# Each import/onnx/*/lower_NAME.cpp defines register_NAME. A linker would drop registration by static objects.
+file(GLOB lowerings CONFIGURE_DEPENDS import/onnx/*/lower_*.cpp)
 list(TRANSFORM lowerings REPLACE ".*/lower_([^/]*)\\.cpp$" "WEFT_LOWERINGS(\\1)")
 list(JOIN lowerings "\n" lowerings)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/onnx_lowerings.inc CONTENT "${lowerings}\n")
-target_include_directories(weft_graph_import_onnx SYSTEM PRIVATE ${WEFT_PROTOZERO_INCLUDE_DIR})
 
 # Each passes/fusions/NAME.cpp defines the rules of a pass.
 file(GLOB fusions CONFIGURE_DEPENDS passes/fusions/*.cpp)

@@ -3,7 +3,7 @@
 #include "graph/inference.h"
 #include "ops/core/copy.h"
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/core/validate.h"
 
 namespace weft {

@@ -61,7 +61,7 @@ struct GraphInput {
   /// Sizes (-1 for any) that the file expects but does not insist on: a mismatch is only a warning. Where
   /// they are given, the names are only advice too.
   std::optional<Shape> advised_shape;
-  /// For state that grows: the length that it gets room for at once, and may not exceed. 0 for no limit.
+  /// For state that grows: the length that is reserved at once, and may not exceed. 0 for no limit.
   int64_t capacity = 0;
 };
 

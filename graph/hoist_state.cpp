@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/core/checked.h"
+#include "base/checked.h"
 
 namespace weft {
 namespace {

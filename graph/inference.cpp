@@ -5,7 +5,7 @@
 #include "graph/shape_arithmetic.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/core/validate.h"
 
 namespace weft {

@@ -1,6 +1,6 @@
 #include "graph/limit_checks.h"
 
-#include "ops/core/error.h"
+#include "base/error.h"
 
 namespace weft {
 

@@ -9,7 +9,7 @@
 #include "graph/import/onnx/onnx.h"
 #include "graph/import/samediff/samediff.h"
 #include "graph/io/lookalikes.h"
-#include "graph/io/paths.h"
+#include "os/paths.h"
 
 namespace weft {
 namespace {

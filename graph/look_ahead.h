@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "ops/core/prefetch.h"
+#include "ops/core/loops/prefetch.h"
 
 namespace weft {
 

@@ -1,6 +1,6 @@
 #include "graph/read_options.h"
 
-#include "graph/io/paths.h"
+#include "graph/io/path_inside.h"
 
 namespace weft {
 

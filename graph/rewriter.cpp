@@ -100,18 +100,18 @@ void Rewriter::end_visit() {
     remove_if_unused(value, removed_names);
   }
   // The names go to the last new node that computes something.
-  Node* heir = nullptr;
+  Node* successor = nullptr;
   for (size_t id = first_new_node_; id < graph().nodes.size(); ++id) {
     Node& node = mutable_graph().nodes[id];
-    if (node.op != nullptr && (heir == nullptr || node.op->view == nullptr)) heir = &node;
+    if (node.op != nullptr && (successor == nullptr || node.op->view == nullptr)) successor = &node;
   }
   for (size_t id = first_new_node_; id < graph().nodes.size(); ++id) {
     const Node& node = graph().nodes[id];
     if (node.op != nullptr && node.name != visited_->name) std::erase(removed_names, node.name);
   }
-  if (heir != nullptr && heir->name != visited_->name && visited_->op == nullptr)
+  if (successor != nullptr && successor->name != visited_->name && visited_->op == nullptr)
     removed_names.push_back(visited_->name);
-  if (heir != nullptr) heir->fused_from = std::move(removed_names);
+  if (successor != nullptr) successor->fused_from = std::move(removed_names);
 }
 
 bool rewrite(Graph& graph, FunctionRef<void(Rewriter&, const Node&)> visit) {

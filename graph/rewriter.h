@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "graph/builder.h"
 #include "graph/use_lists.h"
-#include "ops/core/function_ref.h"
 
 namespace weft {
 

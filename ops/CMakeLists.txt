@@ -1,13 +1,17 @@
-# For ops/core/vectorized.h. It links no OpenMP.
+# For ops/core/loops/vectorized.h. It links no OpenMP.
 add_compile_options(-fopenmp-simd -fno-trapping-math $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)
 
-weft_add_folders(HEADERS ops EXCLUDE "^ops_cuda")
-weft_compile_simd_together(gemm_unpacked normalize softmax)
-weft_compile_simd_together(rescale quantize integer_depthwise digits)
-weft_compile_simd_together(pool winograd interleave floats)
-weft_compile_simd_together(convert elementwise)
-weft_compile_simd_together(integer_pack spectrum)
-weft_compile_simd_together(planes fft)
+weft_add_folders(HEADERS ops EXCLUDE "^ops_(cuda|simd)")
+
+# These sources include themselves, once for each instruction set.
+file(GLOB_RECURSE simd_sources CONFIGURE_DEPENDS simd/*.cpp)
+weft_library(weft_ops_simd ${simd_sources})
+weft_compile_simd_together(gemm/gemm_unpacked math/normalize math/softmax)
+weft_compile_simd_together(integer/rescale integer/quantize integer/integer_depthwise gemm/digits)
+weft_compile_simd_together(conv/pool conv/winograd signal/interleave math/floats)
+weft_compile_simd_together(math/convert math/elementwise)
+weft_compile_simd_together(integer/integer_pack signal/spectrum)
+weft_compile_simd_together(conv/planes signal/fft)
 
 file(GLOB_RECURSE op_sources *.cpp *.def)
 set(op_table ${PROJECT_BINARY_DIR}/generated/built_in_ops.cpp)

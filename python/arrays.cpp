@@ -2,7 +2,7 @@
 
 #include "ops/core/copy.h"
 #include "ops/core/strings.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "runtime/capi/dlpack.h"
 
 namespace weft::python {

@@ -4,7 +4,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 
-#include "ops/core/value_type.h"
+#include "ops/core/symbolic/value_type.h"
 #include "runtime/capi/boundary.h"
 
 namespace weft::python {

@@ -3,11 +3,11 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "graph/io/paths.h"
 #include "graph/load.h"
-#include "graph/passes/compress_weights.h"
+#include "graph/passes/weights/compress_weights.h"
 #include "graph/rebuild.h"
 #include "graph/streaming/streaming.h"
+#include "os/paths.h"
 #include "python/declarations.h"
 #include "python/runner.h"
 

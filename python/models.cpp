@@ -5,7 +5,7 @@
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
-#include "graph/io/atomic_file.h"
+#include "os/atomic_file.h"
 #include "python/declarations.h"
 #include "python/device_array.h"
 #include "python/runner.h"

@@ -1,6 +1,6 @@
 weft_add_folders(HEADERS graph EXCLUDE "_cuda$")
 weft_digest(graph_sources_digest graph/*.h graph/*.cpp runtime/model.cpp)
-weft_digest(module_interface_digest ops/*.h ops/*.cpp graph/*.h runtime/device/*.h)
+weft_digest(module_interface_digest base/*.h os/*.h ops/*.h ops/*.cpp graph/*.h runtime/device/*.h)
 
 # libweft. The shared one exports the C API and nothing else, so that no symbol can clash with the host program's.
 add_library(weft_shared SHARED)

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/core/allocator.h"
+#include "ops/core/tensor/allocator.h"
 #include "runtime/device/memory.h"
 #include "runtime/execute/interrupt.h"
 #include "runtime/execute/observer.h"

@@ -28,7 +28,7 @@ struct ModelOptions {
   bool fuse_pointwise = true;
   std::vector<PassRecord>* pass_log = nullptr;
   Limits limits;
-  /// Lets float32 products and convolutions on a GPU use tensor cores, which keep 10 bits of each mantissa.
+  /// Lets float32 GEMMs and convolutions on a GPU use tensor cores, which keep 10 bits of each mantissa.
   bool tf32 = false;
   /// Lets a plan that has run twice be replayed as a CUDA Graph.
   bool cuda_graphs = true;

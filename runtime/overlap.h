@@ -1,7 +1,7 @@
 // Whether tensors that a caller has bound lie in the same memory.
 #pragma once
 
-#include "ops/core/tensor.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft {
 

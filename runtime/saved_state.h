@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "ops/core/tensor.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft {
 

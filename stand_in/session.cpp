@@ -129,7 +129,8 @@ SharedModel::SharedModel(const Environment& environment, const SessionOptions& o
   };
   const weft_load_options load{
       .struct_size = sizeof load,
-      .flags = (flushes ? WEFT_LOAD_FLUSH_SUBNORMALS : 0U) | (options.tf32 ? WEFT_LOAD_ALLOW_TF32 : 0U),
+      .flags = (flushes ? uint32_t{WEFT_LOAD_FLUSH_SUBNORMALS} : 0U) |
+               (options.tf32 ? uint32_t{WEFT_LOAD_ALLOW_TF32} : 0U),
       .threads = options.shares_threads ? environment.threads.count : options.threads,
       .device = device.c_str(),
       .log = log,

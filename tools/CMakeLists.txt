@@ -10,7 +10,7 @@ weft_precompile(weft_arrays graph)
 target_include_directories(weft_arrays SYSTEM PRIVATE ${WEFT_SNDFILE_INCLUDE_DIR})
 set_source_files_properties(arrays/wav.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_SNDFILE_FILE="${WEFT_SNDFILE_FILE}")
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(weft ${cli_sources})
 target_link_libraries(weft PRIVATE weft_objects weft_arrays)
 target_include_directories(weft SYSTEM PRIVATE ${WEFT_CLI11_INCLUDE_DIR})

@@ -6,10 +6,10 @@
 #include <cstddef>
 #include <cstring>
 
+#include "base/checked.h"
 #include "graph/format/weft_file.h"
-#include "ops/core/allocator.h"
-#include "ops/core/checked.h"
-#include "ops/core/dispatch.h"
+#include "ops/core/loops/dispatch.h"
+#include "ops/core/tensor/allocator.h"
 
 namespace weft {
 

@@ -1,22 +1,19 @@
 #include "graph/format/json_constants.h"
 
-#include <sys/stat.h>
-
 #include <array>
 #include <bit>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "graph/format/container.h"
-#include "graph/io/descriptor.h"
 #include "graph/io/npy.h"
-#include "graph/io/paths.h"
+#include "graph/io/path_inside.h"
 #include "ops/core/copy.h"
 #include "ops/core/strings.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
+#include "os/paths.h"
 
 #define WEFT_INLINE_TYPES(X, ...) WEFT_ALL_TYPES(X, __VA_ARGS__) X(::weft::String, __VA_ARGS__)
 
@@ -193,7 +190,7 @@ std::string write_side_file(const Tensor& tensor, std::string_view name, const s
   const std::string_view graph_name = file_name_of(graph_path);
   const std::string side = str(graph_name.substr(0, graph_name.rfind('.')), ".constants");
   const std::string folder = path_inside(folder_of(graph_path), side);
-  if (::mkdir(folder.c_str(), 0777) != 0 && errno != EEXIST) fail_with_errno("create", folder);
+  make_folder(folder);
   const std::string file = str('/', stem.empty() ? "constant" : stem, '-', hex, ".npy");
   write_npy(folder + file, tensor);
   return side + file;

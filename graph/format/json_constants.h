@@ -7,7 +7,7 @@
 #include "graph/format/json_text.h"
 #include "graph/format/json_value.h"
 #include "graph/read_options.h"
-#include "ops/core/tensor.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft {
 

@@ -2,9 +2,9 @@
 #include <memory>
 #include <nlohmann/json.hpp>
 
+#include "base/error.h"
 #include "graph/format/json_value.h"
 #include "graph/io/encodings.h"
-#include "ops/core/error.h"
 
 namespace weft {
 namespace {

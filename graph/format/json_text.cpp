@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "ops/core/text.h"
+#include "base/text.h"
 
 namespace weft {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/core/error.h"
+#include "base/error.h"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 #include "graph/format/json_constants.h"
 #include "graph/format/json_graph.h"
 #include "graph/format/stored_graph.h"
-#include "graph/io/atomic_file.h"
+#include "os/atomic_file.h"
 
 namespace weft {
 namespace {

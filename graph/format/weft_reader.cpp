@@ -7,10 +7,10 @@
 #include "graph/format/weft_file.h"
 #include "graph/limit_checks.h"
 #include "graph/rebuild.h"
-#include "ops/core/allocator.h"
 #include "ops/core/pointwise_program.h"
 #include "ops/core/registry.h"
 #include "ops/core/strings.h"
+#include "ops/core/tensor/allocator.h"
 #include "schema/weft_generated.h"
 
 namespace weft {

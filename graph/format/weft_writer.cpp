@@ -6,11 +6,11 @@
 #include "graph/format/container.h"
 #include "graph/format/stored_graph.h"
 #include "graph/format/weft_file.h"
-#include "graph/io/atomic_file.h"
-#include "ops/core/allocator.h"
 #include "ops/core/copy.h"
 #include "ops/core/pointwise_program.h"
 #include "ops/core/strings.h"
+#include "ops/core/tensor/allocator.h"
+#include "os/atomic_file.h"
 #include "schema/weft_generated.h"
 
 namespace weft {
@@ -192,12 +192,12 @@ class GraphEncoder {
 
   template <class T>
   Offset<flatbuffers::Vector<T>> vector(std::span<const T> items) {
-    check_room(items.size_bytes());
+    check_size(items.size_bytes());
     return out_.CreateVector(items.data(), items.size());
   }
 
   Offset<flatbuffers::String> text(std::string_view content) {
-    check_room(content.size());
+    check_size(content.size());
     return out_.CreateString(content.data(), content.size());
   }
 
@@ -205,7 +205,7 @@ class GraphEncoder {
     return list(items, [&](const std::string& item) { return text(item); });
   }
 
-  void check_room(size_t bytes) const {
+  void check_size(size_t bytes) const {
     require(out_.GetSize() + bytes <= kLargestGraphBytes, ErrorCode::kLimit,
             "the graph, without its weights, takes more than ", kLargestGraphBytes, " bytes");
   }

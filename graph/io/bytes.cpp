@@ -1,18 +1,12 @@
 #include "graph/io/bytes.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 #include <cstring>
 
-#include "graph/io/descriptor.h"
-#include "ops/core/allocator.h"
-#include "ops/core/checked.h"
+#include "base/checked.h"
+#include "ops/core/tensor/allocator.h"
+#include "os/input_file.h"
 
 namespace weft {
 namespace {
@@ -21,36 +15,22 @@ static_assert(std::endian::native == std::endian::little, "files are little-endi
 
 constexpr int64_t kSmallestRead = 1 << 12;
 
-class Mapping final : public Storage {
+class MappedStorage final : public Storage {
  public:
-  Mapping(const Descriptor& file, int64_t size)
-      : start_(::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0)), size_(size) {}
-  ~Mapping() override {
-    if (valid()) ::munmap(start_, size_);
-  }
+  explicit MappedStorage(const InputFile& file) : mapping_(file) {}
 
-  bool valid() const { return start_ != MAP_FAILED; }
-  std::byte* data() const { return static_cast<std::byte*>(start_); }
-
+  std::byte* data() const { return mapping_.data(); }
   bool is_shared() const override { return true; }
-
-  // Pages shared with a neighbour stay.
   void release_pages(const void* first, int64_t bytes) const override {
-    const int64_t page = ::sysconf(_SC_PAGESIZE);
-    const int64_t offset = static_cast<const std::byte*>(first) - data();
-    if (offset < 0 || offset > size_ || bytes > size_ - offset) return;
-    const int64_t begin = round_up(offset, page);
-    const int64_t end = (offset + bytes) / page * page;
-    if (begin < end) ::madvise(data() + begin, end - begin, MADV_DONTNEED);
+    mapping_.release_pages(first, bytes);
   }
 
  private:
-  void* start_;
-  int64_t size_;
+  FileMapping mapping_;
 };
 
-Bytes read_to_end(const Descriptor& file, int64_t expected_size, const std::string& path) {
-  auto buffer = Allocator::current().allocate(std::max(expected_size + 1, kSmallestRead));
+Bytes read_to_end(InputFile& file) {
+  auto buffer = Allocator::current().allocate(std::max(file.size() + 1, kSmallestRead));
   int64_t size = 0;
   while (true) {
     if (size == buffer->size()) {
@@ -58,10 +38,9 @@ Bytes read_to_end(const Descriptor& file, int64_t expected_size, const std::stri
       std::memcpy(larger->data(), buffer->data(), size);
       buffer = std::move(larger);
     }
-    const int64_t count = ::read(file.get(), buffer->data() + size, buffer->size() - size);
+    const int64_t count = file.read(buffer->data() + size, buffer->size() - size);
     if (count == 0) return {buffer->data(), size, buffer};
-    if (count < 0 && errno != EINTR) fail_with_errno("read", path);
-    size += std::max<int64_t>(count, 0);
+    size += count;
   }
 }
 
@@ -117,15 +96,12 @@ Tensor unmapped(const Tensor& tensor) {
 }
 
 Bytes read_file(const std::string& path, bool copy) {
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status{};
-  if (!file.valid() || ::fstat(file.get(), &status) != 0) fail_with_errno("open", path);
-  if (S_ISDIR(status.st_mode)) fail(ErrorCode::kIo, quote(path), " is a folder; expected a file");
-  if (!copy && S_ISREG(status.st_mode) && status.st_size > 0) {
-    const auto mapping = std::make_shared<Mapping>(file, status.st_size);
-    if (mapping->valid()) return {mapping->data(), status.st_size, mapping};
+  InputFile file(path);
+  if (!copy) {
+    const auto mapped = std::make_shared<MappedStorage>(file);
+    if (mapped->data() != nullptr) return {mapped->data(), file.size(), mapped};
   }
-  return read_to_end(file, status.st_size, path);
+  return read_to_end(file);
 }
 
 }  // namespace weft

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "ops/core/tensor.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft {
 

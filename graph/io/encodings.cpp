@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "ops/core/error.h"
+#include "base/error.h"
 
 namespace weft {
 

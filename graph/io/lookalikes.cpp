@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/core/error.h"
+#include "base/error.h"
 
 namespace weft {
 namespace {

@@ -5,14 +5,14 @@
 #include <charconv>
 #include <optional>
 
-#include "graph/io/atomic_file.h"
+#include "base/checked.h"
 #include "graph/io/encodings.h"
 #include "graph/io/lookalikes.h"
 #include "graph/io/numbers.h"
-#include "ops/core/checked.h"
 #include "ops/core/copy.h"
 #include "ops/core/strings.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
+#include "os/atomic_file.h"
 
 namespace weft {
 namespace {
@@ -207,7 +207,7 @@ Tensor read_padded_strings(const Bytes& bytes, int64_t offset, const Header& hea
   return from_strings(shape, std::vector<std::string_view>(texts.begin(), texts.end()));
 }
 
-/// The strings as NumPy's str holds them, and the characters that each has room for.
+/// The strings as NumPy's str holds them, and the capacity of each in characters.
 std::pair<Tensor, int64_t> padded_strings(const Tensor& tensor) {
   std::vector<std::string> texts;
   size_t longest = sizeof(char32_t);

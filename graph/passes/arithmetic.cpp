@@ -1,7 +1,7 @@
 #include "graph/passes/arithmetic.h"
 
 #include "graph/pattern.h"
-#include "ops/core/fork.h"
+#include "os/fork.h"
 
 namespace weft {
 namespace {

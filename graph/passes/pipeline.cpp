@@ -2,15 +2,15 @@
 
 #include <chrono>
 
-#include "graph/passes/convolutional.h"
+#include "graph/passes/conv/passes.h"
 #include "graph/passes/fusions/fusion.h"
-#include "graph/passes/generic.h"
-#include "graph/passes/pointwise.h"
-#include "graph/passes/quantized.h"
-#include "graph/passes/recurrent.h"
-#include "graph/passes/transformer.h"
+#include "graph/passes/generic/passes.h"
+#include "graph/passes/pointwise/passes.h"
+#include "graph/passes/quantized/passes.h"
+#include "graph/passes/transformer/passes.h"
+#include "graph/passes/weights/pack_recurrent_weights.h"
 #include "graph/rebuild.h"
-#include "ops/core/fork.h"
+#include "os/fork.h"
 
 namespace weft {
 namespace fusions {
@@ -67,7 +67,7 @@ constexpr Pass kDevicePasses[] = {
     WEFT_PASS(fold_constants),  // The casts that widen half-precision constants.
     WEFT_PASS(keep_bytes),
     WEFT_PASS(tabulate_bytes),
-    WEFT_PASS(pack_integer_products),
+    WEFT_PASS(pack_integer_gemms),
     WEFT_PASS(widen_depthwise_integers),
     WEFT_PASS(transform_fourier_filters),
     WEFT_PASS(expand_power_spectra),

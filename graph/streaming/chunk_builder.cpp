@@ -6,7 +6,7 @@
 #include "ops/conv/layout.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
-#include "ops/core/narrowed.h"
+#include "ops/core/tensor/narrowed.h"
 
 namespace weft::streaming {
 namespace {

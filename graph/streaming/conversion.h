@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "graph/streaming/chunk_builder.h"
 #include "graph/streaming/probe.h"
-#include "ops/core/error.h"
 
 namespace weft::streaming {
 

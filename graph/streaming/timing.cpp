@@ -1,7 +1,7 @@
 #include "graph/streaming/timing.h"
 
+#include "base/error.h"
 #include "graph/io/numbers.h"
-#include "ops/core/error.h"
 
 namespace weft {
 namespace {

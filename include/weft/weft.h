@@ -22,7 +22,7 @@ extern "C" {
 #define WEFT_API __attribute__((visibility("default")))
 
 #define WEFT_VERSION_MAJOR 0
-#define WEFT_VERSION_MINOR 1
+#define WEFT_VERSION_MINOR 2
 #define WEFT_VERSION_PATCH 0
 #define WEFT_VERSION (WEFT_VERSION_MAJOR * 1000000 + WEFT_VERSION_MINOR * 1000 + WEFT_VERSION_PATCH)
 
@@ -112,7 +112,7 @@ typedef void (*weft_log_callback)(void* user_data, const char* message);
 enum {
   WEFT_LOAD_NO_PASSES = 1,        /* Run the graph as it is written: the CLI's -O0. */
   WEFT_LOAD_COPY_WEIGHTS = 2,     /* Read a .weft file instead of mapping it, so that it may change. */
-  WEFT_LOAD_ALLOW_TF32 = 4,       /* Let float32 products on a GPU round their operands to 10 bits. */
+  WEFT_LOAD_ALLOW_TF32 = 4,       /* Let float32 GEMMs on a GPU round their operands to 10 bits. */
   WEFT_LOAD_FLUSH_SUBNORMALS = 8, /* Count subnormal floats as zero on the CPU, during a run only. */
   WEFT_LOAD_NO_CUDA_GRAPHS = 16   /* Launch every kernel directly, and never capture a stream. */
 };
@@ -169,8 +169,7 @@ typedef struct weft_value_info {
   int32_t has_default; /* Nonzero for an input whose elements the model has, unless you bind others. */
   /* Null, unless each row stands for a map: then the key of each column, as int64 or strings. */
   const weft_tensor* map_keys;
-  /* The shape in the file's own words, which Weft does not rely on, with the sizes that it knows filled in.
-   */
+  /* The shape as the file states it, with the sizes that Weft knows filled in. Weft does not rely on it. */
   int32_t stated_rank;
   const int64_t* stated_shape;
   const char* const* stated_dim_names;

@@ -1,6 +1,6 @@
+#include "ops/blas/matmul_shapes.h"
 #include "ops/blas/multiply.h"
 #include "ops/core/op.h"
-#include "ops/nn/shapes.h"
 #include "ops/pointwise/epilogue.h"
 
 namespace weft {
@@ -58,27 +58,27 @@ Dims gemv_shape(ShapeContext& c) {
   return {a.rows};
 }
 
-double product_flops(const ShapeContext& c, std::string_view attribute) {
+double gemm_flops(const ShapeContext& c, std::string_view attribute) {
   const auto terms = static_cast<double>(factor_shape(c, 0, attribute).columns.value());
   const auto results = static_cast<double>(product(c.output().shape()).value());
   return (kComplexTypes.contains(c.dtype()) ? 8 : 2) * terms * results;
 }
 
 struct GemmSettings {
-  explicit GemmSettings(const KernelContext& c) : product(product_of_gemm(c)) {
-    product.a.tensor = product.b.tensor = product.y = product.addend = {};
+  explicit GemmSettings(const KernelContext& c) : problem(problem_of_gemm(c)) {
+    problem.a.tensor = problem.b.tensor = problem.y = problem.addend = {};
   }
 
-  MatrixProduct product;  ///< Without its tensors.
+  BatchedGemm problem;  ///< Without its tensors.
 };
 
-void general_product(KernelContext& c, const GemmSettings& settings, const simd::Epilogue& epilogue) {
-  MatrixProduct product = settings.product;
-  product.a.tensor = c.input(0);
-  product.b.tensor = c.input(1);
-  product.y = c.output();
-  if (c.has_input(2)) product.addend = c.input(2);
-  multiply_matrices(c, product, epilogue.finish);
+void run_gemm(KernelContext& c, const GemmSettings& settings, const simd::Epilogue& epilogue) {
+  BatchedGemm problem = settings.problem;
+  problem.a.tensor = c.input(0);
+  problem.b.tensor = c.input(1);
+  problem.y = c.output();
+  if (c.has_input(2)) problem.addend = c.input(2);
+  multiply_matrices(c, problem, epilogue.activation);
 }
 
 }  // namespace
@@ -98,11 +98,11 @@ WEFT_DECLARE_OP(gemm) {
       .choice_attr("transA", {"N", "T", "C"})
       .choice_attr("transB", {"N", "T", "C"})
       .shape(gemm_shape)
-      .flops([](const ShapeContext& c) { return product_flops(c, "transA"); })
+      .flops([](const ShapeContext& c) { return gemm_flops(c, "transA"); })
       .strided()
       .widens_halves()
       .epilogue()
-      .cpu<WithEpilogue<GemmSettings, general_product>>();
+      .cpu<WithEpilogue<GemmSettings, run_gemm>>();
 }
 
 WEFT_DECLARE_OP(gemv) {
@@ -118,10 +118,10 @@ WEFT_DECLARE_OP(gemv) {
       .attr("beta", AttrType::kNumber, 1.0)
       .choice_attr("trans", {"N", "T", "C"})
       .shape(gemv_shape)
-      .flops([](const ShapeContext& c) { return product_flops(c, "trans"); })
+      .flops([](const ShapeContext& c) { return gemm_flops(c, "trans"); })
       .strided()
       .widens_halves()
-      .cpu([](KernelContext& c) { multiply_matrices(c, product_of_gemv(c)); });
+      .cpu([](KernelContext& c) { multiply_matrices(c, problem_of_gemv(c)); });
 }
 
 }  // namespace weft

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft {
 namespace {
@@ -15,11 +15,11 @@ Factor factor_of(const KernelContext& c, int input, std::string_view attribute) 
   return {c.input(input), conjugate ? Transposition::kConjugate : Transposition::kPlain};
 }
 
-MatrixProduct with_coefficients(const KernelContext& c) {
-  MatrixProduct product;
-  product.alpha = c.attrs().at("alpha").as_complex();
-  if (c.has_input(2)) product.beta = c.attrs().at("beta").as_complex();
-  return product;
+BatchedGemm with_coefficients(const KernelContext& c) {
+  BatchedGemm problem;
+  problem.alpha = c.attrs().at("alpha").as_complex();
+  if (c.has_input(2)) problem.beta = c.attrs().at("beta").as_complex();
+  return problem;
 }
 
 Tensor as_column(const Tensor& vector) { return vector.view({vector.dim(0), 1}, {vector.stride(0), 1}); }
@@ -44,8 +44,8 @@ std::optional<BlasMatrix> transposed_for_blas(const Factor& factor, const std::b
                     *leading};
 }
 
-BlasMatrix blas_matrix(const MatrixProduct& product, const Factor& factor, int64_t index) {
-  const auto matrix = transposed_for_blas(factor, product.matrix(factor, index));
+BlasMatrix blas_matrix(const BatchedGemm& problem, const Factor& factor, int64_t index) {
+  const auto matrix = transposed_for_blas(factor, problem.matrix(factor, index));
   if (!matrix) fail(ErrorCode::kInternal, "BLAS cannot read the strides of ", factor.tensor);
   return *matrix;
 }
@@ -65,7 +65,7 @@ GemvArguments gemv_of(const GemmArguments& gemm, const BlasMatrix& a, const std:
 
 }  // namespace
 
-const std::byte* MatrixProduct::matrix(const Factor& factor, int64_t index) const {
+const std::byte* BatchedGemm::matrix(const Factor& factor, int64_t index) const {
   const Tensor& tensor = factor.tensor;
   if (tensor.size() == 0) return tensor.bytes();
   int64_t offset = 0;
@@ -76,25 +76,25 @@ const std::byte* MatrixProduct::matrix(const Factor& factor, int64_t index) cons
   return tensor.bytes() + offset * element_size(tensor.dtype());
 }
 
-MatrixProduct product_of_gemm(const KernelContext& c) {
-  MatrixProduct product = with_coefficients(c);
-  product.a = factor_of(c, 0, "transA");
-  product.b = factor_of(c, 1, "transB");
-  product.y = c.output();
-  if (c.has_input(2)) product.addend = c.input(2);
-  return product;
+BatchedGemm problem_of_gemm(const KernelContext& c) {
+  BatchedGemm problem = with_coefficients(c);
+  problem.a = factor_of(c, 0, "transA");
+  problem.b = factor_of(c, 1, "transB");
+  problem.y = c.output();
+  if (c.has_input(2)) problem.addend = c.input(2);
+  return problem;
 }
 
-MatrixProduct product_of_gemv(const KernelContext& c) {
-  MatrixProduct product = with_coefficients(c);
-  product.a = factor_of(c, 0, "trans");
-  product.b.tensor = as_column(c.input(1));
-  product.y = as_column(c.output());
-  if (c.has_input(2)) product.addend = as_column(c.input(2).broadcast_to(c.output().shape()));
-  return product;
+BatchedGemm problem_of_gemv(const KernelContext& c) {
+  BatchedGemm problem = with_coefficients(c);
+  problem.a = factor_of(c, 0, "trans");
+  problem.b.tensor = as_column(c.input(1));
+  problem.y = as_column(c.output());
+  if (c.has_input(2)) problem.addend = as_column(c.input(2).broadcast_to(c.output().shape()));
+  return problem;
 }
 
-MatrixProduct product_of_matmul(const KernelContext& c) {
+BatchedGemm problem_of_matmul(const KernelContext& c) {
   Tensor a = c.input(0);
   Tensor b = c.input(1);
   Shape result = c.output().shape();
@@ -132,18 +132,18 @@ GemmArguments GemmArguments::terms(int64_t first, int64_t count) const {
 
 bool is_blas_readable(const Factor& factor) { return transposed_for_blas(factor, nullptr).has_value(); }
 
-GemmArguments gemm_arguments(const MatrixProduct& product, int64_t index) {
-  const Tensor& y = product.y;
+GemmArguments gemm_arguments(const BatchedGemm& problem, int64_t index) {
+  const Tensor& y = problem.y;
   return {.dtype = y.dtype(),
-          .m = product.n(),
-          .n = product.m(),
-          .k = product.k(),
-          .alpha = product.alpha,
-          .a = blas_matrix(product, product.b, index),
-          .b = blas_matrix(product, product.a, index),
-          .beta = product.beta,
-          .c = y.bytes() + index * product.m() * product.n() * element_size(y.dtype()),
-          .c_leading = product.n()};
+          .m = problem.n(),
+          .n = problem.m(),
+          .k = problem.k(),
+          .alpha = problem.alpha,
+          .a = blas_matrix(problem, problem.b, index),
+          .b = blas_matrix(problem, problem.a, index),
+          .beta = problem.beta,
+          .c = y.bytes() + index * problem.m() * problem.n() * element_size(y.dtype()),
+          .c_leading = problem.n()};
 }
 
 std::optional<GemvArguments> as_gemv(const GemmArguments& gemm) {

@@ -11,14 +11,14 @@ namespace weft {
 
 enum class Transposition : uint8_t { kNone, kPlain, kConjugate };
 
-/// A factor of a product: the matrices in the last two axes of `tensor`, transposed as `op` says.
+/// A factor of a GEMM: the matrices in the last two axes of `tensor`, transposed as `op` says.
 struct Factor {
   Tensor tensor;
   Transposition op = Transposition::kNone;
 };
 
 /// y = alpha·a·b + beta·addend, in float32, float64, complex64 or complex128.
-struct MatrixProduct {
+struct BatchedGemm {
   Factor a;  ///< [..., m, k] once transposed. Any strides; the leading axes broadcast to those of y.
   Factor b;  ///< [..., k, n], likewise.
   Tensor y;  ///< [..., m, n], dense.
@@ -37,9 +37,9 @@ struct MatrixProduct {
 };
 
 /// What a node of each of these ops asks for.
-MatrixProduct product_of_gemm(const KernelContext& c);
-MatrixProduct product_of_gemv(const KernelContext& c);
-MatrixProduct product_of_matmul(const KernelContext& c);
+BatchedGemm problem_of_gemm(const KernelContext& c);
+BatchedGemm problem_of_gemv(const KernelContext& c);
+BatchedGemm problem_of_matmul(const KernelContext& c);
 
 struct BlasMatrix {
   const std::byte* data;
@@ -84,7 +84,7 @@ bool is_blas_readable(const Factor& factor);
 
 /// The call that computes matrix `index` of y, as yᵀ = bᵀ·aᵀ. Both factors must be readable, and unless beta
 /// is zero the addend must already be in y.
-GemmArguments gemm_arguments(const MatrixProduct& product, int64_t index);
+GemmArguments gemm_arguments(const BatchedGemm& problem, int64_t index);
 
 /// The same work as a quicker ?gemv call, if it has that form.
 std::optional<GemvArguments> as_gemv(const GemmArguments& gemm);

@@ -4,11 +4,11 @@
 
 #include "ops/blas/openblas.h"
 #include "ops/blas/sgemm.h"
-#include "ops/blas/small_products.h"
+#include "ops/blas/small_gemms.h"
 #include "ops/core/copy.h"
 #include "ops/core/lock_notice.h"
-#include "ops/core/strided.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/loops/strided.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft {
 namespace {
@@ -21,25 +21,25 @@ constexpr int64_t kBlockColumns = 256;
 /// With no more multiplications than this, plain loops are done before OpenBLAS has taken its locks.
 constexpr int64_t kTinyWork = 256;
 
-// How many products of this size make one task.
-int64_t products_per_task(int64_t m, int64_t n, int64_t k) {
+// How many GEMMs of this size make one task.
+int64_t gemms_per_task(int64_t m, int64_t n, int64_t k) {
   return kTaskWork / m / n / std::max<int64_t>(k, 1);
 }
 
-simd::MatrixView view_of(const MatrixProduct& product, const Factor& factor, int64_t index) {
-  const simd::MatrixView stored{reinterpret_cast<const float*>(product.matrix(factor, index)),
+simd::MatrixView view_of(const BatchedGemm& problem, const Factor& factor, int64_t index) {
+  const simd::MatrixView stored{reinterpret_cast<const float*>(problem.matrix(factor, index)),
                                 factor.tensor.stride(-2), factor.tensor.stride(-1)};
   return factor.op == Transposition::kNone ? stored : stored.transposed();
 }
 
-Sgemm sgemm_of(const MatrixProduct& product, int64_t index, const simd::Finish& finish) {
-  Sgemm call{.m = product.m(),
-             .n = product.n(),
-             .k = product.k(),
-             .a = view_of(product, product.a, index),
-             .b = view_of(product, product.b, index),
-             .c = product.y.data<float>() + index * product.m() * product.n(),
-             .c_stride = product.n()};
+Sgemm sgemm_of(const BatchedGemm& problem, int64_t index, const simd::Activation& activation) {
+  Sgemm call{.m = problem.m(),
+             .n = problem.n(),
+             .k = problem.k(),
+             .a = view_of(problem, problem.a, index),
+             .b = view_of(problem, problem.b, index),
+             .c = problem.y.data<float>() + index * problem.m() * problem.n(),
+             .c_stride = problem.n()};
   if (call.n == 1) {  // A column is quickest as a row: yᵀ = bᵀ·aᵀ.
     call = {.m = 1,
             .n = call.m,
@@ -49,16 +49,16 @@ Sgemm sgemm_of(const MatrixProduct& product, int64_t index, const simd::Finish& 
             .c = call.c,
             .c_stride = call.m};
   }
-  call.epilogue = {.alpha = static_cast<float>(product.alpha.re),
-                   .residual = product.beta == 0 ? nullptr : call.c,
+  call.epilogue = {.alpha = static_cast<float>(problem.alpha.re),
+                   .residual = problem.beta == 0 ? nullptr : call.c,
                    .residual_stride = call.c_stride,
-                   .beta = static_cast<float>(product.beta.re),
-                   .finish = finish};
+                   .beta = static_cast<float>(problem.beta.re),
+                   .activation = activation};
   return call;
 }
 
 /// A few long sums, as in the covariance of points, would fill neither a tile nor a panel. They become dot
-/// products.
+/// GEMMs.
 void multiply_by_dots(KernelContext& c, const Sgemm& whole) {
   auto* columns = c.scratch<float>(whole.n * whole.k);
   copy_elements(
@@ -76,20 +76,20 @@ void multiply_by_dots(KernelContext& c, const Sgemm& whole) {
   }
 }
 
-void multiply_float32(KernelContext& c, const MatrixProduct& product, const simd::Finish& finish) {
-  const Sgemm first = sgemm_of(product, 0, finish);
-  if (product.batch() == 1 && first.m > 1 && std::max(first.m, first.n) <= 8 && first.k >= 1024)
+void multiply_float32(KernelContext& c, const BatchedGemm& problem, const simd::Activation& activation) {
+  const Sgemm first = sgemm_of(problem, 0, activation);
+  if (problem.batch() == 1 && first.m > 1 && std::max(first.m, first.n) <= 8 && first.k >= 1024)
     return multiply_by_dots(c, first);
-  if (product.batch() < c.threads() || product.batch() == 1) {
-    for (int64_t index = 0; index < product.batch(); ++index) sgemm(c, sgemm_of(product, index, finish));
+  if (problem.batch() < c.threads() || problem.batch() == 1) {
+    for (int64_t index = 0; index < problem.batch(); ++index) sgemm(c, sgemm_of(problem, index, activation));
     return;
   }
   const int64_t share = sgemm_serial_scratch(first);
   auto* scratch = c.scratch<float>(share * c.threads());
-  c.parallel_ranges(product.batch(), products_per_task(first.m, first.n, first.k),
+  c.parallel_ranges(problem.batch(), gemms_per_task(first.m, first.n, first.k),
                     [&](int64_t begin, int64_t end, int worker) {
                       for (int64_t index = begin; index < end; ++index) {
-                        sgemm_serial(sgemm_of(product, index, finish), scratch + worker * share);
+                        sgemm_serial(sgemm_of(problem, index, activation), scratch + worker * share);
                       }
                     });
 }
@@ -128,13 +128,13 @@ void multiply_tiny(const GemmArguments& g) {
   }
 }
 
-void multiply_tiny_matrices(KernelContext& c, const MatrixProduct& product) {
-  const DType dtype = product.y.dtype();
+void multiply_tiny_matrices(KernelContext& c, const BatchedGemm& problem) {
+  const DType dtype = problem.y.dtype();
   const auto multiply = dtype == DType::kFloat64     ? multiply_tiny<double>
                         : dtype == DType::kComplex64 ? multiply_tiny<Complex64>
                                                      : multiply_tiny<Complex128>;
-  c.parallel_ranges(product.batch(), kTaskWork / kTinyWork, [&](int64_t begin, int64_t end, int /*worker*/) {
-    for (int64_t index = begin; index < end; ++index) multiply(gemm_arguments(product, index));
+  c.parallel_ranges(problem.batch(), kTaskWork / kTinyWork, [&](int64_t begin, int64_t end, int /*worker*/) {
+    for (int64_t index = begin; index < end; ++index) multiply(gemm_arguments(problem, index));
   });
 }
 
@@ -150,18 +150,18 @@ void call_in_pieces(const GemmArguments& block) {
 }
 
 // The blocks depend on the shape alone, so the results do not depend on the number of threads.
-void multiply_with_openblas(KernelContext& c, const MatrixProduct& product) {
-  c.services().resource<LockNotice>().reason = "a float64 or complex matrix product calls OpenBLAS";
-  const GemmArguments first = gemm_arguments(product, 0);
+void multiply_with_openblas(KernelContext& c, const BatchedGemm& problem) {
+  c.services().resource<LockNotice>().reason = "a float64 or complex GEMM calls OpenBLAS";
+  const GemmArguments first = gemm_arguments(problem, 0);
   const int64_t down = ceil_div(first.m, kBlockRows);
   const int64_t blocks = down * ceil_div(first.n, kBlockColumns);
   const int64_t grain =
-      products_per_task(std::min(first.m, kBlockRows), std::min(first.n, kBlockColumns), first.k);
-  c.parallel_ranges(product.batch() * blocks, grain, [&](int64_t begin, int64_t end, int /*worker*/) {
+      gemms_per_task(std::min(first.m, kBlockRows), std::min(first.n, kBlockColumns), first.k);
+  c.parallel_ranges(problem.batch() * blocks, grain, [&](int64_t begin, int64_t end, int /*worker*/) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t row = task % down * kBlockRows;
       const int64_t column = task % blocks / down * kBlockColumns;
-      call_in_pieces(gemm_arguments(product, task / blocks)
+      call_in_pieces(gemm_arguments(problem, task / blocks)
                          .block(row, std::min(kBlockRows, first.m - row), column,
                                 std::min(kBlockColumns, first.n - column)));
     }
@@ -170,24 +170,25 @@ void multiply_with_openblas(KernelContext& c, const MatrixProduct& product) {
 
 }  // namespace
 
-void multiply_matrices(KernelContext& c, MatrixProduct product, const simd::Finish& finish) {
-  if (product.y.size() == 0) return;
-  if (multiply_small_matrices(c, product)) {
-    if (product.y.dtype() != DType::kFloat32 || (!finish.clips() && finish.program == nullptr)) return;
-    const int64_t n = product.n() > 1 ? product.n() : product.m();  // As in sgemm_of.
-    return c.parallel_ranges(product.y.size() / n, kTaskWork / 16 / n, [&](int64_t begin, int64_t end, int) {
-      finish.apply(product.y.data<float>() + begin * n, end - begin, n, n);
+void multiply_matrices(KernelContext& c, BatchedGemm problem, const simd::Activation& activation) {
+  if (problem.y.size() == 0) return;
+  if (multiply_small_matrices(c, problem)) {
+    if (problem.y.dtype() != DType::kFloat32 || (!activation.clips() && activation.program == nullptr))
+      return;
+    const int64_t n = problem.n() > 1 ? problem.n() : problem.m();  // As in sgemm_of.
+    return c.parallel_ranges(problem.y.size() / n, kTaskWork / 16 / n, [&](int64_t begin, int64_t end, int) {
+      activation.apply(problem.y.data<float>() + begin * n, end - begin, n, n);
     });
   }
-  if (product.beta != 0) copy_elements(product.addend.broadcast_to(product.y.shape()), product.y);
-  if (product.y.dtype() == DType::kFloat32) {
-    multiply_float32(c, product, finish);
+  if (problem.beta != 0) copy_elements(problem.addend.broadcast_to(problem.y.shape()), problem.y);
+  if (problem.y.dtype() == DType::kFloat32) {
+    multiply_float32(c, problem, activation);
     return;
   }
-  make_readable(c, product.a);
-  make_readable(c, product.b);
-  const bool is_tiny = product.m() * product.n() <= kTinyWork / std::max<int64_t>(product.k(), 1);
-  is_tiny ? multiply_tiny_matrices(c, product) : multiply_with_openblas(c, product);
+  make_readable(c, problem.a);
+  make_readable(c, problem.b);
+  const bool is_tiny = problem.m() * problem.n() <= kTinyWork / std::max<int64_t>(problem.k(), 1);
+  is_tiny ? multiply_tiny_matrices(c, problem) : multiply_with_openblas(c, problem);
 }
 
 }  // namespace weft

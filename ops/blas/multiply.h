@@ -1,14 +1,14 @@
 #pragma once
 
 #include "ops/blas/gemm_arguments.h"
-#include "ops/simd/finish.h"
+#include "ops/simd/activation.h"
 
 namespace weft {
 
-/// Computes a product on the context's threads: float32 on Weft's own kernels, the other types on OpenBLAS.
+/// Computes a GEMM on the context's threads: float32 on Weft's own kernels, the other types on OpenBLAS.
 ///
 ///   multiply_matrices(c, {.a = {c.input(0)}, .b = {c.input(1)}, .y = c.output()});
-/// `finish` is for float32 alone.
-void multiply_matrices(KernelContext& c, MatrixProduct product, const simd::Finish& finish = {});
+/// `activation` is for float32 alone.
+void multiply_matrices(KernelContext& c, BatchedGemm problem, const simd::Activation& activation = {});
 
 }  // namespace weft

@@ -1,61 +1,41 @@
 #include "ops/blas/openblas.h"
 
 #include <cblas.h>
-#include <dlfcn.h>
-#include <sched.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <charconv>
 #include <climits>
+#include <memory>
 #include <mutex>
 #include <string_view>
 #include <vector>
 
-#include "ops/core/fork.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
+#include "os/fork.h"
+#include "os/memory.h"
+#include "os/processors.h"
+#include "os/shared_library.h"
 
 namespace weft {
 namespace {
 
 constexpr const char* kLibraryName = WEFT_OPENBLAS_FILE;
 /// OpenBLAS maps this much for each call in progress, keeps it, and retries for ever if it cannot have it.
-constexpr size_t kWorkAreaBytes = size_t{129} << 20U;
+constexpr int64_t kWorkAreaBytes = int64_t{129} << 20;
 
-// A namespace of its own makes this a private copy: the number of threads is a setting of the whole library,
-// and the host program may use that too, now or later.
+// The copy is private, because the number of threads is a setting of the whole library, and the host program
+// may use that too, now or later.
 //
 // As it loads, OpenBLAS starts a spinning thread for each further CPU that the loading thread may run on.
 // Narrowing that set for a moment stops it, where setting OPENBLAS_NUM_THREADS would race with other threads.
-void* load_without_threads() {
-  cpu_set_t allowed;
-  cpu_set_t current;
-  CPU_ZERO(&current);
-  CPU_SET(sched_getcpu(), &current);
-  const bool narrowed = sched_getaffinity(0, sizeof allowed, &allowed) == 0 &&
-                        sched_setaffinity(0, sizeof current, &current) == 0;
-  void* library = dlmopen(LM_ID_NEWLM, kLibraryName, RTLD_NOW | RTLD_LOCAL);
-  if (narrowed) sched_setaffinity(0, sizeof allowed, &allowed);
-  if (library == nullptr) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): glibc keeps the message per thread
-    fail(ErrorCode::kUnsupported, "float64 and complex products need OpenBLAS: ", dlerror());
-  }
+std::unique_ptr<SharedLibrary> load_without_threads() {
+  std::unique_ptr<SharedLibrary> library;
+  on_one_processor(
+      [&] { library = std::make_unique<SharedLibrary>(kLibraryName, SharedLibrary::Linking::kPrivate); });
+  if (!*library)
+    fail(ErrorCode::kUnsupported, "float64 and complex GEMMs need OpenBLAS: ", SharedLibrary::last_failure());
+  library->keep();
   return library;
-}
-
-bool address_space_is_capped() {
-  rlimit limit{};
-  return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-}
-
-void require_room_for_work_area() {
-  void* area = mmap(nullptr, kWorkAreaBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (area == MAP_FAILED) {
-    fail(ErrorCode::kOutOfMemory, "OpenBLAS needs ", kWorkAreaBytes >> 20U,
-         " MiB of address space, which this process's limit does not leave");
-  }
-  munmap(area, kWorkAreaBytes);
 }
 
 // From a description such as "OpenBLAS 0.3.21 DYNAMIC_ARCH Haswell MAX_THREADS=64".
@@ -144,14 +124,14 @@ class OpenBlas {
 
  private:
   void* find(const char* name) const {
-    void* function = dlsym(library_, name);
+    void* function = library_->find(name);
     require(function != nullptr, ErrorCode::kUnsupported, kLibraryName, " lacks the function ", name);
     return function;
   }
 
   // Each CPU starts its search at a lock of its own, so the first try seldom fails.
   std::unique_lock<std::mutex> take_turn() {
-    const size_t first = std::max(sched_getcpu(), 0);
+    const size_t first = current_processor();
     for (size_t i = 0; i < turns_.size(); ++i) {
       std::unique_lock turn(turns_[(first + i) % turns_.size()], std::try_to_lock);
       if (turn.owns_lock()) return turn;
@@ -159,16 +139,17 @@ class OpenBlas {
     return std::unique_lock(turns_[first % turns_.size()]);
   }
 
-  // Makes OpenBLAS take one work area now, while there is room, and never need a second.
+  // Makes OpenBLAS take one work area now, while it can, and never need a second.
   void claim_work_area() {
-    require_room_for_work_area();
+    require(has_address_space(kWorkAreaBytes), ErrorCode::kOutOfMemory, "OpenBLAS needs ",
+            kWorkAreaBytes >> 20, " MiB of address space, which this process's limit does not leave");
     const Complex128 one = 1;
     Complex128 result = 0;
     cblas_zgemm_(CblasColMajor, CblasNoTrans, CblasNoTrans, 1, 1, 1, &one, &one, 1, &one, 1, &one, &result,
                  1);
   }
 
-  void* library_ = load_without_threads();
+  std::unique_ptr<SharedLibrary> library_ = load_without_threads();
   WEFT_OPENBLAS_FUNCTION(openblas_get_config);
   WEFT_OPENBLAS_FUNCTION(openblas_get_parallel);
   WEFT_OPENBLAS_FUNCTION(openblas_set_num_threads);

@@ -17,7 +17,7 @@ simd::WeightLayout weight_layout(const Attribute& attribute) {
   return layout;
 }
 
-void packed_gemm(KernelContext& c, const simd::WeightKernel& kernel, const simd::Product& whole,
+void packed_gemm(KernelContext& c, const simd::WeightKernel& kernel, const simd::Gemm& whole,
                  const std::byte* panels) {
   constexpr int64_t kFloatsToEncode = 16384;
   if (whole.m == 0 || whole.n == 0) return;
@@ -31,10 +31,10 @@ void packed_gemm(KernelContext& c, const simd::WeightKernel& kernel, const simd:
   }
   const int64_t workspace_floats = kernel.workspace_floats();
   auto* workspaces = c.scratch<float>(c.threads() * workspace_floats);
-  const ProductSplit split(whole.m, whole.n, whole.k, c.threads());
+  const GemmSplit split(whole.m, whole.n, whole.k, c.threads());
   const auto multiply = [&](int64_t task, int worker) {
-    const ProductSplit::Piece piece = split.piece(task);
-    simd::Product part = whole;
+    const GemmSplit::Piece piece = split.piece(task);
+    simd::Gemm part = whole;
     part.m = piece.rows;
     part.n = piece.columns;
     part.a += piece.row * whole.a_stride;

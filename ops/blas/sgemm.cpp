@@ -34,7 +34,7 @@ int64_t floats_to_copy_a(const Sgemm& p) {
 /// The part of b that is packed at a time: small if it is used once, so that it stays in the cache.
 struct Chunk {
   explicit Chunk(const Sgemm& p) {
-    const bool reused = p.m > ProductSplit::kMaxRows;
+    const bool reused = p.m > GemmSplit::kMaxRows;
     const int64_t floats = reused ? 256 * 1024 : 48 * 1024;
     // With few rows in a, reading b is much of the work, and that wants long runs of it.
     // But a sum of very many chunks would drift.
@@ -56,9 +56,9 @@ int64_t floats_to_pack_b(const Sgemm& p) {
 }
 
 void multiply_packed(const Sgemm& p) {
-  const ProductSplit split(p.m, p.n, p.k, 1);
+  const GemmSplit split(p.m, p.n, p.k, 1);
   for (int64_t task = 0; task < split.tasks(); ++task) {
-    const ProductSplit::Piece piece = split.piece(task);
+    const GemmSplit::Piece piece = split.piece(task);
     simd::multiply({piece.rows, p.n, p.k, p.a.from(piece.row, 0).data, p.a.row_stride, p.packed_b,
                     p.c + piece.row * p.c_stride, p.c_stride, p.epilogue.from(piece.row, 0)});
   }
@@ -85,7 +85,7 @@ void multiply_packing(const Sgemm& p, const Chunk& chunk, float* panels) {
 }
 
 /// The rows of a must be contiguous by now.
-void multiply_piece(const Sgemm& whole, const ProductSplit::Piece& piece, float* panels) {
+void multiply_piece(const Sgemm& whole, const GemmSplit::Piece& piece, float* panels) {
   Sgemm p = whole;
   p.m = piece.rows;
   p.n = piece.columns;
@@ -116,7 +116,7 @@ void multiply_on(Workers& workers, Sgemm p, float* scratch) {
   // Each task packs its own columns of b, so tall tasks pack less.
   const int64_t panel_floats = floats_to_pack_b(p);
   const int threads = workers.threads();
-  const ProductSplit split(p.m, p.n, p.k, threads, panel_floats > 0 ? p.m : ProductSplit::kMaxRows);
+  const GemmSplit split(p.m, p.n, p.k, threads, panel_floats > 0 ? p.m : GemmSplit::kMaxRows);
   if (split.tasks() == 1) return multiply_piece(p, split.piece(0), scratch);
   workers.parallel_for(split.tasks(), [&](int64_t task, int worker) {
     multiply_piece(p, split.piece(task), scratch + worker * panel_floats);
@@ -125,9 +125,9 @@ void multiply_on(Workers& workers, Sgemm p, float* scratch) {
 
 }  // namespace
 
-ProductSplit::ProductSplit(int64_t m, int64_t n, int64_t k, int threads, int64_t max_rows)
+GemmSplit::GemmSplit(int64_t m, int64_t n, int64_t k, int threads, int64_t max_rows)
     : m_(m), n_(n), down_(ceil_div(m, max_rows)) {
-  // A product of few rows is as slow as fetching b, which takes about as long as a full tile's arithmetic.
+  // A GEMM of few rows is as slow as fetching b, which takes about as long as a full tile's arithmetic.
   const double work =
       static_cast<double>(std::max(m, simd::kTileRows)) * static_cast<double>(n) * static_cast<double>(k);
   if (threads == 1 || work < 2 * kSmallestTask) return;
@@ -146,7 +146,7 @@ ProductSplit::ProductSplit(int64_t m, int64_t n, int64_t k, int threads, int64_t
   }
 }
 
-ProductSplit::Piece ProductSplit::piece(int64_t task) const {
+GemmSplit::Piece GemmSplit::piece(int64_t task) const {
   const auto boundary = [](int64_t index, int64_t parts, int64_t size, int64_t unit) {
     const int64_t units = ceil_div(size, unit);
     return std::min(size, (index * (units / parts) + index * (units % parts) / parts) * unit);
@@ -159,23 +159,23 @@ ProductSplit::Piece ProductSplit::piece(int64_t task) const {
           boundary(j + 1, across_, n_, simd::panel_width()) - column};
 }
 
-void sgemm(KernelContext& c, const Sgemm& product) {
-  if (product.m == 0 || product.n == 0) return;
-  const Sgemm p = oriented(product);
+void sgemm(KernelContext& c, const Sgemm& problem) {
+  if (problem.m == 0 || problem.n == 0) return;
+  const Sgemm p = oriented(problem);
   multiply_on(c.workers(), p,
               c.scratch<float>(checked_add(floats_to_copy_a(p), c.threads() * floats_to_pack_b(p))));
 }
 
-int64_t sgemm_serial_scratch(const Sgemm& product) {
-  if (product.m == 0 || product.n == 0) return 0;
-  const Sgemm p = oriented(product);
+int64_t sgemm_serial_scratch(const Sgemm& problem) {
+  if (problem.m == 0 || problem.n == 0) return 0;
+  const Sgemm p = oriented(problem);
   return checked_add(floats_to_copy_a(p), floats_to_pack_b(p));
 }
 
-void sgemm_serial(const Sgemm& product, float* scratch) {
-  if (product.m == 0 || product.n == 0) return;
+void sgemm_serial(const Sgemm& problem, float* scratch) {
+  if (problem.m == 0 || problem.n == 0) return;
   Workers caller;
-  multiply_on(caller, oriented(product), scratch);
+  multiply_on(caller, oriented(problem), scratch);
 }
 
 }  // namespace weft

@@ -1,10 +1,10 @@
-// float32 matrix products on Weft's own kernels. Results do not depend on the number of threads.
+// float32 GEMMs on Weft's own kernels. Results do not depend on the number of threads.
 #pragma once
 
 #include <cstdint>
 
 #include "ops/core/kernel_context.h"
-#include "ops/simd/gemm.h"
+#include "ops/simd/gemm/gemm.h"
 
 namespace weft {
 
@@ -23,15 +23,15 @@ struct Sgemm {
 
 /// Uses the context's threads and scratch. Every call takes more scratch, so a batch should use the two
 /// below.
-void sgemm(KernelContext& c, const Sgemm& product);
+void sgemm(KernelContext& c, const Sgemm& problem);
 
-/// The same product, with the same bits, on the calling thread alone: for use inside a parallel loop.
-void sgemm_serial(const Sgemm& product, float* scratch);
+/// The same GEMM, with the same bits, on the calling thread alone: for use inside a parallel loop.
+void sgemm_serial(const Sgemm& problem, float* scratch);
 /// The floats of scratch that it needs, a multiple of 16. Pointers matter only in being null or not.
-int64_t sgemm_serial_scratch(const Sgemm& product);
+int64_t sgemm_serial_scratch(const Sgemm& problem);
 
-/// Cuts the output of a product into tasks: whole panels wide, and short enough for a to stay in the cache.
-class ProductSplit {
+/// Cuts the output of a GEMM into tasks: whole panels wide, and short enough for a to stay in the cache.
+class GemmSplit {
  public:
   static constexpr int64_t kMaxRows = 44 * simd::kTileRows;
 
@@ -42,7 +42,7 @@ class ProductSplit {
     int64_t columns;
   };
 
-  ProductSplit(int64_t m, int64_t n, int64_t k, int threads, int64_t max_rows = kMaxRows);
+  GemmSplit(int64_t m, int64_t n, int64_t k, int threads, int64_t max_rows = kMaxRows);
 
   [[nodiscard]] int64_t tasks() const { return down_ * across_; }
   [[nodiscard]] Piece piece(int64_t task) const;

@@ -44,12 +44,12 @@ class Stack {
     if (count_ == 0) item_shape_ = item.shape();
     require(item.shape() == item_shape_, "a stacked output has the shape ", item.shape(), " in iteration ",
             count_, ", but had ", item_shape_, " before");
-    if (count_ == 0 || count_ == room_.dim(0)) grow(item.dtype());
-    copy_elements(item, room_.view(item_shape_, dense_strides(item_shape_), count_++ * item.size()));
+    if (count_ == 0 || count_ == buffer_.dim(0)) grow(item.dtype());
+    copy_elements(item, buffer_.view(item_shape_, dense_strides(item_shape_), count_++ * item.size()));
   }
 
   bool empty() const { return count_ == 0; }
-  Tensor stacked() const { return room_.view(shape_for(count_), room_.strides()); }
+  Tensor stacked() const { return buffer_.view(shape_for(count_), buffer_.strides()); }
 
  private:
   Shape shape_for(int64_t count) const {
@@ -60,12 +60,12 @@ class Stack {
 
   void grow(DType dtype) {
     const Tensor larger = Tensor::allocate(dtype, shape_for(std::max<int64_t>(checked_mul(count_, 2), 1)));
-    if (room_.size() > 0) std::memcpy(larger.bytes(), room_.bytes(), room_.byte_size());
-    room_ = larger;
+    if (buffer_.size() > 0) std::memcpy(larger.bytes(), buffer_.bytes(), buffer_.byte_size());
+    buffer_ = larger;
   }
 
   Shape item_shape_;
-  Tensor room_;
+  Tensor buffer_;
   int64_t count_ = 0;
 };
 

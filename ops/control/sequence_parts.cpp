@@ -3,7 +3,7 @@
 
 #include "ops/control/sequence.h"
 #include "ops/core/copy.h"
-#include "ops/core/narrowed.h"
+#include "ops/core/tensor/narrowed.h"
 
 namespace weft {
 namespace {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "ops/conv/filters.h"
-#include "ops/core/vectorized.h"
+#include "ops/core/loops/vectorized.h"
 
 namespace weft {
 namespace {

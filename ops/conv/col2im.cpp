@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "ops/conv/window.h"
-#include "ops/core/vectorized.h"
+#include "ops/core/loops/vectorized.h"
 
 namespace weft {
 namespace {

@@ -21,7 +21,7 @@ Dims conv_transpose_shape(ShapeContext& c) {
   return y.joined(layout);
 }
 
-/// The definition, as it stands. Graph passes replace a float32 node by a matrix product and `overlapAdd`.
+/// The definition, as it stands. Graph passes replace a float32 node by a GEMM and `overlapAdd`.
 template <class T>
 void spread(KernelContext& c, const Window& window, int64_t groups) {
   const Tensor& weights = c.input(1);

@@ -6,7 +6,7 @@
 
 #include "ops/blas/sgemm.h"
 #include "ops/conv/convolve.h"
-#include "ops/simd/depthwise.h"
+#include "ops/simd/conv/depthwise.h"
 
 namespace weft {
 namespace {
@@ -170,7 +170,7 @@ class BlockRun {
                               .input_pixel_stride = rows.pixel_stride,
                               .weights = conv_.packed + part.first_channel * group * conv_.window.taps(),
                               .bias = conv_.epilogue.from(0, part.first_channel).bias,
-                              .finish = conv_.epilogue.finish,
+                              .activation = conv_.epilogue.activation,
                               .output = output,
                               .first_row = first_row,
                               .end_row = end_row,

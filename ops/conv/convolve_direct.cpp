@@ -1,4 +1,4 @@
-// Convolution as a matrix product with a row per output pixel. No patch is gathered: once the input is
+// Convolution as a GEMM with a row per output pixel. No patch is gathered: once the input is
 // padded, every patch is the same set of contiguous runs, and only its start differs.
 
 #include <algorithm>
@@ -6,9 +6,9 @@
 
 #include "ops/blas/sgemm.h"
 #include "ops/conv/convolve.h"
-#include "ops/simd/elementwise.h"
-#include "ops/simd/floats.h"
-#include "ops/simd/weights.h"
+#include "ops/simd/gemm/weights.h"
+#include "ops/simd/math/elementwise.h"
+#include "ops/simd/math/floats.h"
 
 namespace weft {
 namespace {
@@ -55,19 +55,18 @@ void locate_patches(const Window& window, const Images& input, int64_t pixel, in
   }
 }
 
-/// Each task scales its own pixels, which are then still in the cache for its product.
+/// Each task scales its own pixels, which are then still in the cache for its GEMM.
 void convolve_gated(KernelContext& c, const Convolution& conv) {
   const Images input = densely(c, conv.input);
   const int64_t pixels = input.pixels();
   const int64_t k = input.channels;
-  const ProductSplit split(pixels, conv.filters.outputs(), k,
-                           input.batch >= 4 * c.threads() ? 1 : c.threads());
-  const int64_t share = round_up(std::min(pixels, ProductSplit::kMaxRows) * k, 16);
+  const GemmSplit split(pixels, conv.filters.outputs(), k, input.batch >= 4 * c.threads() ? 1 : c.threads());
+  const int64_t share = round_up(std::min(pixels, GemmSplit::kMaxRows) * k, 16);
   auto* scratch = c.scratch<float>(checked_mul(c.threads(), share));
   const ElementLoop multiply = simd::vector_loop("mul");
   c.parallel_for(input.batch * split.tasks(), [&](int64_t task, int worker) {
     const int64_t image = task / split.tasks();
-    const ProductSplit::Piece piece = split.piece(task % split.tasks());
+    const GemmSplit::Piece piece = split.piece(task % split.tasks());
     const int64_t row = image * pixels + piece.row;
     float* scaled = scratch + worker * share;
     combine_by_channel(multiply, input.data + row * k, conv.gate + image * k, piece.rows, k, scaled);
@@ -110,7 +109,7 @@ bool mostly_reads_padding(const Convolution& conv) {
          live_share(conv.window) < 0.6;
 }
 
-/// Nothing is padded. Neighbours in a row that have the same taps inside the input share a product for each
+/// Nothing is padded. Neighbours in a row that have the same taps inside the input share a GEMM for each
 /// row of those.
 void convolve_live_taps(KernelContext& c, const Convolution& conv) {
   const Window& window = conv.window;
@@ -131,27 +130,27 @@ void convolve_live_taps(KernelContext& c, const Convolution& conv) {
       while (end < width.output && width.first_tap(end) == first && width.end_tap(end) == first + taps) ++end;
       const int64_t pixel = row * width.output + begin;
       const simd::Epilogue epilogue = conv.epilogue.from(pixel, 0);
-      simd::Product product{.m = end - begin,
-                            .n = conv.filters.outputs(),
-                            .a_stride = width.stride * input.strides[2],
-                            .c = conv.output + pixel * conv.output_stride,
-                            .c_stride = conv.output_stride,
-                            .epilogue = epilogue,
-                            .packed_rows = window.taps() * input.channels};
+      simd::Gemm problem{.m = end - begin,
+                         .n = conv.filters.outputs(),
+                         .a_stride = width.stride * input.strides[2],
+                         .c = conv.output + pixel * conv.output_stride,
+                         .c_stride = conv.output_stride,
+                         .epilogue = epilogue,
+                         .packed_rows = window.taps() * input.channels};
       const int64_t parts = taps == 0 ? 0 : (depth.end_tap(at[0]) - depth.first_tap(at[0])) * tall;
-      if (parts == 0) simd::multiply(product);
+      if (parts == 0) simd::multiply(problem);
       for (int64_t part = 0; part < parts; ++part) {
         const int64_t i = depth.first_tap(at[0]) + part / tall;
         const int64_t j = top + part % tall;
-        product.k = taps * input.channels;
-        product.a = input.data + input.offset(row / rows, {depth.source(at[0], i), height.source(at[1], j),
+        problem.k = taps * input.channels;
+        problem.a = input.data + input.offset(row / rows, {depth.source(at[0], i), height.source(at[1], j),
                                                            width.source(begin, first)});
-        product.run_offsets = {runs, static_cast<size_t>(taps)};
-        product.packed_b = conv.packed + ((i * height.kernel + j) * width.kernel + first) * input.channels *
+        problem.run_offsets = {runs, static_cast<size_t>(taps)};
+        problem.packed_b = conv.packed + ((i * height.kernel + j) * width.kernel + first) * input.channels *
                                              simd::panel_width();
-        product.epilogue =
-            epilogue.for_partial_sum(part == 0, part + 1 == parts, product.c, product.c_stride);
-        simd::multiply(product);
+        problem.epilogue =
+            epilogue.for_partial_sum(part == 0, part + 1 == parts, problem.c, problem.c_stride);
+        simd::multiply(problem);
       }
     }
   });
@@ -180,29 +179,29 @@ void convolve_direct(KernelContext& c, const Convolution& conv) {
   // Narrow groups share cache lines and the patches' positions, so a task takes several.
   const int64_t per_task = std::min(products, ceil_div(64, n));
   const int64_t batches = ceil_div(products, per_task);
-  const ProductSplit split(m, n, k * per_task, batches >= 4 * c.threads() ? 1 : c.threads());
+  const GemmSplit split(m, n, k * per_task, batches >= 4 * c.threads() ? 1 : c.threads());
 
   const int64_t workspace_floats = conv.narrow.data != nullptr ? simd::widening_workspace_floats() : 0;
   auto* workspaces = c.scratch<float>(c.threads() * workspace_floats);
 
   c.parallel_for(split.tasks() * batches, [&](int64_t task, int worker) {
-    const ProductSplit::Piece piece = split.piece(task / batches);
+    const GemmSplit::Piece piece = split.piece(task / batches);
     simd::NarrowPanels narrow = conv.narrow;
     if (narrow.data != nullptr)
       narrow = {narrow.layout, narrow.data + piece.column * narrow.layout->column_bytes(),
                 workspaces + worker * workspace_floats};
-    std::array<int64_t, ProductSplit::kMaxRows> patches;
+    std::array<int64_t, GemmSplit::kMaxRows> patches;
     locate_patches(conv.window, input, piece.row, piece.rows, patches.data());
     const int64_t first = task % batches * per_task;
-    for (int64_t product = first; product < std::min(products, first + per_task); ++product) {
-      const int64_t column = product * n + piece.column;
+    for (int64_t problem = first; problem < std::min(products, first + per_task); ++problem) {
+      const int64_t column = problem * n + piece.column;
       simd::multiply({.m = piece.rows,
                       .n = piece.columns,
                       .k = k,
-                      .a = input.data + product * inputs,
+                      .a = input.data + problem * inputs,
                       .packed_b = narrow.data != nullptr
                                       ? nullptr
-                                      : conv.packed + product * simd::packed_size(k, n) + piece.column * k,
+                                      : conv.packed + problem * simd::packed_size(k, n) + piece.column * k,
                       .c = conv.output + piece.row * conv.output_stride + column,
                       .c_stride = conv.output_stride,
                       .epilogue = conv.epilogue.from(piece.row, column),

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "ops/conv/convolve.h"
-#include "ops/core/vectorized.h"
-#include "ops/simd/planes.h"
+#include "ops/core/loops/vectorized.h"
+#include "ops/simd/conv/planes.h"
 
 namespace weft {
 namespace {
@@ -155,11 +155,11 @@ class PlanarConvolution {
                            .positions = rows * columns_.staged() - columns_.halo,
                            .results = results + group * filters_.group_outputs * result_floats_,
                            .result_stride = result_floats_,
-                           .clip = epilogue.residual == nullptr ? epilogue.finish : simd::Finish()});
+                           .clip = epilogue.residual == nullptr ? epilogue.activation : simd::Activation()});
     }
   }
 
-  /// `pixels` has room for one row.
+  /// `pixels` holds one row.
   void write(const Piece& piece, const float* results, float* pixels) const {
     const int64_t outputs = piece.groups * filters_.group_outputs;
     const int64_t first_output = piece.group * filters_.group_outputs;
@@ -173,7 +173,7 @@ class PlanarConvolution {
       float* y = conv_.output + pixel * stride + first_output;
       if (epilogue.residual == nullptr) {
         simd::copy_matrix(computed, count, outputs, y, stride);
-        epilogue.finish.run_program(y, count, outputs, stride);
+        epilogue.activation.run_program(y, count, outputs, stride);
         continue;
       }
       simd::copy_matrix(computed, count, outputs, pixels, outputs);
@@ -184,7 +184,7 @@ class PlanarConvolution {
               pixels[line * outputs + i] + epilogue.residual[line * epilogue.residual_stride + i];
         }
       });
-      epilogue.finish.apply(y, count, outputs, stride);
+      epilogue.activation.apply(y, count, outputs, stride);
     }
   }
 

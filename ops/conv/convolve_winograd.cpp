@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "ops/conv/convolve.h"
-#include "ops/simd/winograd.h"
+#include "ops/simd/conv/winograd.h"
 
 namespace weft {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "ops/core/dispatch.h"
-#include "ops/simd/depthwise.h"
-#include "ops/simd/gemm.h"
-#include "ops/simd/winograd.h"
+#include "ops/core/loops/dispatch.h"
+#include "ops/simd/conv/depthwise.h"
+#include "ops/simd/conv/winograd.h"
+#include "ops/simd/gemm/gemm.h"
 
 namespace weft {
 namespace {
@@ -18,7 +18,7 @@ constexpr int64_t kLongestPlainSum = 8192;
 
 int64_t winograd_points(int size) { return int64_t{size + 2} * (size + 2); }
 
-/// Each product's matrix has a row per tap and input channel, in that order, and a column per output channel.
+/// Each GEMM's matrix has a row per tap and input channel, in that order, and a column per output channel.
 void pack_direct(KernelContext& c, const Filters& f, const float* weights, float* packed) {
   const int64_t merged = f.merged_groups();
   const int64_t width = simd::panel_width();
@@ -121,7 +121,7 @@ double planar_footprint(const Filters& f, const Attributes& attrs) {
 }
 
 /// Compares estimates of the cycles for one output pixel.
-bool planes_beat_products(Filters f, ConvMethod products, const Attributes& attrs, const Dims& output) {
+bool planes_beat_gemm(Filters f, ConvMethod products, const Attributes& attrs, const Dims& output) {
   const int rank = f.kernel.size();
   const auto real = [](int64_t count) { return static_cast<double>(count); };
   const auto size_of = [&](int axis) {
@@ -247,7 +247,7 @@ ConvMethod choose_method(const Filters& filters, const Attributes& attrs, const 
   // Wider 1×1 convolutions gain more by fusing with their neighbours.
   const bool is_narrow = filters.group_outputs <= (filters.taps() > 1 ? 3 * simd::float_lanes() : 4);
   return is_narrow && filters.allow(ConvMethod::kPlanar, attrs) &&
-                 planes_beat_products(filters, products, attrs, output)
+                 planes_beat_gemm(filters, products, attrs, output)
              ? ConvMethod::kPlanar
              : products;
 }

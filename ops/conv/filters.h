@@ -8,7 +8,7 @@
 namespace weft {
 
 enum class ConvMethod : uint8_t {
-  kDirect,        ///< One matrix product per group, reading the patches where they lie.
+  kDirect,        ///< One GEMM per group, reading the patches where they lie.
   kMergedGroups,  ///< The same, with narrow groups joined into block-diagonal ones that fill a vector.
   kDepthwise,     ///< Vectors across the channels, for groups that are no wider than a vector.
   kWinograd2,     ///< F(2×2, 3×3)
@@ -35,7 +35,7 @@ struct Filters {
   int64_t taps() const { return element_count(kernel); }
   /// Whether `candidate` can compute a convolution that has these filters and attributes.
   bool allow(ConvMethod candidate, const Attributes& attrs) const;
-  /// How many groups one product covers.
+  /// How many groups one GEMM covers.
   int64_t merged_groups() const;
   bool winograd() const { return method == ConvMethod::kWinograd2 || method == ConvMethod::kWinograd4; }
   /// The side of a tile of outputs, for the two Winograd methods.

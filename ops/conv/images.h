@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/conv/window.h"
-#include "ops/simd/gemm.h"
+#include "ops/simd/gemm/gemm.h"
 
 namespace weft {
 

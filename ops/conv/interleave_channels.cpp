@@ -1,5 +1,5 @@
 #include "ops/conv/images.h"
-#include "ops/simd/interleave.h"
+#include "ops/simd/signal/interleave.h"
 
 namespace weft {
 namespace {

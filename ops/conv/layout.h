@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "ops/conv/window.h"
-#include "ops/core/strided.h"
+#include "ops/core/loops/strided.h"
 
 namespace weft {
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/core/axis_split.h"
+#include "ops/core/tensor/axis_split.h"
 #include "ops/cuda/kernel_table.h"
 #include "ops/cuda/launch.cuh"
 

@@ -6,7 +6,7 @@
 #include "ops/conv/filters.h"
 #include "ops/conv/images.h"
 #include "ops/core/copy.h"
-#include "ops/core/vectorized.h"
+#include "ops/core/loops/vectorized.h"
 #include "ops/pointwise/epilogue.h"
 
 namespace weft {
@@ -118,7 +118,7 @@ void overlap_add_kernel(KernelContext& c, const OverlapSettings& settings, const
             overlap.add(image + patches * width.output * patch_floats + tap * width.kernel * group_channels,
                         y);
           });
-          epilogue.finish.apply(y + begin * channels, end - begin, channels, channels);
+          epilogue.activation.apply(y + begin * channels, end - begin, channels, channels);
         }
       });
 }

@@ -7,7 +7,7 @@
 #include "ops/conv/convolve.h"
 #include "ops/core/copy.h"
 #include "ops/pointwise/epilogue.h"
-#include "ops/simd/floats.h"
+#include "ops/simd/math/floats.h"
 
 namespace weft {
 namespace {
@@ -149,8 +149,8 @@ struct BlockSettings : PackedSettings {
         after_expansion(c.attrs().find_program("expansionEpilogue")),
         after_depthwise(c.attrs().find_program("depthwiseEpilogue")) {}
 
-  Finisher after_expansion;
-  Finisher after_depthwise;  ///< Before a projection.
+  ActivationProgram after_expansion;
+  ActivationProgram after_depthwise;  ///< Before a projection.
 };
 
 void pack_filters(KernelContext& c) {
@@ -170,14 +170,15 @@ void packed_kernel(KernelContext& c, const PackedSettings& settings, const simd:
 
 void block_kernel(KernelContext& c, const BlockSettings& settings, const simd::Epilogue& epilogue) {
   const bool projects = c.has_input(kProjection);
-  const Conv1x1 expansion{dense_data(c, kExpansion), settings.filters.inputs(),
-                          with_bias(c, kExpansionBias, {.finish = settings.after_expansion.finish()})};
+  const Conv1x1 expansion{
+      dense_data(c, kExpansion), settings.filters.inputs(),
+      with_bias(c, kExpansionBias, {.activation = settings.after_expansion.activation()})};
   const Conv1x1 projection{dense_data(c, kProjection), c.output().dim(-1),
                            with_bias(c, kProjectionBias, epilogue)};
   convolve_depthwise(
       c,
-      settings.convolution(c,
-                           projects ? simd::Epilogue{.finish = settings.after_depthwise.finish()} : epilogue),
+      settings.convolution(
+          c, projects ? simd::Epilogue{.activation = settings.after_depthwise.activation()} : epilogue),
       c.has_input(kExpansion) ? &expansion : nullptr, projects ? &projection : nullptr);
 }
 

@@ -23,7 +23,7 @@ inline constexpr Input kGate = kExpansion;
 
 bool is_depthwise(const Attributes& attrs);
 
-/// Whether a packedConv is one float32 matrix product: 1×1 and direct, with no groups, strides or padding.
+/// Whether a packedConv is one float32 GEMM: 1×1 and direct, with no groups, strides or padding.
 bool is_plain_1x1(const Attributes& attrs);
 
 }  // namespace weft::packed_conv

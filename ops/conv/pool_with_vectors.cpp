@@ -1,8 +1,8 @@
 #include <cmath>
 #include "ops/conv/pool.h"
-#include "ops/core/block_copy.h"
-#include "ops/simd/pool.h"
-#include "ops/simd/quantize.h"
+#include "ops/core/loops/block_copy.h"
+#include "ops/simd/conv/pool.h"
+#include "ops/simd/integer/quantize.h"
 
 namespace weft {
 namespace {

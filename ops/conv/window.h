@@ -6,7 +6,7 @@
 #include <span>
 
 #include "ops/core/op.h"
-#include "ops/simd/window_axis.h"
+#include "ops/simd/conv/window_axis.h"
 
 namespace weft {
 
@@ -93,7 +93,7 @@ Shape spatial_shape(const Tensor& images, Layout layout);
 WindowAxis given_axis(const Attributes& attrs, int axis, int rank, int64_t kernel);
 
 /// Checks the window's attributes, and gives the spatial shape of the output. A pool, which has `ceilMode`,
-/// may have no room for a window and give nothing.
+/// may be shorter than a window and give nothing.
 Dims windowed_dims(const Attributes& attrs, const Dims& input, const Dims& kernel);
 /// The window between two spatial shapes that windowed_dims() has related.
 Window make_window(const Attributes& attrs, const Shape& input, const Shape& kernel, const Shape& output);

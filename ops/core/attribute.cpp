@@ -6,7 +6,7 @@
 
 #include "ops/core/copy.h"
 #include "ops/core/pointwise_program.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft {
 namespace {

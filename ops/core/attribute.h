@@ -9,8 +9,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "ops/core/dtype.h"
-#include "ops/core/shape.h"
+#include "ops/core/tensor/dtype.h"
+#include "ops/core/tensor/shape.h"
 
 namespace weft {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "ops/core/function_ref.h"
+#include "base/function_ref.h"
 #include "ops/core/shape_context.h"
 
 namespace weft {

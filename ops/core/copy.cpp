@@ -1,7 +1,7 @@
 #include "ops/core/copy.h"
 
-#include "ops/core/strided.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/loops/strided.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ops/core/tensor.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft {
 

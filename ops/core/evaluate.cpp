@@ -4,7 +4,7 @@
 
 #include "ops/core/copy.h"
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/core/validate.h"
 
 namespace weft {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ops/core/op_def.h"
-#include "ops/core/scratch.h"
+#include "ops/core/tensor/scratch.h"
 
 namespace weft {
 

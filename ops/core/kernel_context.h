@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "ops/core/attribute.h"
-#include "ops/core/parallel.h"
-#include "ops/core/tensor.h"
+#include "ops/core/loops/parallel.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft {
 

@@ -1,6 +1,6 @@
 #include "ops/core/op.h"
 
-#include "ops/core/strided.h"
+#include "ops/core/loops/strided.h"
 
 namespace weft {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "ops/core/op_def.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 /// Declares the op `name`; the braces that follow fill in `op`, an OpBuilder. Write it at the start of a
 /// line, in namespace weft: the build lists every line of the form WEFT_..._OP(name, and registers those ops.

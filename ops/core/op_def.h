@@ -9,8 +9,8 @@
 
 #include "ops/core/attribute.h"
 #include "ops/core/axes.h"
-#include "ops/core/element_loop.h"
 #include "ops/core/kernel_context.h"
+#include "ops/core/loops/element_loop.h"
 #include "ops/core/shape_context.h"
 
 namespace weft {

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "ops/core/fork.h"
 #include "ops/core/op.h"
+#include "os/fork.h"
 
 namespace weft {
 namespace {

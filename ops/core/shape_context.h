@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ops/core/attribute.h"
-#include "ops/core/value_type.h"
+#include "ops/core/symbolic/value_type.h"
 
 namespace weft {
 

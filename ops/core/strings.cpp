@@ -4,9 +4,9 @@
 #include <string>
 #include <unordered_set>
 
+#include "base/error.h"
 #include "ops/core/copy.h"
-#include "ops/core/error.h"
-#include "ops/core/fork.h"
+#include "os/fork.h"
 
 namespace weft {
 

@@ -1,4 +1,4 @@
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/cuda/copy.h"
 #include "ops/cuda/map.cuh"
 

@@ -1,7 +1,7 @@
 // Moving elements on the device.
 #pragma once
 
-#include "ops/core/narrowed.h"
+#include "ops/core/tensor/narrowed.h"
 #include "ops/cuda/queue.h"
 #include "ops/elementwise/narrow_types.h"
 

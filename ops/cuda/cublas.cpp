@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/core/strided_layout.h"
+#include "ops/core/loops/strided_layout.h"
 #include "ops/cuda/copy.h"
 #include "ops/cuda/library.h"
 #include "ops/cuda/library_types.h"
@@ -86,12 +86,12 @@ void make_readable(KernelContext& c, Factor& factor) {
 }
 
 // cuBLAS does not say what an empty sum gives, so it gets a sum of one zero.
-void replace_empty_sum(KernelContext& c, MatrixProduct& product) {
-  const Tensor zeros = c.scratch_tensor(product.a.tensor.dtype(), {std::max(product.m(), product.n())});
+void replace_empty_sum(KernelContext& c, BatchedGemm& problem) {
+  const Tensor zeros = c.scratch_tensor(problem.a.tensor.dtype(), {std::max(problem.m(), problem.n())});
   clear(queue_of(c), zeros);
-  product.a = {zeros.view({product.m(), 1}, {1, 1})};
-  product.b = {zeros.view({1, product.n()}, {product.n(), 1})};
-  product.alpha = 1;
+  problem.a = {zeros.view({problem.m(), 1}, {1, 1})};
+  problem.b = {zeros.view({1, problem.n()}, {problem.n(), 1})};
+  problem.alpha = 1;
 }
 
 // Matrices that share their weights, and whose rows follow on from each other, are one taller matrix.
@@ -104,24 +104,24 @@ void join_rows(GemmArguments& gemm, StridedLayout& batch) {
 
 }  // namespace
 
-void multiply(KernelContext& c, MatrixProduct product) {
-  const Tensor& y = product.y;
+void multiply(KernelContext& c, BatchedGemm problem) {
+  const Tensor& y = problem.y;
   if (y.size() == 0) return;
-  if (product.beta != 0) copy(queue_of(c), product.addend, y);
-  if (product.k() == 0) replace_empty_sum(c, product);
-  make_readable(c, product.a);
-  make_readable(c, product.b);
+  if (problem.beta != 0) copy(queue_of(c), problem.addend, y);
+  if (problem.k() == 0) replace_empty_sum(c, problem);
+  make_readable(c, problem.a);
+  make_readable(c, problem.b);
 
-  GemmArguments first = gemm_arguments(product, 0);
-  if (product.m() > 1) first.c_leading = std::max(y.stride(-2), product.n());
-  const Tensor operands[] = {corners(y), corners(product.b.tensor), corners(product.a.tensor)};
+  GemmArguments first = gemm_arguments(problem, 0);
+  if (problem.m() > 1) first.c_leading = std::max(y.stride(-2), problem.n());
+  const Tensor operands[] = {corners(y), corners(problem.b.tensor), corners(problem.a.tensor)};
   StridedLayout calls = simplify_layout(std::array{&operands[0], &operands[1], &operands[2]});
   join_rows(first, calls);
   // A call has one batch axis. It takes the longest, and is repeated along the others.
   const auto shorter = [](const StridedAxis& a, const StridedAxis& b) { return a.size < b.size; };
   const StridedAxis batch = calls.extract(
       static_cast<int>(std::max_element(calls.axes, calls.axes + calls.rank, shorter) - calls.axes));
-  const DType factors = product.a.tensor.dtype();
+  const DType factors = problem.a.tensor.dtype();
   for (int64_t call = 0; call < calls.size(); ++call) {
     const PerOperand at = calls.locate(call);
     GemmArguments gemm = first;

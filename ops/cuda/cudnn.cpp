@@ -94,8 +94,8 @@ cudnnMathType_t math_for(DType dtype, bool tf32) {
 
 bool pads_evenly(const Window& window) {
   return std::all_of(window.axes.begin(), window.axes.end(), [](const WindowAxis& axis) {
-    const int64_t room = axis.input + 2 * axis.pad_before - axis.extent();
-    return room >= 0 && room / axis.stride + 1 == axis.output;
+    const int64_t slack = axis.input + 2 * axis.pad_before - axis.extent();
+    return slack >= 0 && slack / axis.stride + 1 == axis.output;
   });
 }
 

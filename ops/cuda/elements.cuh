@@ -2,7 +2,7 @@
 // a kernel for each pair of dtypes would take long to compile.
 #pragma once
 
-#include "ops/core/tensor.h"
+#include "ops/core/tensor/tensor.h"
 #include "ops/cuda/halves.cuh"
 #include "ops/elementwise/convert.h"
 

@@ -1,7 +1,7 @@
 // Half types are computed on as floats.
 #pragma once
 
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 #define WEFT_SINGLE_AND_HALF_TYPES(X, ...) WEFT_HALF_TYPES(X, __VA_ARGS__) X(float, __VA_ARGS__)
 

@@ -11,7 +11,7 @@
 #include <map>
 #include <string_view>
 
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/cuda/library.h"
 
 #define WEFT_CUDA_KERNELS(file) void add_##file##_kernels(::weft::cuda::KernelTable& table)

@@ -45,7 +45,7 @@ class Block {
 #endif
   }
 
-  /// Combines `term(i)` for i in [0, count), starting from `identity`. `shared` has room for each thread.
+  /// Combines `term(i)` for i in [0, count), starting from `identity`. `shared` has a slot for each thread.
   template <class T, class Term, class Combine>
   WEFT_HOST_DEVICE T fold(T* shared, int64_t count, T identity, const Term& term,
                           const Combine& combine) const {

@@ -4,10 +4,10 @@
 #include <cudnn.h>
 #include <cufft.h>
 #include <cusparse.h>
-#include <dlfcn.h>
 
 #include <atomic>
 #include <cstdlib>
+#include "os/shared_library.h"
 
 #define WEFT_SONAME(name, major) "lib" name ".so." WEFT_QUOTED(major)
 
@@ -20,8 +20,7 @@ std::atomic<bool>& exiting() {
 }
 
 [[noreturn]] void fail_for_library(const Library& library, std::string_view problem) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): it is per thread
-  fail(ErrorCode::kDevice, library.file, ' ', problem, " (", printable(dlerror()),
+  fail(ErrorCode::kDevice, library.file, ' ', problem, " (", SharedLibrary::last_failure(),
        "); install it with `pip install -U ", library.package, "`, or add its folder to LD_LIBRARY_PATH");
 }
 
@@ -33,14 +32,16 @@ const Library kCufft{WEFT_SONAME("cufft", CUFFT_VER_MAJOR), "nvidia-cufft"};
 const Library kCusparse{WEFT_SONAME("cusparse", CUSPARSE_VER_MAJOR), "nvidia-cusparse"};
 
 // The module's RUNPATH has the folders of the PyPI packages and of the toolkit.
-void* load(const Library& library) {
-  void* loaded = dlopen(library.file, RTLD_NOW | RTLD_LOCAL);
-  if (loaded == nullptr) fail_for_library(library, "cannot be loaded");
-  return loaded;
+void load(const Library& library) {
+  SharedLibrary loaded(library.file);
+  loaded.keep();
+  if (!loaded) fail_for_library(library, "cannot be loaded");
 }
 
 void* find_function(const Library& library, const char* name) {
-  void* function = dlsym(load(library), name);
+  load(library);
+  const SharedLibrary loaded(library.file);
+  void* function = loaded.find(name);
   if (function == nullptr) fail_for_library(library, "is too old");
   // Handlers run last to first, so this one comes before those of the library.
   std::atexit([] { exiting() = true; });

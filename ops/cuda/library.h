@@ -6,8 +6,8 @@
 #include <deque>
 #include <memory>
 
-#include "ops/core/fork.h"
 #include "ops/cuda/queue.h"
+#include "os/fork.h"
 
 #define WEFT_QUOTED(name) #name
 /// A function of a library. Its name may be a macro, as cublasCreate is.
@@ -34,7 +34,7 @@ extern const Library kCufft;
 extern const Library kCusparse;
 
 /// Both fail with kDevice, saying what to install. A library is never unloaded.
-void* load(const Library& library);
+void load(const Library& library);
 void* find_function(const Library& library, const char* name);
 
 /// Whether the process is ending, so that the libraries' own static objects may be gone.

@@ -1,6 +1,6 @@
 #include "ops/cuda/map_layout.h"
 
-#include "ops/core/checked.h"
+#include "base/checked.h"
 
 namespace weft::cuda {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "ops/core/strided_layout.h"
-#include "ops/core/tensor.h"
+#include "ops/core/loops/strided_layout.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft::cuda {
 

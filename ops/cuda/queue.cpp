@@ -2,7 +2,7 @@
 
 #include <climits>
 
-#include "ops/core/fork.h"
+#include "os/fork.h"
 
 namespace weft::cuda {
 

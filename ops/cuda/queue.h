@@ -9,8 +9,8 @@
 #include <string_view>
 #include <type_traits>
 
-#include "ops/core/allocator.h"
 #include "ops/core/kernel_context.h"
+#include "ops/core/tensor/allocator.h"
 
 namespace weft::cuda {
 

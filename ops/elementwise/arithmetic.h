@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "ops/core/scalars.h"
+#include "ops/core/tensor/scalars.h"
 
 namespace weft {
 

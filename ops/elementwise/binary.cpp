@@ -1,4 +1,4 @@
-#include "ops/core/vectorized.h"
+#include "ops/core/loops/vectorized.h"
 #include "ops/elementwise/declare.h"
 #include "ops/elementwise/dense_runs.h"
 #include "ops/elementwise/functors.h"

@@ -1,7 +1,7 @@
 #include "ops/elementwise/cast.h"
 
+#include "ops/core/loops/strided.h"
 #include "ops/core/op.h"
-#include "ops/core/strided.h"
 #include "ops/elementwise/converter.h"
 #include "ops/elementwise/packing.h"
 

@@ -1,13 +1,13 @@
 #include <array>
 #include <cmath>
 
-#include "ops/core/fork.h"
+#include "ops/core/loops/vectorized.h"
 #include "ops/core/op.h"
-#include "ops/core/vectorized.h"
 #include "ops/elementwise/arithmetic.h"
 #include "ops/elementwise/dense_runs.h"
 #include "ops/elementwise/type_lists.h"
-#include "ops/simd/elementwise.h"
+#include "ops/simd/math/elementwise.h"
+#include "os/fork.h"
 
 namespace weft {
 namespace {

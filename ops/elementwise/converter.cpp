@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/core/block_copy.h"
-#include "ops/core/vectorized.h"
+#include "ops/core/loops/block_copy.h"
+#include "ops/core/loops/vectorized.h"
 #include "ops/elementwise/convert.h"
-#include "ops/simd/convert.h"
+#include "ops/simd/math/convert.h"
 
 // Those that C++'s own types are converted to in one stage.
 #define WEFT_COMMON_TYPES(X, ...) \

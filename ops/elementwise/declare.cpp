@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "ops/core/fork.h"
 #include "ops/elementwise/type_lists.h"
-#include "ops/simd/elementwise.h"
+#include "ops/simd/math/elementwise.h"
+#include "os/fork.h"
 
 namespace weft {
 namespace {

@@ -1,6 +1,6 @@
 #include "ops/elementwise/dense_runs.h"
 
-#include "ops/core/block_copy.h"
+#include "ops/core/loops/block_copy.h"
 
 namespace weft {
 

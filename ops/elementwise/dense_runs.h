@@ -2,7 +2,7 @@
 
 #include <initializer_list>
 
-#include "ops/core/element_loop.h"
+#include "ops/core/loops/element_loop.h"
 
 namespace weft {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft {
 

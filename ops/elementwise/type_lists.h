@@ -1,7 +1,8 @@
-// Lists of the types that kernels compute on, which leave out the half types. See ops/core/type_lists.h.
+// Lists of the types that kernels compute on, which leave out the half types. See
+// ops/core/tensor/type_lists.h.
 #pragma once
 
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 // clang-format off
 #define WEFT_BOOL_TYPE(X, ...)         X(bool, __VA_ARGS__)

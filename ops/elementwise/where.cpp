@@ -1,9 +1,9 @@
 #include <cstring>
 
+#include "ops/core/loops/vectorized.h"
 #include "ops/core/op.h"
-#include "ops/core/vectorized.h"
 #include "ops/elementwise/dense_runs.h"
-#include "ops/simd/elementwise.h"
+#include "ops/simd/math/elementwise.h"
 
 namespace weft {
 namespace {

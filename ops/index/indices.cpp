@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <utility>
-#include "ops/core/vectorized.h"
+#include "ops/core/loops/vectorized.h"
 
 namespace weft {
 namespace {

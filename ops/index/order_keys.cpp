@@ -1,7 +1,7 @@
 #include "ops/index/order_keys.h"
 
-#include "ops/core/checkpoint.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/loops/checkpoint.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft {
 namespace {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "ops/core/tensor.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft {
 

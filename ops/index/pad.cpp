@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "ops/core/block_copy.h"
+#include "ops/core/loops/block_copy.h"
 #include "ops/core/op.h"
 #include "ops/index/blocks.h"
 #include "ops/index/pad_mode.h"

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "ops/core/scalars.h"
+#include "ops/core/tensor/scalars.h"
 
 namespace weft {
 

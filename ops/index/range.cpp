@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "ops/core/loops/vectorized.h"
 #include "ops/core/op.h"
-#include "ops/core/vectorized.h"
 #include "ops/index/indices.h"
 
 namespace weft {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/core/attribute.h"
-#include "ops/core/scalars.h"
+#include "ops/core/tensor/scalars.h"
 
 namespace weft {
 

@@ -1,8 +1,8 @@
 #include "ops/index/scatter.h"
 
 #include "ops/core/copy.h"
+#include "ops/core/loops/vectorized.h"
 #include "ops/core/op.h"
-#include "ops/core/vectorized.h"
 #include "ops/index/blocks.h"
 #include "ops/index/indices.h"
 

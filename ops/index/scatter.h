@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "ops/core/tensor.h"
+#include "ops/core/tensor/tensor.h"
 #include "ops/elementwise/arithmetic.h"
 
 namespace weft {

@@ -1,5 +1,5 @@
+#include "ops/core/loops/strided.h"
 #include "ops/core/op.h"
-#include "ops/core/strided.h"
 
 namespace weft {
 namespace {

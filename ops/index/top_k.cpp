@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ops/core/loops/vectorized.h"
 #include "ops/core/op.h"
-#include "ops/core/vectorized.h"
 #include "ops/index/blocks.h"
 #include "ops/index/indices.h"
 #include "ops/index/order_keys.h"

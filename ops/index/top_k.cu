@@ -1,7 +1,7 @@
 // Two stable sorts, of all elements by value and then by line, leave each line in order.
 #include <bit>
 
-#include "ops/core/axis_split.h"
+#include "ops/core/tensor/axis_split.h"
 #include "ops/cuda/kernel_table.h"
 #include "ops/cuda/launch.cuh"
 #include "ops/cuda/radix_sort.h"

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "ops/core/strided_layout.h"
+#include "ops/core/loops/strided_layout.h"
 #include "ops/cuda/indices.cuh"
 #include "ops/cuda/launch.cuh"
 

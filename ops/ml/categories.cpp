@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "ops/core/loops/strided.h"
 #include "ops/core/op.h"
-#include "ops/core/strided.h"
 #include "ops/ml/key_order.h"
 
 namespace weft {
@@ -39,8 +39,7 @@ void compare_strings(KernelContext& c) {
 WEFT_DECLARE_OP(findKeys) {
   op.doc(
         "The position of each element of `x` among `keys`, or the number of keys if it is not there. The "
-        "keys "
-        "must rise: strings by their bytes, and NaN, which finds itself, last.")
+        "keys must rise: strings by their bytes, and NaN, which finds itself, last.")
       .types(kT, WEFT_TYPE_SET(WEFT_KEY_TYPES))
       .input("x", kT)
       .input("keys", kT)

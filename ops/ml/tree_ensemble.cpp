@@ -3,30 +3,17 @@
 // trees.
 #include <algorithm>
 #include <array>
-#include <limits>
 
-#include "ops/core/checkpoint.h"
+#include "ops/core/loops/checkpoint.h"
 #include "ops/core/op.h"
+#include "ops/ml/tree_ensemble.h"
 
 namespace weft {
 namespace {
 
-enum TreeInput : uint8_t { kRows, kSplits, kThresholds, kLeaves, kLeafValues, kTrees };
-enum class Aggregate : uint8_t { kSum, kMin, kMax };
-
 constexpr int kWalks = 8;
 constexpr int64_t kUsualDepth = 16;
 constexpr int64_t kRowsPerTask = 256;
-
-struct TreeSplit {
-  uint32_t feature;
-  uint32_t child;
-};
-
-struct TreeRoot {
-  uint32_t node;
-  uint32_t first_column;
-};
 
 Dims ensemble_shape(ShapeContext& c) {
   const Dim nodes = c.shape_of_rank(kThresholds, 1)[0];
@@ -42,54 +29,38 @@ Dims ensemble_shape(ShapeContext& c) {
 template <class T, Aggregate kAggregate>
 class Ensemble {
  public:
-  explicit Ensemble(const KernelContext& c)
-      : x_(c.input(kRows).data<T>()),
-        splits_(c.input(kSplits).data<TreeSplit>()),
-        thresholds_(c.input(kThresholds).data<T>()),
-        leaves_(c.input(kLeaves).data<uint32_t>()),
-        values_(c.input(kLeafValues).data<T>()),
-        trees_(c.input(kTrees).data<TreeRoot>()),
-        y_(c.output().data<T>()),
-        features_(c.input(kRows).dim(1)),
-        node_count_(c.input(kThresholds).size()),
-        leaf_count_(c.input(kLeafValues).dim(0)),
-        width_(c.input(kLeafValues).dim(1)),
-        tree_count_(c.input(kTrees).dim(0)),
-        columns_(c.output().dim(1)) {
-    for (const TreeRoot& tree : std::span(trees_, tree_count_)) {
-      if (tree.node >= node_count_) fail_for("node", tree.node, node_count_);
-      if (tree.first_column + width_ > columns_) fail_for("column", tree.first_column + width_ - 1, columns_);
+  explicit Ensemble(const KernelContext& c) : f_(c) {
+    for (const TreeRoot& tree : std::span(f_.trees, f_.tree_count)) {
+      if (tree.node >= f_.node_count) fail_for(TreeFault::kNode, tree.node, f_.node_count);
+      if (tree.first_column + f_.width > f_.columns)
+        fail_for(TreeFault::kColumn, tree.first_column + f_.width - 1, f_.columns);
     }
   }
 
   /// Either way, a row takes the trees in their order.
   void score(int64_t begin, int64_t end) const {
-    constexpr T kInfinity = std::numeric_limits<T>::infinity();
-    std::fill(y_ + begin * columns_, y_ + end * columns_,
-              kAggregate == Aggregate::kSum   ? 0
-              : kAggregate == Aggregate::kMin ? kInfinity
-                                              : -kInfinity);
+    std::fill(f_.y + begin * f_.columns, f_.y + end * f_.columns, first_score<T>(kAggregate));
     const int64_t grouped_end = begin + (end - begin) / kWalks * kWalks;
-    for (int64_t tree = 0; tree < tree_count_ && begin < grouped_end; ++tree) {
+    for (int64_t tree = 0; tree < f_.tree_count && begin < grouped_end; ++tree) {
       for (int64_t row = begin; row < grouped_end; row += kWalks) walk<true>(row, tree, kWalks);
       checkpoint(kUsualDepth * (grouped_end - begin));
     }
     for (int64_t row = grouped_end; row < end; ++row) {
-      for (int64_t tree = 0; tree < tree_count_; tree += kWalks)
-        walk<false>(row, tree, std::min<int64_t>(kWalks, tree_count_ - tree));
+      for (int64_t tree = 0; tree < f_.tree_count; tree += kWalks)
+        walk<false>(row, tree, std::min<int64_t>(kWalks, f_.tree_count - tree));
     }
   }
 
  private:
-  [[noreturn]] static void fail_for(std::string_view what, int64_t index, int64_t count) {
-    fail("a tree reads ", what, ' ', static_cast<int32_t>(index), "; expected an index below ", count);
+  [[noreturn]] static void fail_for(TreeFault fault, int64_t index = 0, int64_t count = 0) {
+    fail(describe_tree_fault(fault, index, count));
   }
 
   uint32_t next(uint32_t node, const T* row) const {
-    const TreeSplit& split = splits_[node];
-    if (split.feature >= features_) fail_for("feature", split.feature, features_);
-    const uint32_t child = split.child + (row[split.feature] <= thresholds_[node] ? 1 : 0);
-    if (child >= node_count_) fail_for("node", child, node_count_);
+    const TreeSplit& split = f_.splits[node];
+    if (split.feature >= f_.features) fail_for(TreeFault::kFeature, split.feature, f_.features);
+    const uint32_t child = split.child + (row[split.feature] <= f_.thresholds[node] ? 1 : 0);
+    if (child >= f_.node_count) fail_for(TreeFault::kNode, child, f_.node_count);
     return child;
   }
 
@@ -98,8 +69,8 @@ class Ensemble {
     std::array<uint32_t, kWalks> nodes{};
     std::array<const T*, kWalks> rows{};
     for (int i = 0; i < kWalks; ++i) {
-      nodes[i] = trees_[kAcrossRows ? tree : tree + std::min<int64_t>(i, count - 1)].node;
-      rows[i] = x_ + (kAcrossRows ? row + i : row) * features_;
+      nodes[i] = f_.trees[kAcrossRows ? tree : tree + std::min<int64_t>(i, count - 1)].node;
+      rows[i] = f_.x + (kAcrossRows ? row + i : row) * f_.features;
     }
     for (int64_t steps = 0, moved = 1; moved != 0; ++steps) {
       if (steps > kUsualDepth * kUsualDepth) check_long_walk(steps);
@@ -113,39 +84,24 @@ class Ensemble {
     }
 #pragma GCC unroll 8
     for (int i = 0; i < kWalks; ++i) {
-      if (i < count) add_leaf(leaves_[nodes[i]], kAcrossRows ? row + i : row, kAcrossRows ? tree : tree + i);
+      if (i < count)
+        add_leaf(f_.leaves[nodes[i]], kAcrossRows ? row + i : row, kAcrossRows ? tree : tree + i);
     }
   }
 
   [[gnu::noinline]] void check_long_walk(int64_t steps) const {
-    require(steps <= node_count_, "a tree has a cycle; expected every walk to end at a leaf");
+    if (steps > f_.node_count) fail_for(TreeFault::kCycle);
     checkpoint(kWalks);
   }
 
   void add_leaf(uint32_t leaf, int64_t row, int64_t tree) const {
-    if (leaf >= leaf_count_) fail_for("leaf", leaf, leaf_count_);
-    const T* values = values_ + leaf * width_;
-    T* y = y_ + row * columns_ + trees_[tree].first_column;
-    for (int64_t i = 0; i < width_; ++i) {
-      y[i] = kAggregate == Aggregate::kSum   ? y[i] + values[i]
-             : kAggregate == Aggregate::kMin ? std::min(y[i], values[i])
-                                             : std::max(y[i], values[i]);
-    }
+    if (leaf >= f_.leaf_count) fail_for(TreeFault::kLeaf, leaf, f_.leaf_count);
+    const T* values = f_.values + leaf * f_.width;
+    T* y = f_.y + row * f_.columns + f_.trees[tree].first_column;
+    for (int64_t i = 0; i < f_.width; ++i) y[i] = next_score(kAggregate, y[i], values[i]);
   }
 
-  const T* x_;
-  const TreeSplit* splits_;
-  const T* thresholds_;
-  const uint32_t* leaves_;
-  const T* values_;
-  const TreeRoot* trees_;
-  T* y_;
-  int64_t features_;
-  int64_t node_count_;
-  int64_t leaf_count_;
-  int64_t width_;
-  int64_t tree_count_;
-  int64_t columns_;
+  Forest<T> f_;
 };
 
 template <class T, Aggregate kAggregate>
@@ -159,9 +115,9 @@ void score_rows(KernelContext& c) {
 
 template <class T>
 void run_ensemble(KernelContext& c) {
-  const std::string_view aggregate = c.attrs().get_string("aggregate");
-  if (aggregate == "sum") return score_rows<T, Aggregate::kSum>(c);
-  aggregate == "min" ? score_rows<T, Aggregate::kMin>(c) : score_rows<T, Aggregate::kMax>(c);
+  const Aggregate aggregate = aggregate_of(c.attrs());
+  if (aggregate == Aggregate::kSum) return score_rows<T, Aggregate::kSum>(c);
+  aggregate == Aggregate::kMin ? score_rows<T, Aggregate::kMin>(c) : score_rows<T, Aggregate::kMax>(c);
 }
 
 }  // namespace
@@ -169,11 +125,9 @@ void run_ensemble(KernelContext& c) {
 WEFT_DECLARE_OP(treeEnsemble) {
   op.doc(
         "Scores each row of `x` by decision trees. Node i has splits[i] = (feature, child), and leads to "
-        "child + 1 "
-        "if x[feature] <= thresholds[i], and else to child. A node that leads to itself is the leaf "
-        "values[leaves[i]]. Tree t has trees[t] = (root, column), and its leaf goes into the `columns` of y "
-        "from "
-        "that one on, by `aggregate`.")
+        "child + 1 if x[feature] <= thresholds[i], and else to child. A node that leads to itself is the "
+        "leaf values[leaves[i]]. Tree t has trees[t] = (root, column), and its leaf goes into the `columns` "
+        "of y from that one on, by `aggregate`.")
       .types(kT, kRealTypes)
       .input("x", kT)
       .input("splits", DType::kInt32)

@@ -1,19 +1,19 @@
-// Two batched products, and between them one kernel for the mask and the softmax.
+// Two batched GEMMs, and between them one kernel for the mask and the softmax.
 #include <array>
 #include <utility>
 
-#include "ops/core/strided_layout.h"
+#include "ops/core/loops/strided_layout.h"
 #include "ops/cuda/cublas.h"
+#include "ops/cuda/gemm.cuh"
 #include "ops/cuda/halves.cuh"
 #include "ops/cuda/kernel_table.h"
-#include "ops/cuda/product.cuh"
 #include "ops/reduce/reducers.h"
 
 namespace weft::cuda {
 namespace {
 
 constexpr int kMask = 3;
-// Up to here the products only stream the keys and values. The portable kernel then does them, since a CUDA
+// Up to here the GEMMs only stream the keys and values. The portable kernel then does them, since a CUDA
 // Graph can be given its new sizes at each token, and cannot be given those of cuBLAS.
 constexpr int64_t kFewQueries = 8;
 

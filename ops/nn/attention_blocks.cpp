@@ -2,9 +2,9 @@
 #include <array>
 #include <limits>
 
-#include "ops/core/dispatch.h"
+#include "ops/core/loops/dispatch.h"
 #include "ops/nn/attention_operands.h"
-#include "ops/simd/softmax.h"
+#include "ops/simd/math/softmax.h"
 
 namespace weft {
 namespace {
@@ -39,7 +39,7 @@ void score_block(const AttentionOperands& a, const QueryBlock& block, BlockWorks
   const simd::MatrixView k = matrix_at(a.k, a.heads, block.head).transposed();
   if (space.keys_source != k.data) simd::pack_panels(k, a.key_size, a.keys, space.packed_keys);
   space.keys_source = k.data;
-  // Whole vectors are faster, and the packed keys and the scores have room for them. A mask may not.
+  // Whole vectors are faster, and the packed keys and the scores are padded for them. A mask may not.
   const int64_t columns = a.mask != nullptr ? block.keys : round_up(block.keys, simd::float_lanes());
   simd::multiply({block.rows, columns, a.key_size, q.data, q.row_stride, space.packed_keys, space.scores,
                   space.score_stride, epilogue});

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "ops/nn/attention_operands.h"
-#include "ops/simd/spectrum.h"
+#include "ops/simd/signal/spectrum.h"
 
 namespace weft {
 namespace {

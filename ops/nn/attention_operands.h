@@ -27,7 +27,7 @@ struct AttentionOperands {
   /// Whether a query whose weights have this sum gets zeros.
   bool zeroes(float sum) const;
 
-  /// Copies a block's queries to dense rows, times the part of the scale that goes before the product.
+  /// Copies a block's queries to dense rows, times the part of the scale that goes before the GEMM.
   void copy_queries(const QueryBlock& block, float* target) const;
   /// A block's mask as floats in contiguous rows: where it lies if it is such, else written to `scores`.
   simd::MatrixView additive_mask(const QueryBlock& block, float* scores, int64_t stride) const;
@@ -45,7 +45,7 @@ struct AttentionOperands {
   int64_t key_size;
   int64_t value_size;
   int64_t past;
-  /// The scale goes where it cannot make an overflow: a small one before the product, a large one after it.
+  /// The scale goes where it cannot make an overflow: a small one before the GEMM, a large one after it.
   float early_scale;
   float late_scale;
 };

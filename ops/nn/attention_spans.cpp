@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "ops/nn/attention_operands.h"
-#include "ops/simd/few_rows.h"
-#include "ops/simd/softmax.h"
+#include "ops/simd/gemm/few_rows.h"
+#include "ops/simd/math/softmax.h"
 
 namespace weft {
 namespace {

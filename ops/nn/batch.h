@@ -1,8 +1,8 @@
 // Tensors seen as batches of rows or matrices.
 #pragma once
 
-#include "ops/core/tensor.h"
-#include "ops/simd/gemm.h"
+#include "ops/core/tensor/tensor.h"
+#include "ops/simd/gemm/gemm.h"
 
 namespace weft {
 

@@ -1,16 +1,16 @@
 // layerNorm, and rmsNorm, which is the same without the mean.
 #include <cmath>
 
+#include "ops/blas/matmul_shapes.h"
 #include "ops/core/copy.h"
+#include "ops/core/loops/strided.h"
+#include "ops/core/loops/vectorized.h"
 #include "ops/core/op.h"
 #include "ops/core/registry.h"
-#include "ops/core/strided.h"
-#include "ops/core/vectorized.h"
 #include "ops/nn/batch.h"
-#include "ops/nn/shapes.h"
 #include "ops/pointwise/epilogue.h"
 #include "ops/reduce/lines.h"
-#include "ops/simd/normalize.h"
+#include "ops/simd/math/normalize.h"
 
 namespace weft {
 namespace {
@@ -108,7 +108,7 @@ void standardize(const Lines& lines, int64_t n, bool centre, double epsilon) {
 
 template <class T>
 void normalize_short_rows(KernelContext& c, int64_t n, bool centre, double epsilon,
-                          const simd::Finish& finish) {
+                          const simd::Activation& activation) {
   const Tensor& y = c.output();
   const auto kernel = [&](const Lines& lines) { standardize<T>(lines, n, centre, epsilon); };
   for_each_line(c, AxisSplit({y.size() / n, n}, 1), c.input(), c.outputs(), {kernel, kernel, kShortNormRow});
@@ -120,19 +120,20 @@ void normalize_short_rows(KernelContext& c, int64_t n, bool centre, double epsil
   }
   if constexpr (std::is_same_v<T, float>) {
     c.parallel_ranges(y.size() / n, kElementsPerTask / n, [&](int64_t begin, int64_t end, int) {
-      finish.apply(y.data<T>() + begin * n, end - begin, n, n);
+      activation.apply(y.data<T>() + begin * n, end - begin, n, n);
     });
   }
 }
 
 template <class T>
-void normalize(KernelContext& c, bool centre, const NormSettings& settings, const simd::Finish& finish) {
+void normalize(KernelContext& c, bool centre, const NormSettings& settings,
+               const simd::Activation& activation) {
   const Tensor& x = c.input();
   const int row_rank = x.rank() - settings.axis;
   const Shape batch = x.shape().slice(0, settings.axis);
   const int64_t n = elements_per_row(x, row_rank);
   if (n < kShortNormRow && x.size() / n >= kShortNormRow)
-    return normalize_short_rows<T>(c, n, centre, settings.epsilon, finish);
+    return normalize_short_rows<T>(c, n, centre, settings.epsilon, activation);
   Tensor scale = c.has_input(kNormScale) ? c.input(kNormScale) : Tensor();
   Tensor bias = c.has_input(kNormBias) ? c.input(kNormBias) : Tensor();
   const bool per_column = elements_per_row(scale, row_rank) > 1 || elements_per_row(bias, row_rank) > 1;
@@ -149,16 +150,16 @@ void normalize(KernelContext& c, bool centre, const NormSettings& settings, cons
   c.parallel_ranges(x.size() / n, kElementsPerTask / n, [&](int64_t begin, int64_t end, int) {
     for (int64_t row = begin; row < end; ++row)
       normalize_row(how, for_row(scale, row), for_row(bias, row), x.data<T>() + row * n, y + row * n, n);
-    if constexpr (std::is_same_v<T, float>) finish.apply(y + begin * n, end - begin, n, n);
+    if constexpr (std::is_same_v<T, float>) activation.apply(y + begin * n, end - begin, n, n);
   });
 }
 
 BUILD_SINGLE_TEMPLATE(template void normalize,
-                      (KernelContext&, bool, const NormSettings&, const simd::Finish&), WEFT_REAL_TYPES);
+                      (KernelContext&, bool, const NormSettings&, const simd::Activation&), WEFT_REAL_TYPES);
 
 template <bool kCentre>
 void norm(KernelContext& c, const NormSettings& settings, const simd::Epilogue& epilogue) {
-  BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, kCentre, settings, epilogue.finish), WEFT_REAL_TYPES);
+  BUILD_SINGLE_SELECTOR(c.dtype(), normalize, (c, kCentre, settings, epilogue.activation), WEFT_REAL_TYPES);
 }
 
 AxisFlow flow_past_norm(const ShapeContext& c, int axis) {

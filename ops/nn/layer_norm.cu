@@ -1,7 +1,7 @@
 #include <array>
 #include <cmath>
 
-#include "ops/core/strided_layout.h"
+#include "ops/core/loops/strided_layout.h"
 #include "ops/cuda/halves.cuh"
 #include "ops/cuda/kernel_table.h"
 #include "ops/cuda/launch.cuh"

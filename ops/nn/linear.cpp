@@ -35,17 +35,17 @@ struct LinearSettings {
 
 void linear(KernelContext& c, const LinearSettings& settings, const simd::Epilogue& epilogue) {
   const int64_t k = c.input(kX).dim(-1);
-  simd::Product product{.m = settings.rows,
-                        .n = c.output().dim(-1),
-                        .k = k,
-                        .a = c.input(kX).data<float>(),
-                        .a_stride = k,
-                        .c = c.output().data<float>(),
-                        .c_stride = settings.y_stride,
-                        .epilogue = epilogue};
-  product.epilogue.alpha = settings.alpha;
-  product.epilogue.bias = c.optional_data<float>(kBias);
-  packed_gemm(c, settings.kernel, product, c.input(kWeights).bytes());
+  simd::Gemm problem{.m = settings.rows,
+                     .n = c.output().dim(-1),
+                     .k = k,
+                     .a = c.input(kX).data<float>(),
+                     .a_stride = k,
+                     .c = c.output().data<float>(),
+                     .c_stride = settings.y_stride,
+                     .epilogue = epilogue};
+  problem.epilogue.alpha = settings.alpha;
+  problem.epilogue.bias = c.optional_data<float>(kBias);
+  packed_gemm(c, settings.kernel, problem, c.input(kWeights).bytes());
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ops/core/op.h"
-#include "ops/simd/gemm.h"
+#include "ops/simd/gemm/gemm.h"
 
 namespace weft {
 namespace {
@@ -30,7 +30,7 @@ void linear_attention_shapes(ShapeContext& c) {
   c.set_shape(1, state);
 }
 
-/// Carries one head's state through all the tokens. `update` has room for one value.
+/// Carries one head's state through all the tokens. `update` holds one value.
 void run_head(const KernelContext& c, int64_t batch, int64_t head, float* update) {
   const Tensor& q = c.input(kQueries);
   const int64_t tokens = q.dim(1);

@@ -1,14 +1,14 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "ops/blas/matmul_shapes.h"
 #include "ops/blas/multiply.h"
 #include "ops/blas/packed_gemm.h"
-#include "ops/blas/small_products.h"
+#include "ops/blas/small_gemms.h"
+#include "ops/core/loops/strided.h"
+#include "ops/core/loops/vectorized.h"
 #include "ops/core/op.h"
-#include "ops/core/strided.h"
-#include "ops/core/vectorized.h"
 #include "ops/nn/batch.h"
-#include "ops/nn/shapes.h"
 #include "ops/pointwise/epilogue.h"
 
 namespace weft {
@@ -67,13 +67,13 @@ BUILD_SINGLE_TEMPLATE(template void multiply_integers,
                       (KernelContext&, const Tensor&, const Tensor&, const Tensor&), WEFT_UNSIGNED_TYPES);
 
 void matmul(KernelContext& c, const NoSettings& /*settings*/, const simd::Epilogue& epilogue) {
-  const MatrixProduct product = product_of_matmul(c);
+  const BatchedGemm problem = problem_of_matmul(c);
   if (kIntegerTypes.contains(c.dtype())) {
-    if (multiply_small_matrices(c, product)) return;
+    if (multiply_small_matrices(c, problem)) return;
     BUILD_SINGLE_SELECTOR(storage_dtype(c.dtype()), multiply_integers,
-                          (c, product.a.tensor, product.b.tensor, product.y), WEFT_UNSIGNED_TYPES);
+                          (c, problem.a.tensor, problem.b.tensor, problem.y), WEFT_UNSIGNED_TYPES);
   } else {
-    multiply_matrices(c, product, epilogue.finish);
+    multiply_matrices(c, problem, epilogue.activation);
   }
 }
 

@@ -1,13 +1,13 @@
-#include "ops/simd/softmax.h"
+#include "ops/simd/math/softmax.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "ops/core/fork.h"
 #include "ops/core/op.h"
 #include "ops/reduce/fold_loops.h"
 #include "ops/reduce/lines.h"
-#include "ops/simd/elementwise.h"
+#include "ops/simd/math/elementwise.h"
+#include "os/fork.h"
 
 namespace weft {
 namespace {

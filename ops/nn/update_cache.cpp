@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "ops/core/loops/strided.h"
 #include "ops/core/op.h"
-#include "ops/core/strided.h"
 #include "ops/index/blocks.h"
 #include "ops/index/indices.h"
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ops/pointwise/tape.h"
-#include "ops/simd/elementwise.h"
+#include "ops/simd/math/elementwise.h"
 
 namespace weft {
 

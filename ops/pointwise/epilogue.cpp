@@ -5,20 +5,20 @@
 #include <cmath>
 
 #include "ops/core/evaluate.h"
-#include "ops/core/strided.h"
+#include "ops/core/loops/strided.h"
 #include "ops/pointwise/walks.h"
-#include "ops/simd/elementwise.h"
+#include "ops/simd/math/elementwise.h"
 
 namespace weft {
 namespace {
 
-std::optional<simd::Finish> as_clip(const PointwiseProgram& program) {
-  if (program.steps().empty()) return simd::Finish{};
+std::optional<simd::Activation> as_clip(const PointwiseProgram& program) {
+  if (program.steps().empty()) return simd::Activation{};
   const PointwiseProgram::Step& step = program.steps()[0];
   if (program.steps().size() > 1 || step.operands[0] != 0) return std::nullopt;
-  if (step.op->name == "relu") return simd::Finish{.low = 0};
+  if (step.op->name == "relu") return simd::Activation{.low = 0};
   if (step.op->name != "clip") return std::nullopt;
-  simd::Finish clip;
+  simd::Activation clip;
   for (size_t i = 1; i < step.operands.size(); ++i) {
     if (step.operands[i] == PointwiseProgram::kAbsent) continue;
     const Tensor* bound = program.literal(step.operands[i]);
@@ -61,13 +61,13 @@ int64_t column_stride_of(const Tensor& operand) {
 
 }  // namespace
 
-Finisher::Finisher(const PointwiseProgram* program) {
+ActivationProgram::ActivationProgram(const PointwiseProgram* program) {
   if (program == nullptr) return;
-  finish_ = as_clip(*program).value_or(simd::Finish{.program = &function_});
-  if (finish_.program != nullptr) tape_.emplace(*program);
+  activation_ = as_clip(*program).value_or(simd::Activation{.program = &function_});
+  if (activation_.program != nullptr) tape_.emplace(*program);
 }
 
-void Finisher::bind(const Tensor& y, std::span<const Tensor> operands) {
+void ActivationProgram::bind(const Tensor& y, std::span<const Tensor> operands) {
   y_ = y.data<float>();
   operands_ = operands;
   if (rows_ || operands.empty()) return;
@@ -81,7 +81,7 @@ void Finisher::bind(const Tensor& y, std::span<const Tensor> operands) {
       simplify_layout<kMaxProgramOperands>(rows, std::span(strides).first(operands.size() + 1)));
 }
 
-void Finisher::operator()(float* x, int64_t rows, int64_t columns, int64_t stride) const {
+void ActivationProgram::operator()(float* x, int64_t rows, int64_t columns, int64_t stride) const {
   if (!tape_) return;
   if (operands_.empty()) return tape_->run_in_place(x, rows, columns, stride);
   if (columns > width_) {  // The kernel sees several rows of y as one.
@@ -118,7 +118,7 @@ void check_unary_epilogue(const Attributes& attrs, std::string_view name) {
 }
 
 Epilogue::Epilogue(const KernelContext& c)
-    : program_(c.attrs().find_program(kEpilogue)), finisher_(program_) {
+    : program_(c.attrs().find_program(kEpilogue)), program_activation_(program_) {
   if (program_ != nullptr) smaller_result_ = smaller_result(c, *program_);
   if (smaller_result_ && !program_->steps().empty()) tape_apart_.emplace(*program_);
 }
@@ -126,12 +126,12 @@ Epilogue::Epilogue(const KernelContext& c)
 void Epilogue::run(KernelContext& c, Compute compute) {
   if (program_ == nullptr) return compute(c, {});
   if (smaller_result_) return run_apart(c, *smaller_result_, compute);
-  finisher_.bind(c.output(), epilogue_operands(c));
+  program_activation_.bind(c.output(), epilogue_operands(c));
   KernelContext own = c.with(own_inputs(c), c.outputs());
   const float* residual = dense_residual(c);
   compute(own, {.residual = residual,
                 .residual_stride = residual != nullptr ? c.output().dim(-1) : 0,
-                .finish = finisher_.finish()});
+                .activation = program_activation_.activation()});
 }
 
 void Epilogue::run_apart(KernelContext& c, const Shape& result_shape, Compute compute) const {

@@ -7,23 +7,23 @@
 
 #include "ops/core/op.h"
 #include "ops/pointwise/tape.h"
-#include "ops/simd/gemm.h"
+#include "ops/simd/gemm/gemm.h"
 
 namespace weft {
 
 /// A program as micro-kernels take it. One that only clips is done in registers.
-class Finisher {
+class ActivationProgram {
  public:
   /// `program` may be null.
-  explicit Finisher(const PointwiseProgram* program);
-  Finisher(const Finisher&) = delete;
-  Finisher& operator=(const Finisher&) = delete;
+  explicit ActivationProgram(const PointwiseProgram* program);
+  ActivationProgram(const ActivationProgram&) = delete;
+  ActivationProgram& operator=(const ActivationProgram&) = delete;
 
   /// For a program with operands, which broadcast to `y`. The blocks that it is then run on must lie in `y`,
   /// which tells where in the operands they are.
   void bind(const Tensor& y, std::span<const Tensor> operands);
 
-  const simd::Finish& finish() const { return finish_; }
+  const simd::Activation& activation() const { return activation_; }
 
   void operator()(float* x, int64_t rows, int64_t columns, int64_t stride) const;
 
@@ -33,7 +33,7 @@ class Finisher {
 
   std::optional<Tape> tape_;  // Unless the program is done in registers.
   simd::BlockFunction function_{*this};
-  simd::Finish finish_;
+  simd::Activation activation_;
   const float* y_ = nullptr;
   int64_t width_ = 0;
   int64_t row_stride_ = 0;
@@ -41,7 +41,7 @@ class Finisher {
   std::unique_ptr<const RowLayout> rows_;
 };
 
-/// Fails unless the attribute is absent, or a program that a Finisher can run unbound.
+/// Fails unless the attribute is absent, or a program that an ActivationProgram can run unbound.
 void check_unary_epilogue(const Attributes& attrs, std::string_view name);
 
 /// A node's epilogue, and how its kernel meets it.
@@ -59,7 +59,7 @@ class Epilogue {
   void run_apart(KernelContext& c, const Shape& result_shape, Compute compute) const;
 
   const PointwiseProgram* program_;
-  Finisher finisher_;
+  ActivationProgram program_activation_;
   /// Set if the epilogue broadcasts the result, as only a run can tell of symbolic sizes. It is then a pass
   /// of its own.
   std::optional<Shape> smaller_result_;

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "ops/core/checkpoint.h"
-#include "ops/core/prefetch.h"
+#include "ops/core/loops/checkpoint.h"
+#include "ops/core/loops/prefetch.h"
 
 namespace weft {
 namespace {
@@ -143,7 +143,7 @@ class Tape::Runner {
   static void fetch_share(Stream& stream) {
     const uintptr_t first = std::exchange(stream.next, stream.next + stream.share);
     for (uintptr_t line = first, end = stream.next; line < end; line += kLineBytes)
-      fetch_line<Cache::kSecond>(line);
+      fetch_line<Cache::kL2>(line);
   }
 
   void run_tile(int64_t row, int64_t column, int64_t rows, int64_t columns) {

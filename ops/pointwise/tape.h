@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/core/block_copy.h"
+#include "ops/core/loops/block_copy.h"
 #include "ops/core/pointwise_program.h"
 
 namespace weft {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/core/tiling.h"
+#include "ops/core/loops/tiling.h"
 #include "ops/simd/cache.h"
 
 namespace weft {
@@ -80,7 +80,7 @@ void run_program(const Tape& tape, std::span<const Tensor> inputs, std::span<con
 }
 
 bool outgrows_cache(const Tensor& tensor, int64_t tensors) {
-  return tensor.byte_size() > simd::second_level_cache_bytes() / tensors;
+  return tensor.byte_size() > simd::l2_cache_bytes() / tensors;
 }
 
 }  // namespace weft

@@ -1,7 +1,7 @@
 #include "ops/conv/filters.h"
 #include "ops/conv/layout.h"
 #include "ops/quant/integer_convolution.h"
-#include "ops/quant/integer_product.h"
+#include "ops/quant/integer_matmul.h"
 
 namespace weft {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "ops/elementwise/converter.h"
 #include "ops/quant/granularity.h"
-#include "ops/simd/elementwise.h"
+#include "ops/simd/math/elementwise.h"
 
 namespace weft {
 namespace {

@@ -1,7 +1,7 @@
 #include "ops/quant/dynamic_quantize.h"
 
 #include "ops/core/op.h"
-#include "ops/simd/quantize.h"
+#include "ops/simd/integer/quantize.h"
 
 namespace weft {
 namespace {

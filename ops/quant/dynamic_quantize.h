@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/core/scalars.h"
+#include "ops/core/tensor/scalars.h"
 
 namespace weft {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <optional>
 
+#include "ops/core/loops/strided.h"
 #include "ops/core/op.h"
-#include "ops/core/strided.h"
 
 namespace weft {
 

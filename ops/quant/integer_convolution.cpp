@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/core/strided.h"
-#include "ops/quant/integer_product.h"
+#include "ops/core/loops/strided.h"
+#include "ops/quant/integer_matmul.h"
 
 namespace weft {
 namespace {
@@ -94,13 +94,13 @@ void convolve_in_patches(KernelContext& c, const IntegerConvolution& conv) {
   auto* buffers = c.scratch<uint8_t>(checked_mul(c.threads(), buffer_bytes));
   c.parallel_for(blocks * shares, [&](int64_t task, int worker) {
     const int64_t share = task % shares;
-    const int64_t product = task / shares % filters.products;
+    const int64_t problem = task / shares % filters.products;
     const int64_t first = task / shares / filters.products * rows;
     const int64_t count = std::min(rows, pixels - first);
     uint8_t* patches = buffers + worker * buffer_bytes;
     std::array<int64_t, simd::kIntegerBlock> starts;  // NOLINT(*-member-init): filled below
     locate_integer_patches(conv.window, images, first, count, starts.data());
-    simd::gather_patches({images.data() + product * filters.inputs, starts.data(), runs, run_bytes}, count,
+    simd::gather_patches({images.data() + problem * filters.inputs, starts.data(), runs, run_bytes}, count,
                          patches, stride);
     for (int64_t column = across * share / shares * kWidth; column < across * (share + 1) / shares * kWidth;
          column += kWidth) {
@@ -110,8 +110,8 @@ void convolve_in_patches(KernelContext& c, const IntegerConvolution& conv) {
                                .rows = count,
                                .first_column = column,
                                .columns = std::min(kWidth, filters.outputs - column),
-                               .output = conv.output.from(first, product * filters.outputs + column)},
-                              conv.packing, conv.packed + product * conv.packing.bytes);
+                               .output = conv.output.from(first, problem * filters.outputs + column)},
+                              conv.packing, conv.packed + problem * conv.packing.bytes);
       checkpoint(count * kWidth * stride / kMultiplyAddsPerWork);
     }
   });

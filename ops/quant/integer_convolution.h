@@ -1,4 +1,4 @@
-// Integer convolution, as products of the packed filters with a block of patches at a time.
+// Integer convolution, as GEMMs of the packed filters with a block of patches at a time.
 #pragma once
 
 #include "ops/conv/window.h"

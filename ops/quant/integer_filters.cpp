@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/core/copy.h"
-#include "ops/core/dispatch.h"
+#include "ops/core/loops/dispatch.h"
 
 namespace weft {
 namespace {

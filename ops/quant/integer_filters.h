@@ -1,12 +1,12 @@
 #pragma once
 
-#include "ops/core/tensor.h"
-#include "ops/simd/integer_gemm.h"
+#include "ops/core/tensor/tensor.h"
+#include "ops/simd/integer/integer_gemm.h"
 
 namespace weft {
 
-/// The weights of an integer convolution as matrices, one for each product. The columns are its outputs, and
-/// the rows run over the taps and, within each tap, over its inputs. A product covers one group, or as many
+/// The weights of an integer convolution as matrices, one for each GEMM. The columns are its outputs, and
+/// the rows run over the taps and, within each tap, over its inputs. A GEMM covers one group, or as many
 /// narrow ones as fill a vector.
 struct IntegerFilters {
   /// For weights of the shape [outputs, channels / groups, kernel...].
@@ -25,7 +25,7 @@ struct IntegerFilters {
   int64_t taps;
   int64_t merged_groups;
   int64_t products;
-  // Of one product.
+  // Of one GEMM.
   int64_t inputs;
   int64_t outputs;
 };

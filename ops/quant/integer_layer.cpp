@@ -88,7 +88,7 @@ simd::IntegerOutput Output::bind(KernelContext& c, const simd::Epilogue& epilogu
           .scales = scales_of(c, y.dim(-1)),
           .bias = c.optional_data<float>(kBias),
           .residual = epilogue.residual,
-          .finish = y.dtype() == DType::kFloat32 ? epilogue.finish : simd::Finish{},
+          .activation = y.dtype() == DType::kFloat32 ? epilogue.activation : simd::Activation{},
           .requantization = requantization_ ? &*requantization_ : nullptr,
           .addend = c.optional_data<uint8_t>(kAddend)};
 }

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "ops/pointwise/epilogue.h"
-#include "ops/quant/integer_product.h"
+#include "ops/quant/integer_matmul.h"
 
 namespace weft::integer_layer {
 

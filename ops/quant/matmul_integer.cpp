@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "ops/blas/matmul_shapes.h"
 #include "ops/nn/batch.h"
-#include "ops/nn/shapes.h"
-#include "ops/quant/integer_product.h"
+#include "ops/quant/integer_matmul.h"
 
 namespace weft {
 namespace {
@@ -18,7 +18,7 @@ void check_zero_point(const ShapeContext& c, int index, Dims expected, int summe
           given, "; expected one that broadcasts to ", expected);
 }
 
-Dims product_shape(ShapeContext& c) {
+Dims integer_matmul_shape(ShapeContext& c) {
   const Dims result = matmul_shape(c);
   check_zero_point(c, kAZeroPoint, c.shape(kA), c.rank(kA) - 1);
   check_zero_point(c, kBZeroPoint, c.shape(kB), std::max(0, c.rank(kB) - 2));
@@ -71,7 +71,7 @@ WEFT_DECLARE_OP(matmulInteger) {
       .optional_input("aZeroPoint", kT)
       .optional_input("bZeroPoint", kU)
       .output("y", DType::kInt32)
-      .shape(product_shape)
+      .shape(integer_matmul_shape)
       .flops(matmul_flops)
       .cpu(matmul_integer);
 }

@@ -1,6 +1,6 @@
 #include "ops/blas/multiply.h"
 #include "ops/core/evaluate.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/quant/granularity.h"
 
 namespace weft {

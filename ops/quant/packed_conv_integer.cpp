@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "ops/conv/filters.h"
-#include "ops/core/strided.h"
+#include "ops/core/loops/strided.h"
 #include "ops/quant/integer_convolution.h"
 #include "ops/quant/integer_layer.h"
-#include "ops/simd/integer_depthwise.h"
+#include "ops/simd/integer/integer_depthwise.h"
 
 namespace weft::integer_layer {
 namespace {
@@ -45,8 +45,8 @@ struct ConvSettings {
 
 void convolve_packed(KernelContext& c, const ConvSettings& s, const simd::Epilogue& epilogue) {
   const std::byte* packed = c.input(kWeights).bytes();
-  for (int64_t product = 0; product < s.filters.products; ++product)
-    check_packed(s.packing, packed + product * s.packing.bytes);
+  for (int64_t problem = 0; problem < s.filters.products; ++problem)
+    check_packed(s.packing, packed + problem * s.packing.bytes);
   convolve_integers(
       c, {s.window, s.filters, s.packing, packed, c.input(kX), zero_point_of(c), s.output.bind(c, epilogue)});
 }

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "ops/simd/quantize.h"
+#include "ops/simd/integer/quantize.h"
 
 namespace weft {
 namespace {

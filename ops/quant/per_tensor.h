@@ -1,7 +1,7 @@
 #pragma once
 
 #include "ops/core/op.h"
-#include "ops/simd/rescale.h"
+#include "ops/simd/integer/rescale.h"
 
 namespace weft {
 

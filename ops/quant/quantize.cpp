@@ -1,4 +1,4 @@
-#include "ops/simd/quantize.h"
+#include "ops/simd/integer/quantize.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 
 #include "ops/elementwise/converter.h"
 #include "ops/quant/granularity.h"
-#include "ops/simd/elementwise.h"
+#include "ops/simd/math/elementwise.h"
 
 namespace weft {
 namespace {

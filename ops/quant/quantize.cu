@@ -1,4 +1,4 @@
-#include "ops/core/axis_split.h"
+#include "ops/core/tensor/axis_split.h"
 #include "ops/cuda/copy.h"
 #include "ops/cuda/cublas.h"
 #include "ops/cuda/elements.cuh"

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "ops/core/scalars.h"
+#include "ops/core/tensor/scalars.h"
 
 namespace weft {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/core/kernel_context.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/random/distributions.h"
 
 // clang-format off

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "ops/core/checkpoint.h"
-#include "ops/core/dispatch.h"
+#include "ops/core/loops/checkpoint.h"
+#include "ops/core/loops/dispatch.h"
 #include "ops/simd/cache.h"
-#include "ops/simd/gemm.h"
+#include "ops/simd/gemm/gemm.h"
 
 namespace weft::recurrent {
 namespace {
@@ -57,7 +57,7 @@ class Slice {
   void gru_linear_before_reset() const {
     for (int i = 0; i < 3; ++i) {
       const int index = backward_ ? 2 - i : i;
-      index == kGruCandidate ? store_candidate_product() : add_product(index, step_.previous);
+      index == kGruCandidate ? store_candidate_gemm() : add_product(index, step_.previous);
     }
     activate(0, kReset);
     for (int64_t row = 0; row < step_.rows; ++row) {
@@ -107,7 +107,7 @@ class Slice {
             .c_stride = step_.layer->gates * step_.width,
             .accumulates = true,
             .next_weights = step_.weights.from(next * step_.width + first_).data,
-            .weights_are_cached = 2 * weight_bytes <= simd::second_level_cache_bytes(),
+            .weights_are_cached = 2 * weight_bytes <= simd::l2_cache_bytes(),
             .scratch = scratch_};
   }
 
@@ -122,7 +122,7 @@ class Slice {
     project(p);
   }
 
-  void store_candidate_product() const {
+  void store_candidate_gemm() const {
     Projection<T> p = product(kGruCandidate, step_.previous);
     p.c = at(step_.memory, 0);
     p.c_stride = step_.width;

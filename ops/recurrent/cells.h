@@ -7,7 +7,7 @@
 
 namespace weft::recurrent {
 
-/// A matrix with a column for each output, as a product of rows of T takes it: float64 plain, and float32
+/// A matrix with a column for each output, as a GEMM of rows of T takes it: float64 plain, and float32
 /// packed.
 struct GateWeights {
   const std::byte* data;
@@ -42,7 +42,7 @@ struct Step {
   T* memory;
   /// [3, hidden], or null.
   const T* peepholes;
-  /// What a GRU that is linear before its reset adds to the candidate's recurrent product, or null.
+  /// What a GRU that is linear before its reset adds to the candidate's recurrent GEMM, or null.
   const T* candidate_bias;
 };
 
@@ -52,7 +52,7 @@ struct Units {
   int64_t count;
 };
 
-/// A step has two phases if it needs all of one product before it can start the next.
+/// A step has two phases if it needs all of one GEMM before it can start the next.
 inline int phase_count(const Layer& layer) {
   return layer.cell == Cell::kGru && !layer.linear_before_reset ? 2 : 1;
 }

@@ -4,7 +4,7 @@
 
 #include "ops/blas/packed_gemm.h"
 #include "ops/core/op.h"
-#include "ops/simd/gemm.h"
+#include "ops/simd/gemm/gemm.h"
 
 namespace weft::recurrent {
 namespace {

@@ -1,4 +1,4 @@
-// The recurrent ops: one product for all the inputs, and then a product and a kernel for each step.
+// The recurrent ops: one GEMM for all the inputs, and then a GEMM and a kernel for each step.
 #include <cmath>
 
 #include "ops/cuda/copy.h"
@@ -39,7 +39,7 @@ struct Function {
   T beta;
 };
 
-// One step of one direction, for one unit of one sequence. The products with both weights are already made.
+// One step of one direction, for one unit of one sequence. The GEMMs with both weights are already made.
 template <class T>
 struct Advance {
   WEFT_HOST_DEVICE void operator()(int64_t item) const {
@@ -59,8 +59,8 @@ struct Advance {
 
   // The share of x, or of the state, in a gate.
   WEFT_HOST_DEVICE T share(const T* products, int biases_before, int64_t item, int index) const {
-    const T product = products[(item / units * layer.gates + index) * units + item % units];
-    return bias != nullptr ? product + bias[(biases_before + index) * units + item % units] : product;
+    const T problem = products[(item / units * layer.gates + index) * units + item % units];
+    return bias != nullptr ? problem + bias[(biases_before + index) * units + item % units] : problem;
   }
   WEFT_HOST_DEVICE T gate(int64_t item, int index) const {
     return share(from_x, 0, item, index) + share(from_state, layer.gates, item, index);

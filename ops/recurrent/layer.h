@@ -5,7 +5,7 @@
 
 #include "ops/core/op_def.h"
 #include "ops/recurrent/activation.h"
-#include "ops/simd/weights.h"
+#include "ops/simd/gemm/weights.h"
 
 namespace weft::recurrent {
 

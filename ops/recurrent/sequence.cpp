@@ -1,10 +1,10 @@
-// Runs a recurrent layer over time. The inputs' part of every gate is one large product, done first; what is
+// Runs a recurrent layer over time. The inputs' part of every gate is one large GEMM, done first; what is
 // left for each step is bound by how fast the recurrent weights can be read.
 #include <algorithm>
 
 #include "ops/blas/packed_gemm.h"
-#include "ops/core/prefetch.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/loops/prefetch.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/index/indices.h"
 #include "ops/recurrent/cells.h"
 #include "ops/simd/cache.h"
@@ -12,17 +12,16 @@
 namespace weft::recurrent {
 namespace {
 
-// Whole panels on every instruction set, and enough columns to keep a product of one row busy.
+// Whole panels on every instruction set, and enough columns to keep a GEMM of one row busy.
 constexpr int64_t kUnitsPerChunk = 64;
 // The multiply-adds that make it worthwhile for one more thread to join each step.
 constexpr int64_t kWorkPerShare = 49152;
-// What a step takes beside its products, which report their own work.
+// What a step takes beside its GEMMs, which report their own work.
 constexpr int64_t kWorkPerUnit = 8;
 
-/// The units that one product covers: whole chunks, whose weights take up to a quarter of the cache.
+/// The units that one GEMM covers: whole chunks, whose weights take up to a quarter of the cache.
 int64_t units_per_slice(int64_t unit_bytes) {
-  const int64_t chunks =
-      simd::second_level_cache_bytes() / 4 / std::max<int64_t>(1, unit_bytes * kUnitsPerChunk);
+  const int64_t chunks = simd::l2_cache_bytes() / 4 / std::max<int64_t>(1, unit_bytes * kUnitsPerChunk);
   return std::max<int64_t>(1, chunks) * kUnitsPerChunk;
 }
 
@@ -235,7 +234,7 @@ class Sequence {
   [[gnu::always_inline]] void fetch_shared_data(const Step<T>& step, Units units) const {
     prefetch(step.previous, step.rows * width_ * sizeof(T));
     for (int64_t gate = 0; gate < step.rows * layer_.gates; ++gate)
-      prefetch<Cache::kSecond>(step.gates + gate * width_ + units.first, units.count * sizeof(T));
+      prefetch<Cache::kL2>(step.gates + gate * width_ + units.first, units.count * sizeof(T));
   }
 
   // Writes the outputs, and undoes the step for the sequences that are shorter than `time`.

@@ -6,7 +6,7 @@
 #include <bit>
 #include <limits>
 
-#include "ops/core/vectorized.h"
+#include "ops/core/loops/vectorized.h"
 #include "ops/reduce/reducers.h"
 
 namespace weft {

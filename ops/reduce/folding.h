@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "ops/core/block_copy.h"
 #include "ops/core/kernel_context.h"
+#include "ops/core/loops/block_copy.h"
 #include "ops/pointwise/tape.h"
 
 namespace weft {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/core/block_copy.h"
+#include "ops/core/loops/block_copy.h"
 
 namespace weft {
 namespace {

@@ -5,8 +5,8 @@
 #include <array>
 #include <span>
 
-#include "ops/core/axis_split.h"
 #include "ops/core/kernel_context.h"
+#include "ops/core/tensor/axis_split.h"
 
 namespace weft {
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "ops/core/attribute.h"
-#include "ops/core/axis_split.h"
-#include "ops/core/strided_layout.h"
-#include "ops/core/tensor.h"
+#include "ops/core/loops/strided_layout.h"
+#include "ops/core/tensor/axis_split.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft {
 

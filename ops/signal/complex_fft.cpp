@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "ops/core/allocator.h"
+#include "ops/core/tensor/allocator.h"
 #include "ops/signal/lines.h"
-#include "ops/simd/spectrum.h"
+#include "ops/simd/signal/spectrum.h"
 
 namespace weft {
 namespace {

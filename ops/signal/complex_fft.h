@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "ops/core/parallel.h"
-#include "ops/core/tensor.h"
+#include "ops/core/loops/parallel.h"
+#include "ops/core/tensor/tensor.h"
 #include "ops/signal/fft_plan.h"
 
 namespace weft {

@@ -1,6 +1,6 @@
 // Between complex tensors and the pairs of reals that stand for them in formats with no complex dtype.
+#include "ops/core/loops/strided.h"
 #include "ops/core/op.h"
-#include "ops/core/strided.h"
 
 namespace weft {
 namespace {

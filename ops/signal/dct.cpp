@@ -1,7 +1,7 @@
 #include "ops/signal/dct.h"
 
-#include "ops/core/axis_split.h"
 #include "ops/core/op.h"
+#include "ops/core/tensor/axis_split.h"
 #include "ops/signal/fft_pass.h"
 #include "ops/signal/framing.h"
 

@@ -1,4 +1,4 @@
-#include "ops/core/axis_split.h"
+#include "ops/core/tensor/axis_split.h"
 #include "ops/cuda/kernel_table.h"
 #include "ops/cuda/launch.cuh"
 #include "ops/signal/dct.h"

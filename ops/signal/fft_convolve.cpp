@@ -5,7 +5,7 @@
 #include "ops/core/copy.h"
 #include "ops/core/op.h"
 #include "ops/signal/fft_pass.h"
-#include "ops/simd/spectrum.h"
+#include "ops/simd/signal/spectrum.h"
 
 namespace weft {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/signal/fft_layout.h"
 #include "ops/signal/fft_plan.h"
 

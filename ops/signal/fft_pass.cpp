@@ -4,12 +4,12 @@
 
 #include <vector>
 
-#include "ops/core/allocator.h"
-#include "ops/core/prefetch.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/loops/prefetch.h"
+#include "ops/core/tensor/allocator.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/signal/complex_fft.h"
 #include "ops/signal/lines.h"
-#include "ops/simd/spectrum.h"
+#include "ops/simd/signal/spectrum.h"
 
 namespace weft {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "ops/core/checked.h"
-#include "ops/core/dtype.h"
-#include "ops/core/scalars.h"
+#include "base/checked.h"
+#include "ops/core/tensor/dtype.h"
+#include "ops/core/tensor/scalars.h"
 
 namespace weft {
 

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "ops/core/fork.h"
 #include "ops/signal/fft_plan.h"
+#include "os/fork.h"
 
 namespace weft {
 namespace {

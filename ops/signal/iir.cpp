@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/core/axis_split.h"
 #include "ops/core/op.h"
+#include "ops/core/tensor/axis_split.h"
 
 namespace weft {
 namespace {

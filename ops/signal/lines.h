@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <type_traits>
 
-#include "ops/core/checkpoint.h"
+#include "ops/core/loops/checkpoint.h"
 
 namespace weft {
 

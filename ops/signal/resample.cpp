@@ -6,11 +6,11 @@
 #include <numbers>
 #include <numeric>
 
-#include "ops/core/axis_split.h"
 #include "ops/core/copy.h"
 #include "ops/core/op.h"
+#include "ops/core/tensor/axis_split.h"
 #include "ops/signal/framing.h"
-#include "ops/simd/spectrum.h"
+#include "ops/simd/signal/spectrum.h"
 
 namespace weft {
 namespace {

@@ -7,9 +7,9 @@
 #include <bit>
 #include <vector>
 
-#include "ops/core/dispatch.h"
-#include "ops/core/error.h"
-#include "ops/simd/fft.h"
+#include "base/error.h"
+#include "ops/core/loops/dispatch.h"
+#include "ops/simd/signal/fft.h"
 
 namespace weft {
 namespace {

@@ -1,4 +1,4 @@
-// Highway, set up to compile a source file once for each target of ops/core/dispatch.h. Only Highway's
+// Highway, set up to compile a source file once for each target of ops/core/loops/dispatch.h. Only Highway's
 // headers are used, because loading libhwy.so costs 7 ms of start-up. Every target has vectors of at least
 // 128 bits, whose size is a compile-time constant. This header has no guard: it is read once per target.
 //
@@ -22,7 +22,7 @@
 //
 // A *-inl.h header includes this one *above* its Highway-style toggle guard.
 
-#include "ops/core/dispatch.h"
+#include "ops/core/loops/dispatch.h"
 
 #ifndef WEFT_SIMD_DISPATCH
 #define HWY_IS_DEBUG_BUILD 0  // Highway's assertions call into its library.

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "ops/core/checkpoint.h"
+#include "ops/core/loops/checkpoint.h"
 #include "ops/simd/tile-inl.h"
 
 #if defined(WEFT_SIMD_ROW_INL_H) == defined(HWY_TARGET_TOGGLE)

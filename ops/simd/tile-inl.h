@@ -1,9 +1,9 @@
-// What the register-tiled kernels (products and convolutions) share.
+// What the register-tiled kernels (GEMMs and convolutions) share.
 
 #include <cstdint>
 #include <limits>
 
-#include "ops/simd/finish.h"
+#include "ops/simd/activation.h"
 #include "ops/simd/per_target.h"
 
 #if defined(WEFT_SIMD_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
@@ -25,7 +25,7 @@ using Vector = hn::Vec<Tag>;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 inline constexpr int64_t kLanes = hn::MaxLanes(Tag());
 
-/// Six rows of this many vectors fill three quarters of the registers, and leave room for the operands.
+/// Six rows of this many vectors fill three quarters of the registers, and leave the rest for the operands.
 inline constexpr int kPanelVectors = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3 ? 2 : 4;
 inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes;
 
@@ -43,10 +43,11 @@ HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
 #endif
 }
 
-/// The clip of a Finish.
+/// The clip of an Activation.
 class Clip {
  public:
-  HWY_INLINE explicit Clip(const Finish& finish) : low_(splat(finish.low)), high_(splat(finish.high)) {}
+  HWY_INLINE explicit Clip(const Activation& activation)
+      : low_(splat(activation.low)), high_(splat(activation.high)) {}
 
   HWY_INLINE Vector operator()(Vector x) const { return lowered(raised(x)); }
 

@@ -16,7 +16,7 @@ Shape shape_attr(const Attributes& attrs) {
 }
 
 // No kernel runs for an empty output, so its entries are refused here.
-Dims with_room_for(Dim entries, const Dims& dense) {
+Dims with_capacity_for(Dim entries, const Dims& dense) {
   const bool empty = std::ranges::any_of(dense, [](Dim size) { return size == 0; });
   require(!empty || !differs(entries, 0), "entry 0 lies outside the empty shape ", dense);
   return dense;
@@ -172,7 +172,7 @@ WEFT_DECLARE_OP(cooToDense) {
       .shape([](ShapeContext& c) {
         const std::vector<Dim> sizes = c.symbolic_ints("shape");
         unify(coo_shape(c)[1], std::ssize(sizes), "the number of indices in an entry");
-        return with_room_for(coo_shape(c)[0], Dims(sizes.begin(), sizes.end()));
+        return with_capacity_for(coo_shape(c)[0], Dims(sizes.begin(), sizes.end()));
       })
       .widens_halves()
       .cpu([](KernelContext& c) { coo_to_dense(c.input(0), c.input(1), c.output()); });
@@ -188,7 +188,8 @@ WEFT_DECLARE_OP(csrToDense) {
         require(sizes.size() == 2, "attribute 'shape' has ", sizes.size(),
                 " sizes; expected rows and columns");
         const Dims csr = csr_shape(c);
-        return with_room_for(csr[1], {unify(csr[0], sizes[0], "the number of rows in 'offsets'"), sizes[1]});
+        return with_capacity_for(csr[1],
+                                 {unify(csr[0], sizes[0], "the number of rows in 'offsets'"), sizes[1]});
       })
       .widens_halves()
       .cpu([](KernelContext& c) {

@@ -7,15 +7,15 @@
 #include <bit>
 #include <limits>
 
-#include "ops/core/prefetch.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/loops/prefetch.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/sparse/radix_sort.h"
 
 namespace weft {
 namespace {
 
 constexpr int64_t kTaskEntries = 32768;
-/// Loops go down one coordinate at a time, over as many entries as stay in the first-level cache.
+/// Loops go down one coordinate at a time, over as many entries as stay in the L1 cache.
 constexpr int64_t kStripEntries = 64;
 
 struct Extent {
@@ -82,8 +82,8 @@ class CooSorter {
 
   // Memory would otherwise be idle during all passes over a strip but the first.
   void fetch_next_strip(int64_t first) const {
-    prefetch<Cache::kSecond>(indices_ + first * rank_,
-                             std::min(kStripEntries, count_ - first) * rank_ * int64_t{sizeof(Index)});
+    prefetch<Cache::kL2>(indices_ + first * rank_,
+                         std::min(kStripEntries, count_ - first) * rank_ * int64_t{sizeof(Index)});
   }
 
   void measure() {
@@ -145,8 +145,8 @@ class CooSorter {
       return;
     }
     const uint64_t* items = sorted_;
-    prefetch<Cache::kSecond>(target + end * rank,
-                             std::min(kStripEntries, count_ - end) * rank * int64_t{sizeof(Index)});
+    prefetch<Cache::kL2>(target + end * rank,
+                         std::min(kStripEntries, count_ - end) * rank * int64_t{sizeof(Index)});
     for (const Field field : std::span(fields_, field_count_)) {
       for (int64_t i = begin; i < end; ++i) {
         target[i * rank + field.axis] = static_cast<Index>(field.origin + field.place.of(items[i]));
@@ -163,7 +163,7 @@ class CooSorter {
     for (int64_t i = begin; i < end; ++i) target[i] = source[position.of(items[i])];
     // The next strip's values arrive while this one's indices are written.
     for (int64_t i = end; i < std::min(end + kStripEntries, count_); ++i)
-      fetch_line<Cache::kSecond>(reinterpret_cast<uintptr_t>(source + position.of(items[i])));
+      fetch_line<Cache::kL2>(reinterpret_cast<uintptr_t>(source + position.of(items[i])));
   }
 
   KernelContext& c_;

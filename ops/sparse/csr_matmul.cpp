@@ -11,7 +11,7 @@ constexpr int64_t kEntriesAhead = 256;
 constexpr int64_t kLongestRun = 2048;
 
 template <class T, class Index>
-struct CsrProduct {
+struct CsrMatmul {
   const Index* offsets;
   const Index* columns;
   const T* values;
@@ -81,12 +81,12 @@ struct CsrProduct {
 template <class T, class Index>
 void multiply_with(KernelContext& c) {
   const int64_t rows = c.output().dim(0);
-  const CsrProduct<T, Index> product{c.input(0).data<Index>(), c.input(1).data<Index>(), c.input(2).data<T>(),
-                                     c.input(3).data<T>(),     c.output().data<T>(),     c.input(3).dim(0),
-                                     c.output().size() / rows};
-  const int64_t rows_per_task = kTaskMultiplications / product.width / (c.input(1).size() / rows + 1);
+  const CsrMatmul<T, Index> problem{c.input(0).data<Index>(), c.input(1).data<Index>(), c.input(2).data<T>(),
+                                    c.input(3).data<T>(),     c.output().data<T>(),     c.input(3).dim(0),
+                                    c.output().size() / rows};
+  const int64_t rows_per_task = kTaskMultiplications / problem.width / (c.input(1).size() / rows + 1);
   c.parallel_ranges(rows, rows_per_task,
-                    [&](int64_t begin, int64_t end, int /*worker*/) { product.multiply_rows(begin, end); });
+                    [&](int64_t begin, int64_t end, int /*worker*/) { problem.multiply_rows(begin, end); });
 }
 
 template <class T>

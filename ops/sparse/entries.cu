@@ -1,5 +1,5 @@
-// Conversions and products. Each first copies its indices, reporting and replacing any that are wrong, so
-// that what is already queued behind it stays within bounds.
+// Conversions and sparse matmuls. Each first copies its indices, reporting and replacing any that are wrong,
+// so that what is already queued behind it stays within bounds.
 #include "ops/cuda/copy.h"
 #include "ops/cuda/cusparse.h"
 #include "ops/cuda/halves.cuh"
@@ -157,7 +157,7 @@ void csr_to_dense(KernelContext& c) {
 }
 
 // cuSPARSE promises nothing unless the columns of each row ascend strictly. Where they do not, it gets a
-// stand-in whose columns do, and the portable kernel then computes the product. The GPU decides, so the host
+// stand-in whose columns do, and the portable kernel then computes the matmul. The GPU decides, so the host
 // never waits.
 template <class T>
 void multiply_checked(KernelContext& c, const Tensor& offset_tensor, const Tensor& column_tensor) {

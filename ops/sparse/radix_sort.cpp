@@ -6,7 +6,7 @@
 #include <array>
 #include <bit>
 #include <utility>
-#include "ops/core/prefetch.h"
+#include "ops/core/loops/prefetch.h"
 
 namespace weft {
 namespace {
@@ -39,7 +39,7 @@ void scatter(const uint64_t* items, int64_t count, BitRange digit, int64_t* offs
       const uint64_t item = items[i];
       uint64_t* place = target + offsets[digit.of(item)]++;
       *place = item;
-      fetch_line<Cache::kSecond>(reinterpret_cast<uintptr_t>(place) + kLineBytes);
+      fetch_line<Cache::kL2>(reinterpret_cast<uintptr_t>(place) + kLineBytes);
     });
   }
   for_each_index(count, [=](int64_t i) {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ops/core/parallel.h"
+#include "ops/core/loops/parallel.h"
 
 namespace weft {
 

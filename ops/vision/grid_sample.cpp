@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/core/loops/vectorized.h"
 #include "ops/core/op.h"
-#include "ops/core/vectorized.h"
 #include "ops/vision/grid_sampler.h"
 
 namespace weft {

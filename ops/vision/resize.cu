@@ -1,5 +1,5 @@
-#include "ops/core/axis_split.h"
 #include "ops/core/copy.h"
+#include "ops/core/tensor/axis_split.h"
 #include "ops/cuda/copy.h"
 #include "ops/cuda/kernel_table.h"
 #include "ops/cuda/launch.cuh"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft {
 namespace {

@@ -5,9 +5,9 @@
 #include <mutex>
 #include <thread>
 
+#include "os/processors.h"
 #include "runtime/context.h"
 #include "runtime/device/float_mode.h"
-#include "runtime/device/processors.h"
 
 namespace weft::capi {
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <new>
 
-#include "ops/core/checked.h"
+#include "base/checked.h"
 #include "runtime/device/gpu.h"
 
 namespace weft::capi {

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <string_view>
 
-#include "ops/core/error.h"
-#include "ops/core/tensor.h"
+#include "base/error.h"
+#include "ops/core/tensor/tensor.h"
 #include "runtime/device/memory.h"
 #include "runtime/model.h"
 #include "weft/weft.h"

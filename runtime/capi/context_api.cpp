@@ -1,4 +1,4 @@
-#include "ops/core/fork.h"
+#include "os/fork.h"
 #include "runtime/capi/background_run.h"
 #include "runtime/capi/boundary.h"
 #include "runtime/capi/dlpack.h"

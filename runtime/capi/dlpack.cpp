@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::capi {
 namespace {

@@ -1,14 +1,13 @@
 #include "runtime/capi/plugin.h"
 
-#include <dlfcn.h>
-
 #include <exception>
 #include <set>
 
 #include "graph/format/json_graph.h"
-#include "ops/core/fork.h"
 #include "ops/core/op.h"
 #include "ops/core/registry.h"
+#include "os/fork.h"
+#include "os/shared_library.h"
 #include "runtime/capi/boundary.h"
 #include "runtime/capi/plugin_call.h"
 
@@ -89,21 +88,21 @@ struct Declarations : weft_registry {
 void load(const std::string& path) {
   static constinit Mutex mutex;
   const Mutex::Lock lock(mutex);
-  std::set<void*>& loaded = made_once([] { return std::set<void*>(); });
+  std::set<const void*>& loaded = made_once([] { return std::set<const void*>(); });
   // A bare name would be searched for among the system's libraries.
   const std::string file = path.find('/') == std::string::npos ? "./" + path : path;
-  std::unique_ptr<void, int (*)(void*)> library(dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL), dlclose);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): dlerror is per thread
-  if (!library) fail(ErrorCode::kIo, "cannot load it: ", printable(dlerror()));
-  if (loaded.contains(library.get())) return;
-  const auto init = reinterpret_cast<decltype(&weft_plugin_init)>(dlsym(library.get(), "weft_plugin_init"));
+  SharedLibrary library(file.c_str());
+  if (!library) fail(ErrorCode::kIo, "cannot load it: ", SharedLibrary::last_failure());
+  if (loaded.contains(library.identity())) return;
+  const auto init = library.find<decltype(&weft_plugin_init)>("weft_plugin_init");
   require(init != nullptr, "it is not a Weft plug-in; expected it to export weft_plugin_init");
 
   Declarations declarations;
   const char* message = init(&declarations);
   if (declarations.failure) std::rethrow_exception(declarations.failure);
   if (message != nullptr) fail(printable(message));
-  loaded.insert(library.release());
+  library.keep();
+  loaded.insert(library.identity());
   for (OpDef& op : declarations.ops) register_op(std::move(op));
 }
 

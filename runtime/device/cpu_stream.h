@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/core/scratch.h"
+#include "ops/core/tensor/scratch.h"
 #include "runtime/device/stream.h"
 
 namespace weft {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "ops/core/allocator.h"
+#include "ops/core/tensor/allocator.h"
 
 namespace weft {
 

@@ -9,9 +9,9 @@
 #include <thread>
 #include <utility>
 
-#include "ops/core/fork.h"
+#include "os/fork.h"
+#include "os/processors.h"
 #include "runtime/device/float_mode.h"
-#include "runtime/device/processors.h"
 
 namespace weft {
 namespace {

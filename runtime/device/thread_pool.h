@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/core/parallel.h"
+#include "ops/core/loops/parallel.h"
 
 namespace weft {
 

@@ -15,10 +15,10 @@ BoundPlan::BoundPlan(const Program& program, const Stage& stage, const StageOper
       stage_(stage),
       draft_(make_draft(program, stage, operands, workspace.workers())),
       residences_(operands.residences) {
-  std::optional<Plan> roomy =
+  std::optional<Plan> padded =
       previous != nullptr ? with_elastic_buffers(draft_->plan(), *previous) : std::nullopt;
-  const bool keeps_draft = roomy.has_value();
-  plan_ = finish_plan(std::move(roomy ? *roomy : draft_->plan()), program.cpu_threads);
+  const bool keeps_draft = padded.has_value();
+  plan_ = finish_plan(std::move(padded ? *padded : draft_->plan()), program.cpu_threads);
   if (keeps_draft) {
     draft_steps_ = steps_in_draft_order(plan_);
   } else {

@@ -188,20 +188,20 @@ void Frame::provide_memory(Slot& slot, const PlanOutput& output) {
   slot.value = output.layout;
   slot.value.rebind(output.lead > 0 ? slide(slot, output) : place(slot, output));
   if (slot.start != nullptr) slot.latest = slot.value;
-  slot.room = output.room;
+  slot.capacity = output.capacity;
   slot.value.set_owner(slot.buffers[0]);
 }
 
 // Only the latest result may be continued in place: nobody holds a view of what lies beyond it.
 std::byte* Frame::place(Slot& slot, const PlanOutput& output) {
   auto& [buffer, other] = slot.buffers;
-  if (output.grows && buffer && buffer->data() == slot.latest.bytes() && slot.room == output.room &&
+  if (output.grows && buffer && buffer->data() == slot.latest.bytes() && slot.capacity == output.capacity &&
       same_elements(*slot.start, slot.latest)) {
     other.reset();
     return buffer->data();
   }
   take_free_buffer(slot.buffers);
-  reserve(buffer, byte_size(output.layout.dtype(), element_count(output.room)),
+  reserve(buffer, byte_size(output.layout.dtype(), element_count(output.capacity)),
           workspace_.allocator(slot.memory));
   return buffer->data();
 }

@@ -32,8 +32,8 @@ class Frame {
   bool output_made_on_gpu(size_t index) const { return home(graph_.outputs[index].value).made_on_gpu; }
   /// Dense memory in which to compute an output, whenever the shapes match. Null withdraws the offer.
   void offer_memory(size_t output, const Tensor* memory, bool pinned = false);
-  /// Says that an output will come back as an input. If it continues that input (see growth.h), it gets room
-  /// to spare, and so may not be dense.
+  /// Says that an output will come back as an input. If it continues that input (see growth.h), it gets spare
+  /// capacity, and so may not be dense.
   void expect_feedback(size_t output, size_t input);
   /// Whether later runs may change the elements of this output, even while it is held.
   bool overwrites(size_t output) { return slot(graph_.outputs[output].value).overwritten; }
@@ -64,7 +64,7 @@ class Frame {
     const Tensor* start = nullptr;  ///< For a value that grows or slides, the input that it continues.
     bool overwritten = false;       ///< See Growth.
     Tensor latest;                  ///< Its last result, without ownership.
-    Shape room{};                   ///< The shape that this is laid out for.
+    Shape capacity{};               ///< The shape that this is laid out for.
   };
 
   struct StageState {

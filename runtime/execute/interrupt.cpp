@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cmath>
 
-#include "ops/core/error.h"
+#include "base/error.h"
 
 namespace weft {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/core/parallel.h"
+#include "ops/core/loops/parallel.h"
 #include "runtime/execute/interrupt.h"
 #include "runtime/execute/observer.h"
 

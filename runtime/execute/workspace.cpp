@@ -4,11 +4,11 @@ namespace weft {
 
 void reserve(std::shared_ptr<Buffer>& buffer, int64_t bytes, Allocator& allocator) {
   if (buffer && buffer->size() >= bytes) return;
-  const int64_t roomy = buffer ? buffer->size() + buffer->size() / 4 : 0;
+  const int64_t grown = buffer ? buffer->size() + buffer->size() / 4 : 0;
   buffer.reset();
-  if (roomy > bytes) {
+  if (grown > bytes) {
     try {
-      buffer = allocator.allocate(roomy);
+      buffer = allocator.allocate(grown);
       return;
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): under a cap, the exact size may still fit
     }

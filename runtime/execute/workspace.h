@@ -48,7 +48,7 @@ class Workspace {
   std::unique_ptr<GpuWorkspace> gpu_;
 };
 
-/// Makes `buffer` at least `bytes` long, losing its contents. One that has had to grow gets room to spare,
+/// Makes `buffer` at least `bytes` long, losing its contents. One that has had to grow gets spare capacity,
 /// since sizes that grow, as in decoding, keep growing.
 void reserve(std::shared_ptr<Buffer>& buffer, int64_t bytes, Allocator& allocator);
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <set>
 
-#include "ops/core/allocator.h"
+#include "ops/core/tensor/allocator.h"
 
 namespace weft {
 namespace {
@@ -66,7 +66,7 @@ class ClockedFreeList {
   int64_t end() const { return end_; }
 
   int64_t take(int64_t bytes, const Clock& now) {
-    const int64_t offset = find_room(bytes, now);
+    const int64_t offset = find_gap(bytes, now);
     const int64_t end = checked_add(offset, bytes);
     for (auto block = blocks_.find(offset); block != blocks_.end() && block->first < end;) {
       const Block taken = block->second;
@@ -91,7 +91,7 @@ class ClockedFreeList {
   };
 
   // The start of the smallest run of usable blocks that is long enough; or else of the one that can grow.
-  int64_t find_room(int64_t bytes, const Clock& now) const {
+  int64_t find_gap(int64_t bytes, const Clock& now) const {
     int64_t best = end_;
     int64_t best_size = INT64_MAX;
     int64_t run_begin = end_;

@@ -9,9 +9,9 @@
 #include "graph/look_ahead.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
-#include "ops/core/fork.h"
 #include "ops/core/registry.h"
 #include "ops/core/validate.h"
+#include "os/fork.h"
 #include "runtime/plan/sizes.h"
 
 namespace weft {
@@ -199,15 +199,15 @@ class StepMaker final : public Draft {
     const bool downloads_in_place = residence.pinned && operand(value).memory == Memory::kDevice;
     Operand output = downloads_in_place ? copy_to(Memory::kHost, dense_in(Memory::kDevice, value))
                                         : operand_in(residence.memory, value);
-    const auto room = rooms_.find(value);
-    const bool grows = room != rooms_.end();
+    const auto capacity = capacities_.find(value);
+    const bool grows = capacity != capacities_.end();
     if (!grows && !(ends_arena_buffer(output) && (output.location.offset == 0 || slides(value))))
       output = dense_copy(output);
     PlanBuffer& buffer = plan_.buffers[output.location.buffer];
     buffer.kind = PlanBuffer::Kind::kOutput;
     buffer.index = index;
     buffer.pinned = residence.pinned;
-    plan_.outputs[index] = {output.tensor, grows ? room->second : output.tensor.shape(),
+    plan_.outputs[index] = {output.tensor, grows ? capacity->second : output.tensor.shape(),
                             output.location.offset, grows};
   }
 
@@ -240,11 +240,11 @@ class StepMaker final : public Draft {
   }
 
   // The buffer is an output's from the start, so that no view of the value takes it over.
-  Operand allocate_with_room(const GrowingValue& value, DType dtype, const Shape& shape, int64_t axis,
-                             Memory memory) {
-    const Shape& room = rooms_[value.value] =
-        with_room(dtype, shape, normalize_axis(axis, shape.size()), value.capacity);
-    Operand operand = allocate(dtype, room, memory);
+  Operand allocate_with_capacity(const GrowingValue& value, DType dtype, const Shape& shape, int64_t axis,
+                                 Memory memory) {
+    const Shape& capacity = capacities_[value.value] =
+        with_capacity(dtype, shape, normalize_axis(axis, shape.size()), value.capacity);
+    Operand operand = allocate(dtype, capacity, memory);
     operand.tensor = operand.tensor.view(shape, operand.tensor.strides());
     PlanBuffer& buffer = plan_.buffers[operand.location.buffer];
     buffer.kind = PlanBuffer::Kind::kOutput;
@@ -460,7 +460,7 @@ class StepMaker final : public Draft {
       const auto growing = std::ranges::find(growing_, output, &GrowingValue::value);
       step_operands_.push_back(&define(
           output, growing != growing_.end()
-                      ? allocate_with_room(*growing, dtype, shape, node.op->growth.axis(attrs), memory)
+                      ? allocate_with_capacity(*growing, dtype, shape, node.op->growth.axis(attrs), memory)
                       : allocate(dtype, shape, memory)));
     }
     add_step(*node.op, attrs, step_operands_, static_cast<int>(node.outputs.size()),
@@ -487,7 +487,7 @@ class StepMaker final : public Draft {
   std::vector<Cursor> starts_{1};  // Of each input, node and output, and then the end.
   std::vector<GrowingValue> growing_;
   std::vector<SlidingValue> sliding_;
-  std::unordered_map<ValueId, Shape> rooms_;
+  std::unordered_map<ValueId, Shape> capacities_;
   const OpDef& copy_ = get_op("copy");
   HostServices services_;
   NodeId first_node_;

@@ -15,7 +15,7 @@ struct StageOperands {
   std::vector<const Tensor*> inputs;   ///< Only their layouts matter, and the elements of the keyed ones.
   std::vector<const Tensor*> outputs;  ///< Laid out as the plan's `outputs`.
   std::vector<Residence> residences;   ///< Of the inputs and then the outputs. Empty without a GPU.
-  std::vector<GrowingValue> growing;   ///< The outputs that need room to spare.
+  std::vector<GrowingValue> growing;   ///< The outputs that need spare capacity.
   std::vector<SlidingValue> sliding;
 };
 

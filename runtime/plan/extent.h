@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/core/tensor.h"
+#include "ops/core/tensor/tensor.h"
 
 namespace weft {
 

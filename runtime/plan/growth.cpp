@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/core/checked.h"
+#include "base/checked.h"
 
 namespace weft {
 namespace {
@@ -48,7 +48,7 @@ int growth_axis(const Graph& graph, ValueId output, ValueId input) {
   return normalize_axis(node.op->growth.axis(node.attrs), next.type.rank());
 }
 
-Shape with_room(DType dtype, Shape shape, int axis, int64_t capacity) {
+Shape with_capacity(DType dtype, Shape shape, int axis, int64_t capacity) {
   constexpr int64_t kLeastStepBytes = 128 * 1024;
   if (shape[axis] <= capacity) {
     shape[axis] = capacity;

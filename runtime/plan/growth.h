@@ -1,5 +1,5 @@
 // State that is its own last value with more joined on: a KV cache, which grows, or a delay line, which also
-// drops its oldest part and so slides. Both get room to spare, so that most runs write only what is new.
+// drops its oldest part and so slides. Both get spare capacity, so that most runs write only what is new.
 #pragma once
 
 #include "graph/graph.h"
@@ -27,6 +27,6 @@ int growth_axis(const Graph& graph, ValueId output, ValueId input);
 
 /// `shape`, longer along `axis`: as long as `capacity`, if that is enough. Otherwise a length that keeps
 /// growing outgrows it ever more seldom, so that moving to a larger one costs a constant for each element.
-Shape with_room(DType dtype, Shape shape, int axis, int64_t capacity = 0);
+Shape with_capacity(DType dtype, Shape shape, int axis, int64_t capacity = 0);
 
 }  // namespace weft

@@ -84,7 +84,7 @@ struct Fork {
 struct PlanOutput {
   Tensor layout;
   /// The shape of the dense tensor that it is the start of. Only for an output that grows is it not its own.
-  Shape room;
+  Shape capacity;
   /// For an output that slides, the bytes before it, which the plan writes too.
   int64_t lead = 0;
   /// Whether its kernel may find its start already in place. See growth.h.

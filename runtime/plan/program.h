@@ -21,7 +21,7 @@ struct StageInput {
 };
 
 /// A run of nodes whose shapes all follow from the stage's inputs, and which one Plan can therefore cover. Or
-/// one node that has to be evaluated on the spot: its shapes depend on its data, or it handles sequences or
+/// one node that has to be evaluated eagerly: its shapes depend on its data, or it handles sequences or
 /// optionals.
 struct Stage {
   NodeId first;

@@ -7,7 +7,7 @@
 namespace weft {
 namespace {
 
-constexpr int64_t kLeastRoomBytes = 1024;
+constexpr int64_t kLeastCapacityBytes = 1024;
 
 /// The buffer that finishing the plan merged or placed in reliance on this tensor's layout, or kNoBuffer.
 BufferId pinned_by(const Plan& plan, const Plan& draft, const Step& step, int tensor) {
@@ -62,7 +62,7 @@ std::optional<Plan> with_elastic_buffers(const Plan& draft, const Plan& previous
     PlanBuffer& buffer = plan.buffers[id];
     buffer.elastic = buffer.elastic || varies(id);
     if (buffer.elastic && buffer.kind == PlanBuffer::Kind::kArena)
-      buffer.bytes = std::max(checked_mul(buffer.bytes, 2), kLeastRoomBytes);
+      buffer.bytes = std::max(checked_mul(buffer.bytes, 2), kLeastCapacityBytes);
   }
   return plan;
 }

@@ -1,5 +1,5 @@
 // One plan for a size that keeps changing, such as the length of a KV cache. The few buffers that depend on
-// it get room to spare. Each run then refits the steps that touch them; all others keep their memory and
+// it get spare capacity. Each run then refits the steps that touch them; all others keep their memory and
 // kernels.
 #pragma once
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "ops/core/polynomial.h"
+#include "ops/core/symbolic/polynomial.h"
 
 namespace weft {
 namespace {

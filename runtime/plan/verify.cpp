@@ -5,7 +5,7 @@
 #include <map>
 #include <optional>
 
-#include "ops/core/fork.h"
+#include "os/fork.h"
 #include "runtime/plan/extent.h"
 #include "runtime/plan/joins.h"
 #include "runtime/plan/ordering.h"

@@ -102,7 +102,7 @@ class RealTime : public testing::Test {
     }
   }
   void play_twice() {
-    for (int i = 0; i < 3; ++i) play();  // Long enough for delay lines to reach the end of their room.
+    for (int i = 0; i < 3; ++i) play();  // Long enough for delay lines to reach the end of their capacity.
     context.reset_state();
     play();
   }

@@ -39,7 +39,7 @@ class Contracts : public OnEmulator {
   Random random_{1};
   const Sample negation_{"neg", {iota({6})}};
   const Sample convolution_{"conv", {random_.floats({1, 2, 6, 6}), random_.floats({3, 2, 3, 3})}};
-  const Sample large_product_{"matmul", {random_.floats({512, 512}), random_.floats({512, 512})}};
+  const Sample large_gemm_{"matmul", {random_.floats({512, 512}), random_.floats({512, 512})}};
 };
 
 TEST_F(Contracts, EachLibraryIsLoadedByTheFirstModelThatNeedsIt) {
@@ -51,11 +51,11 @@ TEST_F(Contracts, EachLibraryIsLoadedByTheFirstModelThatNeedsIt) {
 
 TEST_F(Contracts, WhatIsMissingIsNamedWithItsCureAndAutoUsesTheCpu) {
   const auto expect_refusal = [&](std::string_view cause, std::string_view cure) {
-    EXPECT_ERROR(context_of(large_product_), cause, cure);
-    const auto context = context_of(large_product_, {.device = "auto"});
+    EXPECT_ERROR(context_of(large_gemm_), cause, cure);
+    const auto context = context_of(large_gemm_, {.device = "auto"});
     EXPECT_NE(context->model().auto_warning().find(cure), std::string::npos)
         << context->model().auto_warning();
-    run_rightly(*context, large_product_);
+    run_rightly(*context, large_gemm_);
   };
   controls_->missing_library = "libcublas";
   expect_refusal("libcublas.so", "pip install -U nvidia-cublas");
@@ -68,18 +68,18 @@ TEST_F(Contracts, WhatIsMissingIsNamedWithItsCureAndAutoUsesTheCpu) {
 }
 
 TEST_F(Contracts, AFullCardIsAnErrorThatPasses) {
-  const auto context = context_of(large_product_);
+  const auto context = context_of(large_gemm_);
   const int64_t usual = std::exchange(controls_->largest_allocation, 1 << 20);
   EXPECT_ERROR(context->run(), "cuda:0 has 1 of its 1 MiB free", "run on the CPU");
   controls_->largest_allocation = usual;
-  run_rightly(*context, large_product_);
+  run_rightly(*context, large_gemm_);
 }
 
 TEST_F(Contracts, AutoWeighsTheCopies) {
-  const auto worthwhile = context_of(large_product_, {.device = "auto"});
+  const auto worthwhile = context_of(large_gemm_, {.device = "auto"});
   EXPECT_EQ(kernels_in(*worthwhile, Memory::kDevice), std::vector<std::string>{"matmul"});
   EXPECT_EQ(worthwhile->model().auto_warning(), "");
-  for (const Sample& light : {convolution_, Sample{"neg", {large_product_.inputs[0]}}}) {
+  for (const Sample& light : {convolution_, Sample{"neg", {large_gemm_.inputs[0]}}}) {
     const auto context = context_of(light, {.device = "auto"});
     EXPECT_TRUE(kernels_in(*context, Memory::kDevice).empty());
     EXPECT_NE(context->model().auto_warning().find("would not save the time"), std::string::npos);
@@ -114,7 +114,7 @@ TEST_F(Contracts, CapturesCanBeTurnedOff) {
 
 TEST_F(Contracts, AContextThatGoesSpoilsNoCaptureAndDestroysNoHandle) {
   const Sample transform{"rfft", {iota({2, 8})}};
-  for (const Sample& sample : {convolution_, large_product_, transform}) {
+  for (const Sample& sample : {convolution_, large_gemm_, transform}) {
     auto going = context_of(sample);
     going->run();
     std::future<void> gone;
@@ -224,13 +224,13 @@ TEST_F(Contracts, PinnedMemoryIsCopiedOnce) {
   const auto pinned = std::make_shared<Allocator>(gpu_->pinned_memory());
   const Sample large{"neg", {Tensor::allocate(DType::kFloat32, {512, 512}, pinned.get())}};
   const Tensor y = Tensor::allocate(DType::kFloat32, {512, 512}, pinned.get());
-  copy_elements(large_product_.inputs[0], large.inputs[0]);
+  copy_elements(large_gemm_.inputs[0], large.inputs[0]);
   const auto context = context_of(large);
   context->bind_output(0, y);
   run_rightly(*context, large, 3);
   EXPECT_EQ(controls_->latest_upload, large.inputs[0].bytes());
   EXPECT_EQ(controls_->latest_download, y.bytes());
-  context->set_input(0, large_product_.inputs[0]);
+  context->set_input(0, large_gemm_.inputs[0]);
   run_rightly(*context, large, 3);
 }
 

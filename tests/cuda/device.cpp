@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "runtime/device/open_gpu.h"
 #include "runtime/execute/gpu_workspace.h"
 #include "runtime/plan/extent.h"

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "runtime/device/open_gpu.h"
 #include "tests/cuda/device.h"
 
@@ -25,11 +25,12 @@ class Kernels : public OnGpu {
 
 constexpr DType kFloats[] = {DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64};
 
-// Ops that need no kernel: views, shape arithmetic, those of the CPU's packed layouts, and dynamic ones.
+// Ops that need no kernel: views, shape arithmetic, those of the CPU's packed layouts, dynamic ones, and
+// those of strings, whose text is in host memory.
 bool needs_kernel(const OpDef& op) {
   return op.view == nullptr && !op.reads_only_shape && !op.internal && !op.dynamic &&
          op.subgraph_count == 0 && op.outputs[0].type.kind != TypeRule::Kind::kAnyValue &&
-         op.family != "control";
+         op.family != "control" && op.name != "equalStrings";
 }
 
 std::vector<std::string> ops_with_kernels() {
@@ -292,6 +293,13 @@ TEST_F(Kernels, BadDataIsAnErrorThatNamesTheNode) {
   EXPECT_ERROR(
       run({"updateCache", {s.floats({1, 1, 2, 2}), s.floats({1, 1, 1, 2}), i64({1}, {7})}, {{"length", 3}}}),
       "node 'tested'", "7");
+  const auto stump = [&](const Tensor& splits) {
+    return run({"treeEnsemble",
+                {x, splits, f32({2}, {NAN, NAN}), i32({2}, {0, 0}), f32({1, 1}, {1}), i32({1, 2}, {0, 0})}});
+  };
+  EXPECT_ERROR(stump(i32({2, 2}, {0, 1, 0, 0})), "node 'tested'", "cycle");
+  EXPECT_ERROR(stump(i32({2, 2}, {0, 2, 0, 1})), "node 2");
+  EXPECT_ERROR(stump(i32({2, 2}, {5, 1, 0, 1})), "feature 5");
   EXPECT_ERROR(run({"div", {i32({2}, {1, 2}), i32({2}, {1, 0})}}), "node 'tested'", "division by zero");
   EXPECT_ERROR(run({"pow", {i32({1}, {0}), i32({1}, {-1})}}), "negative power");
   EXPECT_ERROR(run({"cooToDense", {i32({1, 2}, {0, 2}), s.floats({1})}, shape}),

@@ -1,13 +1,11 @@
 // Small versions of whole models. Each must stay on the GPU, be replayed, and agree with the CPU.
-#include "graph/import/onnx/expr.h"
+#include "graph/import/expr.h"
 #include "graph/streaming/streaming.h"
 #include "runtime/plan/plan.h"
 #include "tests/cuda/device.h"
 
 namespace weft::testing {
 namespace {
-
-using onnx::Expr;
 
 class Models : public OnGpu {
  protected:
@@ -146,7 +144,7 @@ TEST_F(Models, Decoding) {
     const Expr normal = layer_norm(x);
     const auto cache = [&](std::string_view name) {
       const Expr past = input(str("past_", name, layer), {1, 2, Dim::unknown(), kHeadSize});
-      const Expr present = onnx::concat({past, heads(normal, 2)}, 2);
+      const Expr present = concat({past, heads(normal, 2)}, 2);
       b_.output(str("present_", name, layer), present);
       return present;
     };
@@ -155,7 +153,7 @@ TEST_F(Models, Decoding) {
   }
   b_.output("y", dense(x, 50));
   const auto counts = compare(graph_, 200, [](int run) { return std::vector{i64({1, 1}, {run % 50})}; }, 4);
-  EXPECT_LE(counts.captures, 5);  // One each time that the caches get more room.
+  EXPECT_LE(counts.captures, 5);  // One each time that the caches grow.
   EXPECT_GE(counts.replays, 185);
 }
 

@@ -4,7 +4,7 @@ target_sources(${name} PRIVATE ${samples} graph/random/random_graph.cpp graph/im
 target_link_libraries(${name} PRIVATE weft_arrays weft_schemas)
 
 if(WEFT_SANITIZE MATCHES "fuzzer")
-  add_executable(weft_fuzzer fuzz/driver/main.cpp fuzz/targets.cpp fuzz/json_mutator.cpp)
+  add_executable(weft_fuzzer fuzz/driver/main.cpp fuzz/targets.cpp fuzz/json_mutator.cpp fuzz/stateful_models.cpp)
   target_link_libraries(weft_fuzzer PRIVATE weft_objects weft_arrays weft_test_support)
   target_link_options(weft_fuzzer PRIVATE -fsanitize=fuzzer)
 endif()

@@ -1,7 +1,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "graph/io/atomic_file.h"
+#include "os/atomic_file.h"
 #include "tests/fuzz/json_mutator.h"
 #include "tests/fuzz/seeds.h"
 #include "tests/fuzz/targets.h"

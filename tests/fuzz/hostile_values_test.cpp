@@ -4,7 +4,7 @@
 #include <set>
 
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "tests/fuzz/edge_values.h"
 #include "tests/fuzz/sample_graph.h"
 #include "tests/fuzz/targets.h"

@@ -5,10 +5,14 @@
 
 #include "graph/io/npy.h"
 #include "graph/load.h"
+#include "graph/passes/weights/compress_weights.h"
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "runtime/model.h"
+#include "tests/fuzz/onnx_seeds.h"
 #include "tests/fuzz/sample_graph.h"
+#include "tests/fuzz/stateful_models.h"
+#include "tests/fuzz/targets.h"
 #include "tests/graph/import/samediff/writer.h"
 #include "tests/graph/random/random_graph.h"
 #include "tests/support/onnx_writer.h"
@@ -55,35 +59,6 @@ Graphs make_graphs() {
   return graphs;
 }
 
-Files onnx_files() {
-  const Tensor image = iota({1, 2, 5, 5});
-  const auto with_image = [&] { return OnnxGraph().input("x", ValueType::of(image)); };
-  OnnxGraph network = with_image().initializer("w", iota({3, 2, 3, 3})).initializer("m", iota({12, 2}));
-  network.node("Conv", {"x", "w"}, {"c"}, {{"pads", Ints{1, 1, 1, 1}}}).node("Relu", {"c"}, {"r"});
-  network.node("MaxPool", {"r"}, {"p"}, {{"kernel_shape", Ints{3, 3}}, {"strides", Ints{2, 2}}});
-  network.node("Flatten", {"p"}, {"f"}).node("Gemm", {"f", "m"}, {"g"}).node("Softmax", {"g"}, {"y"});
-
-  OnnxGraph shapes = with_image().initializer("at", i64({2}, {3, 1})).initializer("rest", i64({1}, {-1}));
-  shapes.node("Shape", {"x"}, {"s"}).node("Gather", {"s", "at"}, {"g"});
-  shapes.node("Concat", {"g", "rest"}, {"t"}, {{"axis", 0}}).node("Reshape", {"x", "t"}, {"r"});
-  shapes.node("Einsum", {"r", "r"}, {"y"}, {{"equation", "a...c,a...d->cd"}});
-
-  const auto branch = [](std::string_view op) { return OnnxGraph().node(op, {"v"}, {"b"}).output("b"); };
-  OnnxGraph body = OnnxGraph().parameters({"i", "go", "v"});
-  body.node("If", {"go"}, {"u"}, {{"then_branch", branch("Neg")}, {"else_branch", branch("Abs")}});
-  OnnxGraph loop = with_image().initializer("n", i64({}, {3}));
-  loop.node("Loop", {"n", "", "x"}, {"y", "all"}, {{"body", body.output("go").output("u").output("i")}});
-
-  const Message twice =
-      OnnxGraph().parameters({"a"}).node("Add", {"a", "a"}, {"b"}).output("b").function("F");
-  Files files = {with_image().node("local.F", {"x"}, {"y"}).output("y").model().add(25, twice).bytes()};
-  for (OnnxGraph* graph : {&network, &shapes, &loop}) {
-    graph->output("y");
-    for (const int opset : {12, 21}) files.push_back(graph->model(opset).bytes());
-  }
-  return files;
-}
-
 Files samediff_files() {
   FlatFile network;
   network.placeholder("x", DType::kFloat32, Ints{-1, 3, 5, 6});
@@ -128,11 +103,22 @@ Files array_files(const ScratchFolder& folder) {
   return files;
 }
 
+std::string state_after_two_runs(const Graph& graph) {
+  Context context(Model::create(graph, {.threads = 1}));
+  Random random(1);
+  context.set_input(0, inputs_for(graph, random)[0]);
+  context.run();
+  context.run();
+  return context.save_state();
+}
+
 std::map<std::string_view, Files> make_seeds() {
   const ScratchFolder folder;
   const Graphs graphs = make_graphs();
   std::map<std::string_view, Files> seeds = {
-      {"onnx", onnx_files()}, {"samediff", samediff_files()}, {"arrays", array_files(folder)}};
+      {"onnx", onnx_files()},          {"samediff", samediff_files()},
+      {"arrays", array_files(folder)}, {"domains", files_of_other_domains()},
+      {"stream", streamable_files()},  {"compress", compressible_files()}};
   const auto add = [&](std::string_view format, const Graph& graph, const Graph* packed) {
     const std::string name = str("seed.", format);
     save_graph(graph, folder / name, packed);
@@ -146,9 +132,33 @@ std::map<std::string_view, Files> make_seeds() {
     add("json", graph, nullptr);
     add("weft", graph, &packed);
   }
+  Workers one_thread;
+  for (const std::string& file : compressible_files()) {
+    for (const DType dtype : {DType::kFloat16, DType::kInt8, DType::kInt4}) {
+      Graph graph = load_graph(Bytes::copy_of(file), "", {});
+      compress_weights(graph, dtype, one_thread);
+      const Graph packed = prepare_graph(graph, {.threads = 1});
+      save_graph(graph, folder / "seed.weft", &packed);
+      for (const std::string_view target : {"compress", "weft"})
+        seeds[target].push_back(folder.read("seed.weft"));
+    }
+  }
+  for (const std::string& file : streamable_files()) {
+    const Graph whole = load_graph(Bytes::copy_of(file), "", {});
+    save_graph(whole, folder / "seed.json");
+    seeds["stream"].push_back(folder.read("seed.json"));
+    add("json", streamed(whole, 0), nullptr);
+  }
+  for (const StatefulModel& model : stateful_models()) {
+    const CacheOfOne cache(model);
+    cache.load();
+    seeds["cache"].push_back(cache.entry());
+    seeds["state"].push_back(state_after_two_runs(model.graph()));
+    seeds["json"].emplace_back(model.json);
+  }
   seeds["weft"].push_back(contents_of("tests/graph/format/data/version-1.weft"));
   seeds["json"].push_back(contents_of("tests/graph/format/data/features.json"));
-  for (const std::string_view format : {"weft", "json", "onnx", "samediff"}) {
+  for (const std::string_view format : {"weft", "json", "onnx", "samediff", "domains"}) {
     seeds["run"].insert(seeds["run"].end(), seeds[format].begin(), seeds[format].end());
   }
   return seeds;

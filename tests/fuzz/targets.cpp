@@ -10,7 +10,10 @@
 #include "graph/import/samediff/samediff.h"
 #include "graph/io/npy.h"
 #include "graph/load.h"
-#include "ops/core/type_lists.h"
+#include "graph/passes/weights/compress_weights.h"
+#include "ops/core/tensor/type_lists.h"
+#include "tests/fuzz/stateful_models.h"
+#include "tests/support/tensors.h"
 #include "tests/support/weft_files.h"
 #include "tools/arrays/npz.h"
 
@@ -31,6 +34,15 @@ Bytes forged(std::string_view input) {
   FileHeader header = header_of(file);
   header.packing_key = packing_key();
   return Bytes::copy_of(resealed(file, header));
+}
+
+std::unique_ptr<Context> brief_context(const Graph& graph, const std::vector<Tensor>& inputs, bool optimize) {
+  auto context = std::make_unique<Context>(
+      Model::create(graph, {.threads = 1, .optimize = optimize, .limits = kLimits}));
+  context->allocator().set_cap(kMemoryCap);
+  context->interrupt().set_timeout(kDeadlineSeconds);
+  for (size_t index = 0; index < inputs.size(); ++index) context->set_input(index, inputs[index]);
+  return context;
 }
 
 // A reader is given one of its own graph's values to fetch too, which takes other paths through it.
@@ -81,12 +93,77 @@ void consume_and_run(std::string_view input) {
   if (!graph.prepared) run_briefly(graph, inputs, /*optimize=*/true);
 }
 
+void consume_and_compress(std::string_view input) {
+  constexpr std::array kFormats = {DType::kFloat16, DType::kInt8, DType::kInt4};
+  Graph graph = load_graph(forged(input), "", {.limits = kLimits});
+  Workers one_thread;
+  compress_weights(graph, kFormats[input.size() % kFormats.size()], one_thread);
+  Random random(input.size());
+  run_briefly(graph, inputs_for(graph, random), /*optimize=*/true);
+}
+
+void consume_and_stream(std::string_view input) {
+  const Graph graph = streamed(load_graph(forged(input), "", {.limits = kLimits}), input.size());
+  Random random(input.size());
+  const std::vector<Tensor> inputs = inputs_for(graph, random);
+  refusal_of([&] { run_briefly(graph, inputs, /*optimize=*/false); });
+  run_briefly(graph, inputs, /*optimize=*/true);
+}
+
+// Each model is offered the state, with its checksum made right. It is refused only if all refuse it.
+void consume_state(std::string_view input) {
+  std::string state(input);
+  if (state.size() >= sizeof(uint64_t)) {
+    const size_t body = state.size() - sizeof(uint64_t);
+    const uint64_t checksum = checksum_of(input.substr(0, body));
+    std::memcpy(state.data() + body, &checksum, sizeof checksum);
+  }
+  bool accepted = false;
+  for (const StatefulModel& model : stateful_models()) {
+    accepted |= refusal_of([&] {
+                  const Graph graph = model.graph();
+                  Random random(1);
+                  const auto context = brief_context(graph, inputs_for(graph, random), /*optimize=*/true);
+                  context->restore_state(state);
+                  context->run();
+                  context->run();
+                  context->save_state();
+                }).empty();
+  }
+  require(accepted, "no model goes on from this state");
+}
+
+// Damage to an entry must not change a result. One that is forged may, like any packed file.
+void consume_cache_entry(std::string_view input) {
+  const auto is_named = [&](const StatefulModel& model) { return input.find(model.output) != input.npos; };
+  const auto model = std::ranges::find_if(stateful_models(), is_named);
+  require(model != stateful_models().end(), "it is no model's entry");
+  const auto result_of = [](const Graph& graph) {
+    Random random(1);
+    const auto context = brief_context(graph, inputs_for(graph, random), /*optimize=*/true);
+    context->run();
+    return context->output(0);
+  };
+  const CacheOfOne cache(*model);
+  const Tensor expected = result_of(cache.load());
+  cache.replace_entry(input);
+  if (!identical(result_of(cache.load()), expected)) throw std::logic_error("a damaged entry was used");
+  cache.replace_entry(forged(input).text());
+  Random random(1);
+  refusal_of([&] { run_briefly(cache.load(), inputs_for(model->graph(), random), /*optimize=*/true); });
+}
+
 constexpr auto kTargets = std::to_array<FuzzTarget>({{"weft", consume_weft},
                                                      {"json", consume_json},
                                                      {"onnx", consume_onnx},
                                                      {"samediff", consume_samediff},
                                                      {"arrays", consume_arrays},
-                                                     {"run", consume_and_run}});
+                                                     {"run", consume_and_run},
+                                                     {"domains", consume_and_run},
+                                                     {"compress", consume_and_compress},
+                                                     {"stream", consume_and_stream},
+                                                     {"state", consume_state},
+                                                     {"cache", consume_cache_entry}});
 
 // Half of the integer tensors are fit to be indices into anything.
 Tensor random_value(const ValueType& type, Random& random) {
@@ -128,7 +205,7 @@ std::string refusal_of(FunctionRef<void()> work) {
 
 std::vector<Tensor> inputs_for(const Graph& graph, Random& random) {
   std::vector<Tensor> inputs;
-  for (const GraphInput& input : graph.inputs) {
+  for (const GraphInput& input : graph.caller_inputs()) {
     ValueType type = graph.values[input.value].type;
     for (const int64_t size : type.ranked ? Shape() : input.advised_shape.value_or(Shape())) {
       type.dims.push_back(size >= 0 ? Dim(size) : Dim::unknown());
@@ -139,12 +216,9 @@ std::vector<Tensor> inputs_for(const Graph& graph, Random& random) {
 }
 
 void run_briefly(const Graph& graph, const std::vector<Tensor>& inputs, bool optimize) {
-  Context context(Model::create(graph, {.threads = 1, .optimize = optimize, .limits = kLimits}));
-  context.allocator().set_cap(kMemoryCap);
-  context.interrupt().set_timeout(kDeadlineSeconds);
-  for (size_t index = 0; index < inputs.size(); ++index) context.set_input(index, inputs[index]);
-  context.run();
-  context.run();
+  const auto context = brief_context(graph, inputs, optimize);
+  context->run();
+  context->run();
 }
 
 }  // namespace weft::testing

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/core/function_ref.h"
+#include "base/function_ref.h"
 #include "runtime/context.h"
 #include "tests/support/values.h"
 

@@ -44,7 +44,7 @@ def add_to(context, number, index=0):
 
 
 @pytest.mark.parametrize("suffix", [".json", ".weft"])
-def test_state_has_room_for_its_capacity_and_no_more(tmp_path, suffix):
+def test_state_grows_to_its_capacity_and_no_further(tmp_path, suffix):
     (tmp_path / "log.json").write_text(json.dumps(log(capacity=3000)))
     subprocess.run([WEFT, "convert", "log.json", f"out{suffix}"], cwd=tmp_path, check=True)
     context = weft.load(tmp_path / f"out{suffix}").context()

@@ -152,15 +152,15 @@ TEST(Growth, ADelayLineSlidesAndSurvivesFailures) {
   }
 }
 
-TEST(Growth, RoomIsAtMostAQuarterOfALargeState) {
-  std::set<int64_t> rooms;
+TEST(Growth, SpareCapacityIsAtMostAQuarterOfALargeState) {
+  std::set<int64_t> capacities;
   for (int64_t length = 1; length < 5000; ++length) {
-    const int64_t room = with_room(DType::kFloat32, {length, 1 << 20}, 0)[0];
-    ASSERT_GE(room, length);
-    ASSERT_LE(4 * room, 5 * length);
-    rooms.insert(room);
+    const int64_t capacity = with_capacity(DType::kFloat32, {length, 1 << 20}, 0)[0];
+    ASSERT_GE(capacity, length);
+    ASSERT_LE(4 * capacity, 5 * length);
+    capacities.insert(capacity);
   }
-  EXPECT_LT(rooms.size(), 50U);
+  EXPECT_LT(capacities.size(), 50U);
 }
 
 TEST(Growth, StateThatIsJoinedAtItsStartIsCopied) {

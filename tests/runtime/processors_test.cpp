@@ -1,4 +1,4 @@
-#include "runtime/device/processors.h"
+#include "os/processors.h"
 
 #include <gtest/gtest.h>
 

@@ -21,7 +21,7 @@ Graph random_decoder(Random& random) {
     return x.with("matmul", Expr(b, b.constant(random.floats({kWidth, kWidth}))));
   };
   Expr y = mixed(mixed(more).apply("tanh"));
-  const Expr present = onnx::concat({past, y}, 1);
+  const Expr present = concat({past, y}, 1);
   std::vector<Expr> values{present};
   const auto any = [&] { return values[random.integer(0, std::ssize(values) - 1)]; };
   for (int i = 0; i < 6; ++i) {
@@ -29,11 +29,9 @@ Graph random_decoder(Random& random) {
     const Expr length = x.size(1);
     switch (random.integer(0, 7)) {
       case 0: values.push_back((x * 0.5 + 1.0).apply("sin")); break;
-      case 1: values.push_back(onnx::concat({x.apply("neg"), any().apply("abs")}, 1)); break;
+      case 1: values.push_back(concat({x.apply("neg"), any().apply("abs")}, 1)); break;
       case 2: values.push_back(x.slice(1, (length / ints({2})).fed(), length.fed())); break;
-      case 3:
-        values.push_back(onnx::concat({y.apply("cos"), x.slice(1, Ints{-1}, Ints{INT32_MAX})}, 1));
-        break;
+      case 3: values.push_back(concat({y.apply("cos"), x.slice(1, Ints{-1}, Ints{INT32_MAX})}, 1)); break;
       case 4: values.push_back(x.transpose({1, 0, 2}).reshape(Ints{2, -1, kWidth})); break;
       case 5: values.push_back(x.apply("softmax", {{"axis", 1}})); break;
       case 6: {
@@ -116,7 +114,7 @@ TEST(Refit, RecoversFromInputsThatDoNotFit) {
   Graph graph;
   GraphBuilder b(graph);
   const Expr past(b, b.input("past", {DType::kFloat32, {Dim::unknown()}}));
-  const Expr present = onnx::concat({past, Expr(b, b.constant(f32({1}, {2})))});
+  const Expr present = concat({past, Expr(b, b.constant(f32({1}, {2})))});
   b.output("present", present);
   b.output("y", present.with("dot", Expr(b, b.input("mask", {DType::kFloat32, {Dim::unknown()}}))));
   Context context(Model::create(graph, {.threads = 1}));

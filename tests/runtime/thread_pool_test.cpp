@@ -5,7 +5,7 @@
 #include <thread>
 
 #include <set>
-#include "runtime/device/processors.h"
+#include "os/processors.h"
 #include "tests/support/tensors.h"
 
 namespace weft::testing {

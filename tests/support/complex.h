@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "ops/core/copy.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::testing {
 

@@ -3,12 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "graph/import/onnx/expr.h"
+#include "graph/import/expr.h"
 #include "tests/support/graphs.h"
 
 namespace weft::testing {
-
-using onnx::Expr;
 
 /// For tests that write a graph as expressions, and ask what the passes make of it.
 class Expressions : public ::testing::Test {

@@ -6,7 +6,7 @@
 
 #include "graph/builder.h"
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::testing {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "graph/io/bytes.h"
-#include "graph/io/descriptor.h"
+#include "os/descriptor.h"
 
 namespace weft::testing {
 

@@ -4,7 +4,7 @@
 
 #include <exception>
 
-#include "ops/core/error.h"
+#include "base/error.h"
 
 namespace weft::testing {
 

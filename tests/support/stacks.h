@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ops/core/function_ref.h"
+#include "base/function_ref.h"
 
 namespace weft::testing {
 

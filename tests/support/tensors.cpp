@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "runtime/device/thread_pool.h"
 
 namespace weft::testing {

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
-#include "ops/core/function_ref.h"
 #include "tests/support/values.h"
 
 namespace weft::testing {

@@ -1,17 +1,17 @@
 #include "tools/arrays/npz.h"
 
-#include <unistd.h>
 #include <zip.h>
 
 #include <array>
-#include <cerrno>
+#include <cstdio>
 #include <deque>
+#include <exception>
 #include <memory>
 
-#include "graph/io/atomic_file.h"
+#include "base/error.h"
 #include "graph/io/lookalikes.h"
 #include "graph/io/npy.h"
-#include "ops/core/error.h"
+#include "os/atomic_file.h"
 
 namespace weft {
 namespace {
@@ -43,10 +43,22 @@ class ZipError {
 // Lets libzip write into an AtomicFile. Its own files are not synced, and would replace a symbolic link.
 class Sink {
  public:
-  explicit Sink(const AtomicFile& file) : descriptor_(file.descriptor()) {}
+  explicit Sink(AtomicFile& file) : file_(file) {}
 
-  static zip_int64_t callback(void* sink, void* data, zip_uint64_t length, zip_source_cmd_t command) {
-    return static_cast<Sink*>(sink)->obey(command, data, length);
+  // No exception may pass through libzip.
+  static zip_int64_t callback(void* self, void* data, zip_uint64_t length, zip_source_cmd_t command) {
+    auto& sink = *static_cast<Sink*>(self);
+    try {
+      return sink.obey(command, data, length);
+    } catch (...) {
+      sink.failure_ = std::current_exception();
+      zip_error_set(sink.error_.get(), ZIP_ER_INTERNAL, 0);
+      return -1;
+    }
+  }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
@@ -54,31 +66,22 @@ class Sink {
     switch (command) {
       case ZIP_SOURCE_SUPPORTS: return ZIP_SOURCE_SUPPORTS_WRITABLE;
       case ZIP_SOURCE_ERROR: return zip_error_to_data(error_.get(), data, length);
-      case ZIP_SOURCE_WRITE: return write(static_cast<const char*>(data), static_cast<int64_t>(length));
-      case ZIP_SOURCE_TELL_WRITE: return checked(::lseek(descriptor_, 0, SEEK_CUR));
+      case ZIP_SOURCE_WRITE:
+        file_.write(data, static_cast<int64_t>(length));
+        return static_cast<zip_int64_t>(length);
+      case ZIP_SOURCE_TELL_WRITE: return file_.seek(0, SEEK_CUR);
       case ZIP_SOURCE_SEEK_WRITE: {
         const auto* seek = static_cast<const zip_source_args_seek_t*>(data);
-        return checked(::lseek(descriptor_, seek->offset, seek->whence)) < 0 ? -1 : 0;
+        file_.seek(seek->offset, seek->whence);
+        return 0;
       }
       default: return 0;  // There is nothing to read, and the AtomicFile commits or rolls back.
     }
   }
 
-  int64_t write(const char* data, int64_t size) {
-    for (int64_t done = 0, count = 0; done < size; done += count) {
-      count = checked(::write(descriptor_, data + done, size - done));
-      if (count < 0) return -1;
-    }
-    return size;
-  }
-
-  int64_t checked(int64_t result) {
-    if (result < 0) zip_error_set(error_.get(), ZIP_ER_WRITE, errno);
-    return result;
-  }
-
-  int descriptor_;
+  AtomicFile& file_;
   ZipError error_;
+  std::exception_ptr failure_;
 };
 
 // Null on failure.
@@ -109,12 +112,12 @@ Bytes extract(zip_t* archive, const zip_stat_t& member) {
 
 std::vector<zip_stat_t> list_members(zip_t* archive, const Limits& limits) {
   std::vector<zip_stat_t> members(zip_get_num_entries(archive, 0));
-  auto room = static_cast<uint64_t>(limits.decompressed_bytes);
+  auto budget = static_cast<uint64_t>(limits.decompressed_bytes);
   for (size_t index = 0; index < members.size(); ++index) {
     if (zip_stat_index(archive, index, 0, &members[index]) != 0) fail(zip_strerror(archive));
-    require(members[index].size <= room, ErrorCode::kLimit, "the archive unpacks to more than ",
+    require(members[index].size <= budget, ErrorCode::kLimit, "the archive unpacks to more than ",
             limits.decompressed_bytes, " bytes, which is the limit (--max-decompressed)");
-    room -= members[index].size;
+    budget -= members[index].size;
   }
   // Folders, and what macOS adds to any archive.
   std::erase_if(members, [](const zip_stat_t& member) {
@@ -204,6 +207,7 @@ void write_npz(const std::string& path, const std::vector<NamedTensor>& arrays) 
   Archive archive = open_archive(zip_source_function_create(Sink::callback, &sink, error.get()),
                                  ZIP_CREATE | ZIP_TRUNCATE, error);
   const auto check = [&](bool succeeded) {
+    sink.rethrow_failure();
     if (succeeded) return;
     fail(ErrorCode::kIo, "cannot write ", quote(path), ": ",
          archive ? zip_strerror(archive.get()) : error.text());

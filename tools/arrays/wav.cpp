@@ -1,6 +1,5 @@
 #include "tools/arrays/wav.h"
 
-#include <dlfcn.h>
 #include <sndfile.h>
 
 #include <algorithm>
@@ -9,16 +8,17 @@
 #include <memory>
 #include <optional>
 
-#include "graph/io/atomic_file.h"
+#include "base/error.h"
 #include "ops/core/copy.h"
-#include "ops/core/error.h"
+#include "os/atomic_file.h"
+#include "os/shared_library.h"
 
 namespace weft {
 namespace {
 
 void* symbol(const char* name) {
-  static void* const library = dlopen(WEFT_SNDFILE_FILE, RTLD_NOW | RTLD_LOCAL);
-  void* address = library != nullptr ? dlsym(library, name) : nullptr;
+  static const SharedLibrary library(WEFT_SNDFILE_FILE);
+  void* address = library.find(name);
   require(address != nullptr, ErrorCode::kUnsupported,
           ".wav files need libsndfile.so.1, which is not installed (on Debian: apt install libsndfile1)");
   return address;

@@ -4,8 +4,8 @@
 #include <CLI/Formatter.hpp>
 #include <cmath>
 
+#include "base/text.h"
 #include "graph/io/numbers.h"
-#include "ops/core/text.h"
 #include "tools/cli/command.h"
 
 namespace weft::cli {

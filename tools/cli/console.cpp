@@ -1,7 +1,5 @@
 #include "tools/cli/console.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -12,7 +10,8 @@
 #include <system_error>
 #include <thread>
 
-#include "graph/io/descriptor.h"
+#include "os/descriptor.h"
+#include "os/process.h"
 #include "runtime/profiler.h"
 
 namespace weft::cli {
@@ -62,7 +61,7 @@ void report(std::string_view kind, std::string_view message) {
 struct Progress::State {
   // A terminal gets one line that counts up, and a log a new line now and then.
   void watch() {
-    const bool terminal = isatty(STDERR_FILENO) != 0;
+    const bool terminal = standard_error_is_terminal();
     const double start = now();
     std::unique_lock lock(mutex);
     auto wait = std::chrono::seconds(2);

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ops/core/text.h"
+#include "base/text.h"
 
 namespace weft::cli {
 

@@ -1,8 +1,8 @@
 #include <array>
-#include <csignal>
 #include <new>
 
-#include "tools/cli/commands.h"
+#include "os/process.h"
+#include "tools/cli/commands/commands.h"
 #include "tools/cli/console.h"
 
 namespace weft::cli {
@@ -38,6 +38,6 @@ int run_reporting_errors(int argc, const char* const* argv) {
 }  // namespace weft::cli
 
 int main(int argc, char** argv) {
-  std::signal(SIGXFSZ, SIG_IGN);  // A file that grows past its limit is then an error like a full disk.
+  weft::survive_file_size_limit();
   return weft::cli::run_reporting_errors(argc, argv);
 }

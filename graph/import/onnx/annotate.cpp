@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/import/onnx/types.h"
+#include "graph/import/onnx/file/types.h"
 #include "ops/core/strings.h"
 
 namespace weft::onnx {

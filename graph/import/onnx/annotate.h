@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "graph/import/onnx/proto.h"
+#include "graph/import/onnx/file/proto.h"
 
 namespace weft::onnx {
 

@@ -1,7 +1,7 @@
 #include "graph/import/onnx/functions.h"
 
+#include "base/checked.h"
 #include "graph/limit_checks.h"
-#include "ops/core/checked.h"
 
 namespace weft::onnx {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <tuple>
 
-#include "graph/import/onnx/proto.h"
+#include "graph/import/onnx/file/proto.h"
 
 namespace weft::onnx {
 

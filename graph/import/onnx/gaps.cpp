@@ -1,6 +1,6 @@
 #include "graph/import/onnx/gaps.h"
 
-#include "ops/core/error.h"
+#include "base/error.h"
 
 namespace weft::onnx {
 

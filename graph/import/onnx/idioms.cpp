@@ -5,7 +5,7 @@
 
 #include "graph/pattern.h"
 #include "graph/rebuild.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::onnx {
 namespace {

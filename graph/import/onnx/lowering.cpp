@@ -1,7 +1,7 @@
 #include "graph/import/onnx/lowering.h"
 
+#include "graph/import/onnx/file/types.h"
 #include "graph/import/onnx/scope.h"
-#include "graph/import/onnx/types.h"
 #include "ops/core/strings.h"
 
 namespace weft::onnx {

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/import/onnx/expr.h"
+#include "graph/import/expr.h"
 
 namespace weft::onnx {
 

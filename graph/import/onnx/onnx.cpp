@@ -4,10 +4,10 @@
 #include <unordered_set>
 
 #include "graph/import/onnx/annotate.h"
+#include "graph/import/onnx/file/types.h"
 #include "graph/import/onnx/idioms.h"
 #include "graph/import/onnx/order.h"
 #include "graph/import/onnx/scope.h"
-#include "graph/import/onnx/types.h"
 
 namespace weft {
 namespace onnx {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "ops/core/error.h"
+#include "base/error.h"
 
 namespace weft::onnx {
 namespace {

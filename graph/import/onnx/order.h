@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "graph/import/onnx/proto.h"
+#include "graph/import/onnx/file/proto.h"
 
 namespace weft::onnx {
 

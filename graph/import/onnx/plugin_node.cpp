@@ -1,6 +1,6 @@
 #include "graph/import/onnx/plugin_node.h"
 
-#include "graph/import/onnx/proto.h"
+#include "graph/import/onnx/file/proto.h"
 #include "ops/core/registry.h"
 
 namespace weft::onnx {

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "graph/builder.h"
+#include "graph/import/onnx/file/proto.h"
+#include "graph/import/onnx/file/tensors.h"
 #include "graph/import/onnx/functions.h"
 #include "graph/import/onnx/gaps.h"
-#include "graph/import/onnx/proto.h"
-#include "graph/import/onnx/tensors.h"
 #include "graph/read_options.h"
 
 namespace weft::onnx {

@@ -1,5 +1,5 @@
 #include "graph/import/onnx/lowering.h"
-#include "ops/core/fork.h"
+#include "os/fork.h"
 
 namespace weft::onnx {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/checked.h"
 #include "graph/io/bytes.h"
-#include "ops/core/checked.h"
 #include "ops/core/copy.h"
 
 namespace weft::samediff {

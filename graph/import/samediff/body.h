@@ -4,11 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "graph/import/onnx/expr.h"
+#include "graph/import/expr.h"
 
 namespace weft::samediff {
-
-using onnx::Expr;
 
 /// A graph under construction. If it is a subgraph, it gains an input for each outer value that it uses.
 class Body {

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <map>
 
+#include "base/error.h"
 #include "graph/limit_checks.h"
-#include "ops/core/error.h"
 #include "schema/samediff_generated.h"
 
 namespace weft::samediff {

@@ -3,7 +3,7 @@
 
 #include "graph/import/samediff/lowering.h"
 #include "ops/core/copy.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::samediff {
 namespace {

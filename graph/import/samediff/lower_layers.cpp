@@ -3,7 +3,7 @@
 #include <array>
 #include <numeric>
 
-#include "graph/import/onnx/ranks.h"
+#include "graph/import/ranks.h"
 #include "graph/import/samediff/lowering.h"
 
 namespace weft::samediff {
@@ -13,7 +13,7 @@ namespace {
 Expr transposed_if(bool wanted, Expr x) {
   if (wanted && !x.type().ranked) {
     const Expr axes = axes_of(x);
-    const Expr order = onnx::concat({axes.slice(0, 0, -2), axes.slice(0, -2, INT64_MAX).reversed(0)});
+    const Expr order = concat({axes.slice(0, 0, -2), axes.slice(0, -2, INT64_MAX).reversed(0)});
     return x.apply("transpose", {{"perm", order.fed()}});
   }
   if (!wanted || x.rank() < 2) return x;
@@ -106,7 +106,7 @@ struct Window {
   }
 
   Expr apply(const Call& c, std::string_view op, std::vector<ValueId> other_inputs) const {
-    const Expr x = onnx::with_rank(c.operand(), static_cast<int>(axes) + 2);
+    const Expr x = with_rank(c.operand(), static_cast<int>(axes) + 2);
     other_inputs.insert(other_inputs.begin(), channels_last ? move_axis(x, axes + 2, axes + 1, 1) : x);
     const Expr y = c.add(op, other_inputs, attrs);
     return channels_last ? move_axis(y, axes + 2, 1, axes + 1) : y;
@@ -145,8 +145,7 @@ Expr depthwise_convolution(const Call& c) {
   const Expr weights = convolution_weights(c, window).transpose({1, 0, 2, 3});
   window.attrs.set("groups", weights.size(0).fed());
   return window.apply(
-      c, "conv",
-      {weights.reshape(onnx::concat({c.ints({-1, 1}), weights.sizes(2)}).fed()), convolution_bias(c)});
+      c, "conv", {weights.reshape(concat({c.ints({-1, 1}), weights.sizes(2)}).fed()), convolution_bias(c)});
 }
 
 template <size_t kAxes>
@@ -219,7 +218,7 @@ class LstmLayer {
     const Expr w = take_gates().transpose({0, 2, 1});
     const Expr r = take_gates().transpose({0, 2, 1});
     Expr bias = c_.flag(kHasBias) ? take_gates() : Expr();
-    if (bias.present()) bias = onnx::concat({bias, bias.scalar(0).broadcast_to(bias.sizes().fed())}, -1);
+    if (bias.present()) bias = concat({bias, bias.scalar(0).broadcast_to(bias.sizes().fed())}, -1);
     const Expr lengths = c_.flag(kHasLengths) ? c_.index_input(next_input_++) : Expr();
     const Expr hidden = c_.flag(kHasHidden) ? take() : Expr();
     const Expr cell = c_.flag(kHasCell) ? take() : Expr();
@@ -254,7 +253,7 @@ class LstmLayer {
     const Expr second = both_ways() ? y.slice(1, 1, 2).squeeze(1) : Expr();
     const Expr joined = !both_ways()            ? first
                         : direction_ == kSummed ? first + second
-                                                : onnx::concat({first, second}, -1);
+                                                : concat({first, second}, -1);
     if (layout_ != kBatchFirst && layout_ != kTimeLast) return joined;
     return joined.transpose(layout_ == kBatchFirst ? Ints{1, 0, 2} : Ints{1, 2, 0});
   }

@@ -15,8 +15,7 @@ Attribute reduced_last(Expr x, const Ints& reduced) {
     const Expr axes = axes_of(x);
     const Expr chosen = axes.with("gather", {x.builder(), x.builder().ints(reduced)});
     const Expr is_reduced = axes.unsqueeze(1).with("equal", chosen).apply("reduceMax", {{"axes", Ints{1}}});
-    return onnx::concat({axes.with("compress", is_reduced.apply("not")), axes.with("compress", is_reduced)})
-        .fed();
+    return concat({axes.with("compress", is_reduced.apply("not")), axes.with("compress", is_reduced)}).fed();
   }
   const PerAxis<bool> is_reduced = axis_flags(reduced, x.rank());
   Ints order(x.rank());
@@ -59,7 +58,7 @@ class Reduction {
     if (axes.size() == 1) return x.apply(op, {{"axis", axes[0]}, {"keepDims", keeps_axes_}});
     const Expr moved = x.apply("transpose", {{"perm", reduced_last(x, {axes.begin(), axes.end()})}});
     const Expr rest(x.builder(), x.builder().ints({-1}));
-    const Expr flat = moved.reshape(onnx::concat({moved.sizes(0, -std::ssize(axes)), rest}).fed());
+    const Expr flat = moved.reshape(concat({moved.sizes(0, -std::ssize(axes)), rest}).fed());
     return restore_axes(flat.apply(op, {{"axis", -1}, {"keepDims", false}}), x);
   }
 

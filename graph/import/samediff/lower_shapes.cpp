@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "graph/import/samediff/lowering.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::samediff {
 namespace {
@@ -163,7 +163,7 @@ class StridedSlice {
     const Expr given = vector_argument(c_, index, 3, kMasks);
     if (given.shape()[0].known() || c_.integer(kEllipsis, 0) != 0) return given;
     const int64_t count = c_.input().rank() + std::popcount(static_cast<uint64_t>(c_.integer(kNewAxis, 0)));
-    return onnx::concat({given, c_.ints(Ints(count, of_whole_axis))}).slice(0, 0, count).reshape(Ints{count});
+    return concat({given, c_.ints(Ints(count, of_whole_axis))}).slice(0, 0, count).reshape(Ints{count});
   }
   Expr pick(Expr vector) const { return vector.with("gather", c_.ints(entries_)); }
   Expr flags(const Ints& values) const { return c_.ints(values).cast(DType::kBool); }

@@ -35,7 +35,7 @@ Expr one_hot(const Call& c) {
   const Expr depth =
       c.has_input(1) ? c.index_input(1).reshape(Ints{}) : c.constant(Tensor::scalar(c.integer(1)));
   const Expr values =
-      onnx::concat({input_or_real(c, 3, 1, 0).unsqueeze(0), input_or_real(c, 2, 0, 1).unsqueeze(0)});
+      concat({input_or_real(c, 3, 1, 0).unsqueeze(0), input_or_real(c, 2, 0, 1).unsqueeze(0)});
   // A negative index marks nothing.
   const Expr given = c.index_input(0);
   const Expr indices = where(given.with("less", given.scalar(0)), depth, given);

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "ops/core/evaluate.h"
-#include "ops/core/fork.h"
+#include "os/fork.h"
 
 namespace weft::samediff {
 namespace {

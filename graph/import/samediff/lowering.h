@@ -6,12 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/import/onnx/expr.h"
+#include "graph/import/expr.h"
 #include "graph/import/samediff/flat_graph.h"
 
 namespace weft::samediff {
-
-using onnx::Expr;
 
 class Call;
 

@@ -9,8 +9,8 @@
 #include <compare>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "graph/import/samediff/flat_graph.h"
-#include "ops/core/function_ref.h"
 
 namespace weft::samediff {
 

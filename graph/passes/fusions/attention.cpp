@@ -6,7 +6,7 @@
 
 #include "graph/passes/arithmetic.h"
 #include "graph/passes/fusions/fusion.h"
-#include "graph/passes/repeated_heads.h"
+#include "graph/passes/transformer/repeated_heads.h"
 #include "ops/core/registry.h"
 
 namespace weft::fusions {

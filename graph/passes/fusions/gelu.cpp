@@ -6,7 +6,7 @@
 
 #include "graph/passes/arithmetic.h"
 #include "graph/passes/fusions/fusion.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::fusions {
 namespace {

@@ -1,6 +1,6 @@
 // Takes the rows of a table before they are widened, so that the table stays as narrow as the file has it.
 #include "graph/passes/fusions/fusion.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::fusions {
 namespace {

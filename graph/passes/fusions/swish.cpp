@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "graph/passes/fusions/fusion.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::fusions {
 

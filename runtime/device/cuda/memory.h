@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/core/allocator.h"
+#include "ops/core/tensor/allocator.h"
 #include "runtime/device/memory.h"
 
 namespace weft::cuda {

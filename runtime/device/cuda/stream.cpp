@@ -11,7 +11,7 @@ namespace {
 
 // What cudaMalloc gives, and so what the libraries expect of a work area.
 constexpr int64_t kScratchAlignment = 256;
-// Moving the scratch memory spoils recordings, so it gets room for sizes that grow with each token.
+// Moving the scratch memory spoils recordings, so it gets spare capacity for sizes that grow with each token.
 constexpr int64_t kLeastSpareScratch = 1 << 18;
 constexpr int64_t kMostSpareScratch = 1 << 26;
 
@@ -74,7 +74,7 @@ void CudaStream::clear_fault() {
   WEFT_CUDA_CALL(cudaStreamSynchronize, handle());
 }
 
-// A new block also has room for what this kernel took from the old one, so the next run needs no other.
+// A new block also holds what this kernel took from the old one, so the next run needs no other.
 void* CudaStream::scratch(int64_t bytes) {
   const int64_t start = scratch_used_;
   scratch_used_ = checked_add(

@@ -10,7 +10,7 @@
 #include <mutex>
 #include <vector>
 
-#include "ops/core/scalars.h"
+#include "ops/core/tensor/scalars.h"
 #include "tests/cuda/emulator/controls.h"
 
 namespace weft::emulator {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <map>
 
-#include "ops/core/checked.h"
+#include "base/checked.h"
 #include "tests/cuda/emulator/emulator.h"
 
 namespace weft::emulator {

@@ -1,9 +1,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/checked.h"
 #include "graph/format/weft_file.h"
 #include "graph/load.h"
-#include "ops/core/checked.h"
 #include "runtime/model.h"
 #include "tests/support/graphs.h"
 #include "tests/support/scratch_folder.h"
@@ -141,7 +141,7 @@ TEST_F(WeftFile, SkipsAnUnknownOpThatIsNotFetched) {
   EXPECT_EQ(load_graph(Bytes::copy_of(resealed(file)), "", {.fetch = {"rows"}}).nodes.size(), 1);
 }
 
-// The weights are a hole in a sparse file, which takes no room.
+// The weights are a hole in a sparse file, which takes no disk space.
 TEST_F(WeftFile, AddressesWeightsPastFourGiB) {
   constexpr int64_t kGap = int64_t{5} << 30;
   FileHeader header = header_of(file_);

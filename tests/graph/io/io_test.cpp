@@ -4,11 +4,12 @@
 
 #include <csignal>
 
-#include "graph/io/atomic_file.h"
 #include "graph/io/npy.h"
-#include "graph/io/paths.h"
+#include "graph/io/path_inside.h"
 #include "graph/load.h"
 #include "ops/core/strings.h"
+#include "os/atomic_file.h"
+#include "os/paths.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/tensors.h"
 
@@ -69,7 +70,7 @@ TEST(AtomicFile, ReplacesOnCommitAndKeepsModesLinksAndMappings) {
   EXPECT_ERROR(write_file(folder.path() + "/absent/file", ""), "absent/file", "No such file");
 }
 
-[[noreturn]] void write_without_room(const std::string& path) {
+[[noreturn]] void write_on_a_full_disk(const std::string& path) {
   std::signal(SIGXFSZ, SIG_IGN);
   const rlimit limit{1000, 1000};
   setrlimit(RLIMIT_FSIZE, &limit);
@@ -82,10 +83,10 @@ void die_while_writing(const std::string& path) {
   std::raise(SIGKILL);
 }
 
-TEST(AtomicFileDeathTest, LeavesTheOldFileWhenRoomRunsOutOrItIsKilled) {
+TEST(AtomicFileDeathTest, LeavesTheOldFileOnAFullDiskOrAKill) {
   const ScratchFolder folder;
   const std::string path = folder.write("file", "old");
-  EXPECT_EXIT(write_without_room(path), ::testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(write_on_a_full_disk(path), ::testing::ExitedWithCode(0), "");
   EXPECT_EQ(folder.list(), Names{"file"});
   EXPECT_EXIT(die_while_writing(path), ::testing::KilledBySignal(SIGKILL), "");
   EXPECT_EQ(folder.read("file"), "old");

@@ -1,14 +1,12 @@
 // The passes on empty axes, on huge and tiny constants, and on infinities.
 #include <cmath>
 
-#include "graph/import/onnx/expr.h"
+#include "graph/import/expr.h"
 #include "runtime/context.h"
 #include "tests/support/graphs.h"
 
 namespace weft::testing {
 namespace {
-
-using onnx::Expr;
 
 class Extremes : public ::testing::Test {
  protected:
@@ -150,7 +148,7 @@ TEST_F(Extremes, ARangeToANegativeStopIsEmpty) {
 TEST_F(Extremes, AComputedSizeMayComeToZeroOrMinusOne) {
   const Expr x = input({Dim::named("boxes"), 3, Dim::named("points")});
   const auto reshaped = [&](const std::vector<Expr>& sizes) {
-    return x.apply("neg").apply("reshape", {{"shape", onnx::concat(sizes).fed()}, {"zeroCopies", true}});
+    return x.apply("neg").apply("reshape", {{"shape", concat(sizes).fed()}, {"zeroCopies", true}});
   };
   const Expr swapped = reshaped({x.size(0), x.size(2), x.size(1)}).sizes();
   EXPECT_EQ(to_ints(run(swapped, {iota({0, 3, 0})})), (Ints{0, 3, 3}));

@@ -35,19 +35,17 @@ TEST_F(FourierFilters, BecomeATransformInEachArrangement) {
   const Attributes attrs{{"strides", Ints{100}}, {"pads", Ints{128, 5}}};
   const Expr cosines = basis(256, 256, 129);
   const Expr sines = basis(256, 256, 129, 0.25);
-  EXPECT_EQ(transforms_in({node("conv", {x_, onnx::concat({cosines, sines * -1.0})}, attrs)}), 1);
-  EXPECT_EQ(transforms_in({node("conv", {x_, onnx::concat({sines, cosines * 0.5}), weights({258})}, attrs)}),
-            1);
-  EXPECT_EQ(transforms_in(
-                {node("conv", {x_, onnx::concat({cosines, sines}, 1).reshape(Ints{258, 1, 256})}, attrs)}),
-            1);
+  EXPECT_EQ(transforms_in({node("conv", {x_, concat({cosines, sines * -1.0})}, attrs)}), 1);
+  EXPECT_EQ(transforms_in({node("conv", {x_, concat({sines, cosines * 0.5}), weights({258})}, attrs)}), 1);
+  EXPECT_EQ(
+      transforms_in({node("conv", {x_, concat({cosines, sines}, 1).reshape(Ints{258, 1, 256})}, attrs)}), 1);
   EXPECT_EQ(transforms_in({node("conv", {x_, cosines}, attrs), node("conv", {x_, sines}, attrs)}), 1);
   EXPECT_EQ(transforms_in({node("conv", {x_, sines}, attrs)}), 1);
 }
 
 TEST_F(FourierFilters, MayBeShorterThanTheTransformOrLackItsLastBin) {
   const auto both = [&](int64_t n, int64_t taps, int64_t bins) {
-    return node("conv", {x_, onnx::concat({basis(n, taps, bins), basis(n, taps, bins, 0.75)})},
+    return node("conv", {x_, concat({basis(n, taps, bins), basis(n, taps, bins, 0.75)})},
                 {{"strides", Ints{160}}});
   };
   EXPECT_EQ(transforms_in({both(256, 200, 129)}), 1);

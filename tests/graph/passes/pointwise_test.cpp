@@ -97,8 +97,7 @@ TEST_F(Pointwise, CutsARunThatIsTooLongOrTooWide) {
 TEST_F(Pointwise, LeavesShapeArithmeticToThePlanner) {
   const Expr x = input({6, 4}, {"rows"});
   const Expr rows = ((x.size(0).cast(DType::kFloat32) * 0.5).apply("floor")).cast(DType::kInt64);
-  EXPECT_EQ(count_ops(optimized(graph_of({x.reshape(onnx::concat({rows, ints({-1})}).fed())})), "pointwise"),
-            0);
+  EXPECT_EQ(count_ops(optimized(graph_of({x.reshape(concat({rows, ints({-1})}).fed())})), "pointwise"), 0);
 }
 
 TEST_F(Pointwise, NamesTheNodeWhoseDivisorIsZero) {

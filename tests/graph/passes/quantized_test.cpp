@@ -133,8 +133,8 @@ TEST_F(StaticInt8, StaysInBytesThroughANetwork) {
     const Expr second = round_trip(pooled.with("conv", filters({24, 24, 1, 1})), 0.0113);
     const Expr sum = round_trip(second + pooled, 0.0293);
     const Expr larger = round_trip(sum.apply("resize", {{"scales", Floats{1, 1, 2, 2}}}), 0.0293);
-    const Expr joined = round_trip(onnx::concat({larger, first}, 1), 0.0293)
-                            .apply("pad", {{"pads", Ints{0, 0, 1, 1, 0, 0, 1, 1}}});
+    const Expr joined =
+        round_trip(concat({larger, first}, 1), 0.0293).apply("pad", {{"pads", Ints{0, 0, 1, 1, 0, 0, 1, 1}}});
     EXPECT_EQ(in_bytes(quantized(joined, 0.0293)),
               "packedConvInteger maxPool packedConvInteger resize lookUp concat pad");
   }

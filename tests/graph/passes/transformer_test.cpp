@@ -16,7 +16,7 @@ class Fusion : public Expressions {
     return weights({columns}) + x.with("matmul", weights({x.shape().back().value(), columns}));
   }
   Expr split_heads(Expr x, int64_t heads) {
-    const Expr shape = onnx::concat({x.size(0), x.size(1), ints({heads, x.shape()[2].value() / heads})});
+    const Expr shape = concat({x.size(0), x.size(1), ints({heads, x.shape()[2].value() / heads})});
     return x.reshape(shape.fed());
   }
 
@@ -73,7 +73,7 @@ TEST_F(Fusion, TurnsAnEncoderLayerIntoFiveKernels) {
   const Expr v = split_heads(dense(x, 20), 4).transpose({0, 2, 1, 3});
   const Expr heads = (q.with("matmul", k) / 3.0 + mask).apply("softmax", {{"axis", 3}}).with("matmul", v);
   const Expr by_token = heads.transpose({0, 2, 1, 3});
-  const Expr joined = by_token.reshape(onnx::concat({by_token.sizes(0, 2), ints({20})}).fed());
+  const Expr joined = by_token.reshape(concat({by_token.sizes(0, 2), ints({20})}).fed());
   const Expr y = dense((dense(joined, 20) + x).apply("layerNorm"), 33).apply("gelu");
   EXPECT_EQ(fused({y}), "linear attention linear+ layerNorm linear(gelu)");
   EXPECT_EQ(copied_bytes(graph_of({y}), inputs_), 0);
@@ -86,7 +86,7 @@ TEST_F(Fusion, SharesTheHeadsThatExportersRepeat) {
     Ints counts(5, 1);
     counts[place] = 3;
     const Expr once = x.unsqueeze(Ints{place});
-    const Expr shape = onnx::concat({x.sizes(0, axis), ints({6}), x.sizes(axis + 1)});
+    const Expr shape = concat({x.sizes(0, axis), ints({6}), x.sizes(axis + 1)});
     return (tiles ? once.apply("tile", {{"repeats", counts}}) : once.broadcast_to(counts))
         .reshape(shape.fed());
   };
@@ -97,8 +97,8 @@ TEST_F(Fusion, SharesTheHeadsThatExportersRepeat) {
   };
   const Expr heads = repeated(cache, 1, 2, false);
   EXPECT_EQ(copied(heads.transpose({0, 1, 3, 2}), heads), 0);
-  const Expr matrices = heads.reshape(onnx::concat({ints({-1}), heads.sizes(2)}).fed()).transpose({0, 2, 1});
-  const Expr turned = onnx::concat({heads.sizes(0, 2), heads.size(3), heads.size(2)});
+  const Expr matrices = heads.reshape(concat({ints({-1}), heads.sizes(2)}).fed()).transpose({0, 2, 1});
+  const Expr turned = concat({heads.sizes(0, 2), heads.size(3), heads.size(2)});
   EXPECT_EQ(copied(matrices.reshape(turned.fed()), repeated(cache, 1, 2, true)), 0);
   const Expr by_token = repeated(input({2, 9, 2, 4}, {"batch", "past"}), 2, 3, false);
   EXPECT_EQ(copied(by_token.transpose({0, 2, 3, 1}), by_token.transpose({0, 2, 1, 3})), 0);
@@ -158,7 +158,7 @@ TEST_F(Fusion, ReachesPastAReshapeWithoutTheAddendThatAGemmIgnores) {
 TEST_F(Fusion, LeavesAReshapeThatMayCopyTheColumnsOfAProduct) {
   const Expr x = input({8, 5});
   for (const Expr leading : {ints({2, 0}), input(i64({2}, {2, 0}))}) {
-    const Attributes attrs{{"shape", onnx::concat({leading, ints({4})}).fed()}, {"zeroCopies", true}};
+    const Attributes attrs{{"shape", concat({leading, ints({4})}).fed()}, {"zeroCopies", true}};
     EXPECT_EQ(fused({x.with("matmul", weights({5, 4})).apply("reshape", attrs)}), "linear");
   }
 }

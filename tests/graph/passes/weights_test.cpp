@@ -3,7 +3,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "graph/passes/compress_weights.h"
+#include "graph/passes/weights/compress_weights.h"
 #include "tests/support/expressions.h"
 
 namespace weft::testing {

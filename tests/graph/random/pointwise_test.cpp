@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "graph/passes/generic.h"
+#include "graph/passes/generic/passes.h"
 #include "tests/graph/random/random_graph.h"
 #include "tests/support/graphs.h"
 #include "tests/support/random_pointwise.h"

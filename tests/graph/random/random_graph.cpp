@@ -4,14 +4,12 @@
 #include <cmath>
 #include <numeric>
 
-#include "graph/import/onnx/expr.h"
+#include "graph/import/expr.h"
 #include "graph/rebuild.h"
 #include "tests/support/tensors.h"
 
 namespace weft::testing {
 namespace {
-
-using onnx::Expr;
 
 // Each step adds a pattern to a float32 tensor of four axes, and returns another such tensor.
 class Generator {
@@ -192,12 +190,12 @@ class Generator {
   Expr attend(Expr x) {
     const int64_t heads = between(1, 3);
     const int64_t depth = one_of({1, 3, 8, 17});
-    const Expr tokens = x.reshape(onnx::concat({x.size(0), constant(i64({1}, {-1})), x.size(3)}).fed());
+    const Expr tokens = x.reshape(concat({x.size(0), constant(i64({1}, {-1})), x.size(3)}).fed());
     const int64_t length = size(tokens, 1);
     if (length > 100) return x;
     const auto split_heads = [&](const Ints& order) {
       const Expr projected = linear(tokens, heads * depth);
-      const Expr shape = onnx::concat({projected.sizes(0, 2), constant(i64({2}, {heads, depth}))});
+      const Expr shape = concat({projected.sizes(0, 2), constant(i64({2}, {heads, depth}))});
       return projected.reshape(Fed{shape}).transpose(order);
     };
     const Expr q = split_heads({0, 2, 1, 3});
@@ -230,7 +228,7 @@ class Generator {
   Expr regroup(Expr x) {
     const Expr flat =
         x.apply("collapse", {{"axis", between(0, 4)}}).cast(one_of({DType::kFloat32, DType::kFloat64}));
-    const Expr shape = one_in(2) ? x.sizes() : onnx::concat({x.size(0), x.size(3), x.size(1), x.size(2)});
+    const Expr shape = one_in(2) ? x.sizes() : concat({x.size(0), x.size(3), x.size(1), x.size(2)});
     return flat.cast(DType::kFloat32).reshape(Fed{shape});
   }
 
@@ -245,9 +243,7 @@ class Generator {
                              {"axes", axis}});
   }
 
-  Expr join(Expr x) {
-    return onnx::concat({one_in(2) ? x : affine(x), activate(x)}, one_of({1, 1, -1, 2, 0}));
-  }
+  Expr join(Expr x) { return concat({one_in(2) ? x : affine(x), activate(x)}, one_of({1, 1, -1, 2, 0})); }
 
   // Shape arithmetic whose results can be 0 or negative, and flow into the values.
   Expr measure(Expr x) {
@@ -259,7 +255,7 @@ class Generator {
       const int64_t first = between(0, 3);
       const Expr rest =
           one_in(2) ? constant(i64({1}, {-1})) : x.size((first + 2) % 4) * x.size((first + 3) % 4);
-      const Expr shape = onnx::concat({x.size(first), x.size((first + 1) % 4), rest});
+      const Expr shape = concat({x.size(first), x.size((first + 1) % 4), rest});
       const Expr source = one_in(2) ? x : x.apply("collapse", {{"axis", between(1, 3)}});
       probe = source.apply("reshape", {{"shape", shape.fed()}, {"zeroCopies", true}});
     }
@@ -268,7 +264,7 @@ class Generator {
     // As exporters write a layer on a batch of sequences.
     const int64_t out = channels();
     const Expr rows = x.reshape(Ints{-1, size(x, 3)}).with("matmul", weights({size(x, 3), out}, size(x, 3)));
-    const Expr shape = onnx::concat({x.sizes(0, 3), constant(i64({1}, {out}))});
+    const Expr shape = concat({x.sizes(0, 3), constant(i64({1}, {out}))});
     return finish_layer(rows.apply("reshape", {{"shape", shape.fed()}, {"zeroCopies", true}}));
   }
 

@@ -214,7 +214,7 @@ TEST(OpenBlas, ServesMoreThreadsThanItWasBuiltFor) {
   std::latch ready(kThreads);
   std::atomic<int> begun = 0;
   const auto multiply = [&] {
-    const MatrixProduct product{.a = {a}, .b = {a}, .y = Tensor::zeros(a.dtype(), a.shape())};
+    const BatchedGemm product{.a = {a}, .b = {a}, .y = Tensor::zeros(a.dtype(), a.shape())};
     const GemmArguments call = gemm_arguments(product, 0);
     ready.arrive_and_wait();
     ++begun;

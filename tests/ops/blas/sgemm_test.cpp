@@ -10,7 +10,7 @@ simd::MatrixView view_of(const Tensor& matrix) {
 }
 
 /// 2·a·b + 3·c, in double precision.
-Tensor naive_product(const Tensor& a, const Tensor& b, const Tensor& c) {
+Tensor naive_gemm(const Tensor& a, const Tensor& b, const Tensor& c) {
   const Floats left = to_floats(a);
   const Floats right = to_floats(b);
   Floats result = to_floats(c);
@@ -24,17 +24,17 @@ Tensor naive_product(const Tensor& a, const Tensor& b, const Tensor& c) {
 }
 
 /// The same, accumulated in a copy of c. Without workers, by sgemm_serial.
-Tensor tuned_product(const Tensor& a, const Tensor& b, const Tensor& c, bool packed, Workers* workers) {
+Tensor tuned_gemm(const Tensor& a, const Tensor& b, const Tensor& c, bool packed, Workers* workers) {
   const Tensor result = clone(c);
   auto* out = result.data<float>();
-  Sgemm product{a.dim(0), b.dim(1), a.dim(1), view_of(a), view_of(b), nullptr, out, b.dim(1)};
-  product.epilogue = {.alpha = 2, .residual = out, .residual_stride = product.n, .beta = 3};
-  std::vector<float> panels(simd::packed_size(product.k, product.n));
-  simd::pack_panels(product.b, product.k, product.n, panels.data());
-  if (packed) product.packed_b = panels.data();
+  Sgemm problem{a.dim(0), b.dim(1), a.dim(1), view_of(a), view_of(b), nullptr, out, b.dim(1)};
+  problem.epilogue = {.alpha = 2, .residual = out, .residual_stride = problem.n, .beta = 3};
+  std::vector<float> panels(simd::packed_size(problem.k, problem.n));
+  simd::pack_panels(problem.b, problem.k, problem.n, panels.data());
+  if (packed) problem.packed_b = panels.data();
   if (workers == nullptr) {
-    std::vector<float> scratch(sgemm_serial_scratch(product));
-    sgemm_serial(product, scratch.data());
+    std::vector<float> scratch(sgemm_serial_scratch(problem));
+    sgemm_serial(problem, scratch.data());
     return result;
   }
   HostServices services(workers);
@@ -42,7 +42,7 @@ Tensor tuned_product(const Tensor& a, const Tensor& b, const Tensor& c, bool pac
   const OpDef op;
   const Attributes attrs;
   KernelContext context(op, attrs, {}, {}, services, state);
-  sgemm(context, product);
+  sgemm(context, problem);
   return result;
 }
 
@@ -68,11 +68,11 @@ TEST(Sgemm, MatchesTheNaiveProductInEveryLayoutAtAnyThreadCount) {
       const Tensor a = matrix(sizes[0], sizes[2], layouts / 3);
       const Tensor b = matrix(sizes[2], sizes[1], layouts % 3);
       const Tensor c = random.floats({sizes[0], sizes[1]});
-      const Tensor expected = naive_product(a, b, c);
+      const Tensor expected = naive_gemm(a, b, c);
       for (const bool packed : {false, true}) {
-        const Tensor serial = tuned_product(a, b, c, packed, nullptr);
+        const Tensor serial = tuned_gemm(a, b, c, packed, nullptr);
         EXPECT_TRUE(close(serial, expected));
-        EXPECT_TRUE(identical(tuned_product(a, b, c, packed, several_threads()), serial));
+        EXPECT_TRUE(identical(tuned_gemm(a, b, c, packed, several_threads()), serial));
       }
     }
   }

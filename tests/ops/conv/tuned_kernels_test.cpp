@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "ops/conv/packed_conv.h"
-#include "ops/core/dispatch.h"
+#include "ops/core/loops/dispatch.h"
 #include "tests/support/programs.h"
 #include "tests/support/tensors.h"
 

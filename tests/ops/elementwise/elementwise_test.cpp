@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "tests/support/tensors.h"
 
 namespace weft::testing {

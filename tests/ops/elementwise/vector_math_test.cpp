@@ -8,8 +8,8 @@
 #include <numbers>
 #include <vector>
 
-#include "ops/core/scalars.h"
-#include "ops/simd/elementwise.h"
+#include "ops/core/tensor/scalars.h"
+#include "ops/simd/math/elementwise.h"
 
 namespace weft {
 namespace {

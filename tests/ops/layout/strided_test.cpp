@@ -1,5 +1,5 @@
 // The strided iterator, against plain indexing.
-#include "ops/core/strided.h"
+#include "ops/core/loops/strided.h"
 
 #include <algorithm>
 #include <array>
@@ -25,12 +25,12 @@ int64_t offset_of(const Tensor& tensor, const Shape& shape, int64_t index) {
 /// Small axes, and some that are longer than a tile.
 Shape random_shape(Random& random) {
   Shape shape;
-  int64_t room = 12000;
+  int64_t budget = 12000;
   for (int64_t rank = random.integer(0, 5); shape.size() < rank;) {
     const int64_t longest = std::array{3, 9, 200, 6000}[random.integer(0, 3)];
-    const int64_t size = random.integer(1, std::min(longest, room));
+    const int64_t size = random.integer(1, std::min(longest, budget));
     shape.insert(static_cast<int>(random.integer(0, shape.size())), size);
-    room /= size;
+    budget /= size;
   }
   return shape;
 }

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/quant/integer_product.h"
+#include "ops/quant/integer_matmul.h"
 #include "tests/support/graphs.h"
 
 namespace weft::testing {

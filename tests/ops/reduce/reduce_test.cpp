@@ -43,11 +43,11 @@ TEST(Reduce, MatchesAPlainFoldOverAnyAxesAndStrides) {
   for (int round = 0; round < 300; ++round) {
     Shape shape;
     Ints axes;
-    for (int64_t rank = random.integer(0, 4), room = round % 7 == 0 ? 150000 : 5000; shape.size() < rank;) {
+    for (int64_t rank = random.integer(0, 4), budget = round % 7 == 0 ? 150000 : 5000; shape.size() < rank;) {
       if (random.integer(0, 1) == 0) axes.push_back(shape.size());
       shape.push_back(
-          random.integer(1, std::min<int64_t>(std::array{3, 40, 700, 90000}[random.integer(0, 3)], room)));
-      room /= shape.back();
+          random.integer(1, std::min<int64_t>(std::array{3, 40, 700, 90000}[random.integer(0, 3)], budget)));
+      budget /= shape.back();
     }
     const Reduction& reduction = kReductions[round % 5];
     const Tensor x = random.tensor(round % 3 == 0 ? DType::kFloat64 : DType::kFloat32, shape, 0.99, 1.01);

@@ -1,6 +1,6 @@
 // A deadline can stop a kernel only at a checkpoint, so each kind of long loop must have them. The calls here
 // are single tasks, or single lines, that would otherwise run to their end.
-#include "ops/core/checkpoint.h"
+#include "ops/core/loops/checkpoint.h"
 #include "tests/ops/registry/samples.h"
 #include "tests/support/tensors.h"
 

@@ -1,5 +1,5 @@
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "tests/ops/registry/samples.h"
 
 namespace weft::testing {

@@ -1,6 +1,6 @@
 #include "ops/quant/integer_filters.h"
-#include "ops/quant/integer_product.h"
-#include "ops/simd/integer_depthwise.h"
+#include "ops/quant/integer_matmul.h"
+#include "ops/simd/integer/integer_depthwise.h"
 #include "tests/ops/registry/samples.h"
 #include "tests/support/programs.h"
 

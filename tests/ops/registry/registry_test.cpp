@@ -7,8 +7,8 @@
 #include <cstring>
 #include <set>
 
-#include "ops/core/allocator.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/allocator.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/core/validate.h"
 #include "tests/ops/registry/samples.h"
 #include "tests/support/stacks.h"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ops/core/text.h"
+#include "base/text.h"
 
 namespace weft::testing {
 namespace {

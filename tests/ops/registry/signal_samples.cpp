@@ -1,4 +1,4 @@
-#include "ops/core/text.h"
+#include "base/text.h"
 #include "tests/ops/registry/samples.h"
 
 namespace weft::testing {

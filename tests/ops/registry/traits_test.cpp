@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "ops/core/registry.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 #include "ops/core/validate.h"
 #include "tests/ops/registry/samples.h"
 #include "tests/support/tensors.h"

@@ -1,4 +1,4 @@
-#include "ops/simd/gemm.h"
+#include "ops/simd/gemm/gemm.h"
 
 #include <gtest/gtest.h>
 
@@ -28,9 +28,9 @@ constexpr auto kSine = [](float* x, int64_t rows, int64_t columns, int64_t strid
     x[i / columns * stride + i % columns] = std::sin(x[i / columns * stride + i % columns]);
 };
 
-double naive_finish(const Finish& finish, double x) {
-  x = std::clamp<double>(x, finish.low, finish.high);
-  return finish.program != nullptr ? std::sin(x) : x;
+double naive_activation(const Activation& activation, double x) {
+  x = std::clamp<double>(x, activation.low, activation.high);
+  return activation.program != nullptr ? std::sin(x) : x;
 }
 
 double naive_element(const float* row, MatrixView b, int64_t k, int64_t column, const Epilogue& at_element) {
@@ -39,7 +39,7 @@ double naive_element(const float* row, MatrixView b, int64_t k, int64_t column, 
   sum *= at_element.alpha;
   if (at_element.bias != nullptr) sum += *at_element.bias;
   if (at_element.residual != nullptr) sum += at_element.beta * *at_element.residual;
-  return naive_finish(at_element.finish, sum);
+  return naive_activation(at_element.activation, sum);
 }
 
 std::vector<float> packed(MatrixView b, int64_t k, int64_t n) {
@@ -48,14 +48,14 @@ std::vector<float> packed(MatrixView b, int64_t k, int64_t n) {
   return panels;
 }
 
-void check_product(int64_t m, int64_t n, int64_t k, const Finish& finish) {
+void check_gemm(int64_t m, int64_t n, int64_t k, const Activation& activation) {
   SCOPED_TRACE(testing::Message() << m << "x" << k << " times " << k << "x" << n);
   const auto a = noise(m * (k + 1), 1);
   const auto b = noise(k * n, 2);
   const auto bias = noise(n, 3);
   const auto residual = noise(m * n, 4);
   const MatrixView b_view = (m + n) % 2 == 0 ? MatrixView{b.data(), n, 1} : MatrixView{b.data(), 1, k};
-  const Epilogue epilogue{0.5F, bias.data(), residual.data(), n, -2, finish};
+  const Epilogue epilogue{0.5F, bias.data(), residual.data(), n, -2, activation};
   const auto panels = packed(b_view, k, n);
   std::vector<float> c(m * (n + 1), kGuard);
   multiply({m, n, k, a.data(), k + 1, panels.data(), c.data(), n + 1, epilogue});
@@ -70,20 +70,20 @@ void check_product(int64_t m, int64_t n, int64_t k, const Finish& finish) {
 TEST(Multiply, MatchesTheNaiveSumForEveryTileShape) {
   for (const int64_t m : {0, 1, 2, 3, 4, 5, 6, 7, 13, 55}) {
     for (const int64_t n : {1, 4, 7, 8, 12, 16, 20, 40, 17, 24, 32, 48, 64, 157}) {
-      for (const int64_t k : {0, 1, 9}) check_product(m, n, k, {-1, 2});
+      for (const int64_t k : {0, 1, 9}) check_gemm(m, n, k, {-1, 2});
     }
   }
 }
 
 TEST(Multiply, AppliesTheEpilogueOnceAcrossCacheBlocks) {
-  for (const int64_t m : {1, 2, 11}) check_product(m, 203, 2100, {.low = 0});
+  for (const int64_t m : {1, 2, 11}) check_gemm(m, 203, 2100, {.low = 0});
 }
 
 TEST(Multiply, RunsTheProgramOnceOnEachResult) {
   const BlockFunction sine(kSine);
   for (const int64_t k : {0, 30, 1100}) {
-    check_product(61, 21, k, {.program = &sine});
-    check_product(7, 32, k, {-1, 2, &sine});
+    check_gemm(61, 21, k, {.program = &sine});
+    check_gemm(7, 32, k, {-1, 2, &sine});
   }
 }
 
@@ -92,7 +92,7 @@ TEST(Multiply, KeepsNansThroughTheClip) {
   const auto b = noise(19, 1);
   const auto panels = packed({b.data(), 19, 1}, 1, 19);
   std::vector<float> c(19);
-  multiply({1, 19, 1, a.data(), 1, panels.data(), c.data(), 19, {.finish = {0, 6}}});
+  multiply({1, 19, 1, a.data(), 1, panels.data(), c.data(), 19, {.activation = {0, 6}}});
   for (const float value : c) ASSERT_TRUE(std::isnan(value));
 }
 
@@ -103,7 +103,7 @@ TEST(Multiply, GivesTheSameBitsHoweverTheOutputIsSplit) {
   const auto a = noise(m * k, 1);
   const auto b = noise(k * n, 2);
   const auto panels = packed({b.data(), n, 1}, k, n);
-  const Epilogue epilogue{.alpha = 0.3F, .bias = b.data(), .finish = {.low = -9}};
+  const Epilogue epilogue{.alpha = 0.3F, .bias = b.data(), .activation = {.low = -9}};
   std::vector<float> whole(m * n);
   std::vector<float> pieces(m * n);
   multiply({m, n, k, a.data(), k, panels.data(), whole.data(), n, epilogue});

@@ -128,7 +128,7 @@ TEST(Sparse, DenseTensorsSurviveTheRoundTrip) {
   }
 }
 
-void check_product(Random& random, DType dtype, int64_t rows, const Shape& x_shape) {
+void check_gemm(Random& random, DType dtype, int64_t rows, const Shape& x_shape) {
   const int64_t count = 5 * rows;
   Ints pairs;
   for (int64_t i = 0; i < count; ++i)
@@ -158,7 +158,7 @@ TEST(CsrMatmul, MatchesTheSumOverEntries) {
   for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kComplex64}) {
     for (const int64_t rows : {0, 1, 14, 601}) {
       for (const Shape& x : {Shape{9}, Shape{9, 0}, Shape{5, 3}, Shape{6, 23}})
-        check_product(random, dtype, rows, x);
+        check_gemm(random, dtype, rows, x);
     }
   }
 }

@@ -11,7 +11,7 @@
 
 #include "ops/core/copy.h"
 #include "ops/core/evaluate.h"
-#include "ops/core/type_lists.h"
+#include "ops/core/tensor/type_lists.h"
 
 namespace weft::testing {
 namespace {

@@ -202,7 +202,7 @@ TEST_F(CliRun, ConvertsBothWaysAndOntoItself) {
   EXPECT_TRUE(weft("inspect m.weft --verify", 1, {"checksum of its weights"}));
 }
 
-TEST_F(CliRun, KeepsOldFilesWhenRoomRunsOut) {
+TEST_F(CliRun, KeepsOldFilesOnAFullDisk) {
   save("x.npy", iota({10000}));
   write_graph("big.json", "", kNegateX, R"({"name": "x", "file": "x.npy"})");
   for (const std::string_view name : {"old.npz", "old.npy", "old.wav", "old.weft", "old.json"}) {

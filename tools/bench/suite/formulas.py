@@ -88,7 +88,7 @@ class Formula:
     function: Callable[..., Tensor]
     # The shape of each input, in the function's order.
     shapes: Mapping[str, tuple[int, ...]]
-    # The speed-up over the quicker peer that Weft aims at.
+    # The speed-up over the fastest peer that Weft aims at.
     target: float = 0.9
     # The range of every input's elements.
     low: float = 0.05

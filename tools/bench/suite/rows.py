@@ -103,7 +103,7 @@ def form(original: str, suffix: str, workload: Callable[[], Workload], target: f
 TOKEN = partial(Continue, 30, 3, 64, length=16)
 PROMPT = partial(Continue, 30, 3, 64, prompt=tuple(range(1000, 1128)), length=1)
 
-# Their targets are against the quicker peer.
+# Their targets are against the fastest peer.
 DEPLOYED = (
     form("resnet50", "qdq", images, 1.1),
     form("mobilenet_v2", "qdq", images, 1.1),
@@ -130,7 +130,7 @@ def published(name: str, workload: Callable[[], Workload], target: float = 1.15)
     return Row(name, name, workload, RANDOM_WEIGHTS, target)
 
 
-# From their makers' wheels. Their targets are against the quicker peer.
+# From their makers' wheels. Their targets are against the fastest peer.
 PUBLISHED = (
     published("ocr-detector", partial(noise_input, "x", 1, 3, 480, 640), 1.2),
     published("ocr-recogniser", partial(noise_input, "x", 2, 3, 48, 480), 1.2),

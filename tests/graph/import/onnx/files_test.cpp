@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "graph/import/onnx/onnx.h"
-#include "graph/io/atomic_file.h"
 #include "ops/core/registry.h"
+#include "os/atomic_file.h"
 #include "runtime/context.h"
 #include "tests/support/graphs.h"
 #include "tests/support/onnx_writer.h"

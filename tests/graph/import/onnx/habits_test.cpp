@@ -47,7 +47,7 @@ TEST(OnnxHabits, SqueezingNoAxesSqueezesAll) {
   EXPECT_TRUE(identical(run_graph(graph.output("y").read(), {iota({1, 2, 1})})[0], iota({2})));
 }
 
-TEST(OnnxHabits, APoolWithNoRoomForAWindowGivesNothing) {
+TEST(OnnxHabits, APoolWhoseWindowDoesNotFitGivesNothing) {
   for (const char* op : {"MaxPool", "AveragePool"}) {
     OnnxGraph graph;
     graph.input("x", {DType::kFloat32, {1, 2, 4, kFree}});

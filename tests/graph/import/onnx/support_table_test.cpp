@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "graph/import/onnx/lowering.h"
-#include "graph/io/atomic_file.h"
 #include "graph/io/bytes.h"
+#include "os/atomic_file.h"
 
 namespace weft::testing {
 namespace {
