@@ -8,7 +8,7 @@ target_link_libraries(weft_static INTERFACE ${static_needs})
 install(TARGETS weft_shared weft_static EXPORT WeftTargets)
 install(TARGETS weft)
 install(DIRECTORY include/weft TYPE INCLUDE)
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 
 set(config_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Weft)
 install(EXPORT WeftTargets NAMESPACE Weft:: FILE WeftConfig.cmake DESTINATION ${config_dir})

@@ -65,7 +65,7 @@ Status* append_provider(SessionOptions* options, int gpu) noexcept {
 
 Table::Table()
     : entries_([]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-        return std::array{reinterpret_cast<Entry>(refuse_entry<kIndex>)...};
+        return std::array<Entry, kCapacity>{reinterpret_cast<Entry>(refuse_entry<kIndex>)...};
       }(std::make_index_sequence<kCapacity>())) {}
 
 void Table::add_hints(std::initializer_list<EntryName> names) {

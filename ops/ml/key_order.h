@@ -8,11 +8,15 @@
 namespace weft {
 
 /// The order of findKeys: strings by their bytes, and NaN after every number.
-inline bool key_precedes(String a, String b) { return text_of(a) < text_of(b); }
 template <class T>
 WEFT_HOST_DEVICE bool key_precedes(T a, T b) {
-  if constexpr (std::is_floating_point_v<T>) return a < b || (std::isnan(b) && !std::isnan(a));
-  return a < b;
+  if constexpr (std::is_same_v<T, String>) {
+    return text_of(a) < text_of(b);
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return a < b || (std::isnan(b) && !std::isnan(a));
+  } else {
+    return a < b;
+  }
 }
 
 }  // namespace weft

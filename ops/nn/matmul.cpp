@@ -31,7 +31,7 @@ void multiply_integers(KernelContext& c, const Tensor& a, const Tensor& b, const
     Shape order;
     for (int axis = 0; axis < factor.rank(); ++axis) order.push_back(axis);
     if (columns) std::swap(order[factor.rank() - 2], order[factor.rank() - 1]);
-    const Tensor copy = c.scratch_tensor(factor.dtype(), factor.permuted(order).shape()).permuted(order);
+    Tensor copy = c.scratch_tensor(factor.dtype(), factor.permuted(order).shape()).permuted(order);
     copy_elements(factor, copy, c.workers());
     return copy;
   };

@@ -65,7 +65,7 @@ struct Search {
               const auto now = static_cast<int32_t>(position - piece.begin);
               WEFT_LANES for (int64_t i = 0; i < count; ++i) {
                 const int32_t wins = (kLargest ? x[i] > best[i] : x[i] < best[i]) |
-                                     (is_nan(x[i]) & !is_nan(best[i])) |
+                                     (int32_t{is_nan(x[i])} & int32_t{!is_nan(best[i])}) |
                                      (ties & ((x[i] == best[i]) | is_nan(x[i])));
                 step[i] = wins != 0 ? now : step[i];
                 best[i] = kLargest ? larger(best[i], x[i]) : smaller(best[i], x[i]);

@@ -52,7 +52,7 @@ def view_as(array: NDArray[Any], dtype: str) -> NDArray[Any]:
 
 
 def made_ready(value: Any, cuda_stream: int) -> Any:
-    """The value itself or, if it is on a GPU, a DLPack capsule whose elements are there for later work in the stream."""
+    """The value itself or, if it is on a GPU, a DLPack capsule that is ready for later work in the stream."""
     # PyTorch conjugates and negates by setting a flag, which DLPack cannot carry, so the elements would be misread.
     if hasattr(value, "resolve_conj"):
         value = value.resolve_conj().resolve_neg()

@@ -34,7 +34,7 @@ class Context:
     ) -> dict[str, Any]:
         """As `Model.run`. A linked input that is left out takes its state; outputs that are state are read-only.
 
-        With a `cuda_stream` it returns while the GPU is at work; the next run, or `synchronize`, raises what goes wrong.
+        With a `cuda_stream` it returns while the GPU is at work; the next run, or `synchronize`, raises any failure.
         """
 
     def synchronize(self) -> None: ...

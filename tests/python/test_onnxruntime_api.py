@@ -226,7 +226,8 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from onnxruntime.capi.onnxruntime_inference_collection import InferenceSession
 child = subprocess.check_output([sys.executable, "-c", "import onnxruntime as o; print(o.get_build_info())"], text=True)
 same = InferenceSession is onnxruntime.InferenceSession
-print(json.dumps([__name__, sys.argv[1:], same, "Weft" in child, importlib.metadata.metadata("onnxruntime")["Summary"]]))
+summary = importlib.metadata.metadata("onnxruntime")["Summary"]
+print(json.dumps([__name__, sys.argv[1:], same, "Weft" in child, summary]))
 sys.exit(3)""")
     command = [sys.executable, "-m", "weft.onnxruntime", tmp_path / "script.py", "-x", "1"]
     result = subprocess.run(command, capture_output=True, check=False)

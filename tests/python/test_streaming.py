@@ -186,7 +186,7 @@ def streamed(model, signals, chunk, others=None, context=None):
 def assert_starts(whole, actual):
     """At least half of it must have come out."""
     assert whole.shape[-1] / 2 <= actual.shape[-1] <= whole.shape[-1]
-    np.testing.assert_allclose(actual, whole[..., : actual.shape[-1]], rtol=0, atol=2e-5 * max(1, np.abs(whole).max()))
+    np.testing.assert_allclose(actual, whole[..., : actual.shape[-1]], rtol=0, atol=2e-5 * np.abs(whole).max())
 
 
 @pytest.mark.parametrize("seed", range(300))

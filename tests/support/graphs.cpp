@@ -57,11 +57,11 @@ int64_t copied_bytes(const Graph& graph, const std::vector<Tensor>& inputs) {
 }
 
 ::testing::AssertionResult passes_keep_meaning(const Graph& graph, const std::vector<Tensor>& inputs,
-                                               double tolerance) {
+                                               double tolerance, double terms) {
   const std::vector<Tensor> expected = run_graph(graph, inputs, false);
   const std::vector<Tensor> actual = run_graph(graph, inputs, true, 3);
   for (size_t i = 0; i < expected.size(); ++i) {
-    if (auto result = close(actual[i], expected[i], tolerance); !result)
+    if (auto result = close(actual[i], expected[i], tolerance, terms); !result)
       return result << " in output " << graph.outputs[i].name;
   }
   return ::testing::AssertionSuccess();

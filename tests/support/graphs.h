@@ -27,6 +27,6 @@ int64_t copied_bytes(const Graph& graph, const std::vector<Tensor>& inputs);
 
 /// Whether the optimised graph, on three threads, gives what the plain one does.
 ::testing::AssertionResult passes_keep_meaning(const Graph& graph, const std::vector<Tensor>& inputs,
-                                               double tolerance = 1e-5);
+                                               double tolerance = 1e-5, double terms = 0);
 
 }  // namespace weft::testing

@@ -31,14 +31,14 @@ AssertionResult same_type(const Tensor& actual, const Tensor& expected) {
 
 }  // namespace
 
-AssertionResult close(const Tensor& actual, const Tensor& expected, double tolerance) {
+AssertionResult close(const Tensor& actual, const Tensor& expected, double tolerance, double terms) {
   if (expected.kind() != ValueKind::kTensor || !(kFloatTypes | kComplexTypes).contains(expected.dtype())) {
     return identical(actual, expected);
   }
   if (AssertionResult result = same_type(actual, expected); !result) return result;
   const Floats got = to_floats(parts_of(actual));
   const Floats wanted = to_floats(parts_of(expected));
-  double largest = 1;
+  double largest = terms;
   for (const double value : wanted)
     largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
   for (size_t i = 0; i < got.size(); ++i) {

@@ -13,9 +13,11 @@
 
 namespace weft::testing {
 
-/// Equal dtypes and shapes, and |actual - expected| <= tolerance * max(1, largest finite |expected|). NaN
-/// matches NaN. Integers and bools must be equal.
-::testing::AssertionResult close(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5);
+/// Equal dtypes and shapes, and |actual - expected| <= tolerance * the largest finite |expected|, however
+/// small that is. NaN matches NaN. Integers and bools must be equal. Where terms cancel, the error follows
+/// their size and not the result's: `terms` says how large they are.
+::testing::AssertionResult close(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5,
+                                 double terms = 0);
 /// Equal dtypes, shapes and bits.
 ::testing::AssertionResult identical(const Tensor& actual, const Tensor& expected);
 

@@ -129,16 +129,17 @@ bool with_small_size(int64_t size, const Body& body) {
 /// Rows whose elements are a few apart become contiguous, as a pixel's channels become planes.
 template <class T>
 bool deinterleave(Block from, Block to, int64_t rows, int64_t columns) {
-  return to.column_stride == 1 && columns >= kLongRow && with_small_size(from.column_stride, [=](auto step) {
-           vectorized([=] {
-             for (int64_t row = 0; row < rows; ++row) {
-               const std::byte* source = at<T>(from, row, 0);
-               std::byte* target = at<T>(to, row, 0);
-               WEFT_LANES for (int64_t i = 0; i < columns; ++i)
-                   store_unaligned(load_unaligned<T>(source, i * step), target, i);
-             }
-           });
-         });
+  if (to.column_stride != 1 || columns < kLongRow) return false;
+  return with_small_size(from.column_stride, [=](auto step) {
+    vectorized([=] {
+      for (int64_t row = 0; row < rows; ++row) {
+        const std::byte* source = at<T>(from, row, 0);
+        std::byte* target = at<T>(to, row, 0);
+        WEFT_LANES for (int64_t i = 0; i < columns; ++i)
+            store_unaligned(load_unaligned<T>(source, i * step), target, i);
+      }
+    });
+  });
 }
 
 template <class T, int64_t... kColumn>

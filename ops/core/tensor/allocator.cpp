@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <new>
 
+#include "base/error.h"
 #include "os/fork.h"
 #include "os/memory.h"
 

@@ -28,7 +28,7 @@ class IOBinding:
             raise RuntimeError("the buffer's address is null")
         if not is_gpu(device_type):
             return (
-                np.frombuffer((ctypes.c_byte * size).from_address(address), dtype).reshape(shape)
+                np.frombuffer(memoryview((ctypes.c_byte * size).from_address(address)), dtype).reshape(shape)
                 if size
                 else np.empty(shape, dtype)
             )

@@ -8,7 +8,7 @@ namespace {
 
 ::testing::AssertionResult keeps_meaning(const RandomGraph& sample) {
   try {
-    return passes_keep_meaning(sample.graph, sample.inputs, 1e-4);
+    return passes_keep_meaning(sample.graph, sample.inputs, 1e-4, /*terms=*/1);
   } catch (const std::exception& error) {
     return ::testing::AssertionFailure() << error.what();
   }

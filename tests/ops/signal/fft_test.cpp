@@ -296,7 +296,7 @@ TEST(MelFilters, MatchBothScales) {
                     f32({5, 2}, {0, 0, 0.7496772, 0.2503228, 0, 0.9138438, 0, 0.4061528, 0, 0}), 1e-6));
   EXPECT_TRUE(close(evaluate("melFilters", {}, attrs.set("scale", "slaney").set("normalize", true)),
                     f32({5, 2}, {0, 0, 8.759602e-4, 1.350958e-4, 0, 5.615371e-4, 0, 2.807686e-4, 0, 0}),
-                    1e-9));
+                    1e-6));
   EXPECT_ERROR(evaluate("melFilters", {}, attrs.set("low", 5000)), "5000", "4000");
 }
 

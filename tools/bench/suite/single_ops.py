@@ -104,7 +104,7 @@ def functions() -> Iterator[Node]:
 def arithmetic() -> Iterator[Node]:
     for dtype in NUMBERS:
         x, positive = Noise(SQUARE, dtype), Noise(SQUARE, dtype, 1, 9)
-        for op in "Add Sub Mul Div Min Max Equal Less GreaterOrEqual BitwiseAnd PRelu".split():
+        for op in ("Add", "Sub", "Mul", "Div", "Min", "Max", "Equal", "Less", "GreaterOrEqual", "BitwiseAnd", "PRelu"):
             yield Node(op, x, positive)
         yield Node("Mod", x, positive, fmod=int(dtype in REALS))
         yield Node("Pow", positive, Noise(SQUARE, dtype, 0, 3))
@@ -148,6 +148,7 @@ def along_axes() -> Iterator[Node]:
 
 
 def moves() -> Iterator[Node]:
+    orders: list[tuple[tuple[int, ...], tuple[int, ...]]]
     orders = [(SQUARE, (1, 0)), (THIN, (1, 0)), (FLAT, (1, 0)), ((120000, 2), (1, 0)), ((30000, 8), (1, 0))]
     orders += [
         ((30000, 3, 3), (0, 2, 1)),
@@ -179,7 +180,7 @@ def moves() -> Iterator[Node]:
         yield from (Node("Compress", x, Noise([shape[axis]], BOOL), axis=axis) for axis in (0, 1))
         yield Node("NonZero", Noise(shape, BOOL))
         yield Node("Trilu", x)
-        yield Node("OneHot", places(shape[:1], shape[1]), np.array(shape[1]), np.float32([0, 1]))
+        yield Node("OneHot", places(shape[:1], shape[1]), np.array(shape[1]), np.array([0, 1], F32))
         yield Node("ReverseSequence", x, places(shape[:1], shape[1]), batch_axis=0, time_axis=1)
     yield Node("Unique", Noise([100000], I64, 0, 5000))
     yield Node("Range", *(Noise((), F32, number, number) for number in (0, 250000, 1)))
@@ -188,7 +189,7 @@ def moves() -> Iterator[Node]:
 
 
 def products() -> Iterator[Node]:
-    shapes = [
+    shapes: list[tuple[tuple[int, ...], tuple[int, ...]]] = [
         ((256, 256), (256, 256)),
         ((1, 1000), (1000, 500)),
         (SQUARE, (500, 1)),
@@ -238,7 +239,9 @@ def windows() -> Iterator[Node]:
             yield from (Node(op, image, kernel_shape=[size] * 2, pads=[size // 2] * 4) for size in (3, 9))
             yield Node(op, signal, kernel_shape=[4], strides=[4])
         for mode in ("nearest", "linear", "cubic"):
-            yield from (Node("Resize", image, None, np.float32([1, 1, scale, scale]), mode=mode) for scale in (0.5, 2))
+            yield from (
+                Node("Resize", image, None, np.array([1, 1, scale, scale], F32), mode=mode) for scale in (0.5, 2)
+            )
         yield Node("GridSample", image, Noise((1, side, side, 2), F32, -1, 1))
     yield Node("Conv", Noise((1, 128, 33, 33)), weight(64, 128, 3, 3), dilations=[36, 36], pads=[36] * 4)
     yield Node("Conv", Noise((1, 1, 48000)), weight(1, 1, 41), strides=[3])
@@ -260,7 +263,7 @@ def windows() -> Iterator[Node]:
         sampling_ratio=2,
     )
     yield Node(
-        "NonMaxSuppression", Noise((1, 2000, 4), F32, 0, 99), Noise((1, 4, 2000), F32, 0, 1), [50], np.float32([0.5])
+        "NonMaxSuppression", Noise((1, 2000, 4), F32, 0, 99), Noise((1, 4, 2000), F32, 0, 1), [50], np.array([0.5], F32)
     )
 
 
