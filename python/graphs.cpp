@@ -45,7 +45,10 @@ void add_node(weft_graph& graph, const char* op, const Texts& inputs, const Text
 void convert(nb::handle source, nb::handle target, bool pack, const std::string& weights, const Texts& fetch,
              const std::vector<std::pair<std::string, int64_t>>& streamed, int64_t chunk) {
   const bool is_graph = nb::isinstance<weft_graph>(source);
-  const std::string from = is_graph ? "" : path_of(source);
+  const bool is_bytes = nb::isinstance<nb::bytes>(source);
+  const std::string from = is_graph || is_bytes ? "" : path_of(source);
+  const nb::bytes contents = is_bytes ? nb::borrow<nb::bytes>(source) : nb::bytes("");
+  const Bytes file(contents.data(), static_cast<int64_t>(contents.size()));
   const std::string to = path_of(target);
   require(extension_of(to) == ".weft" || extension_of(to) == ".json", "the target is ", quote(to),
           "; expected a name that ends in .weft or .json");
@@ -55,7 +58,8 @@ void convert(nb::handle source, nb::handle target, bool pack, const std::string&
   std::vector<std::string> warnings;
   {
     const nb::gil_scoped_release released;
-    if (!is_graph) graph = load_graph(from, {.fetch = fetch, .warnings = &warnings});
+    const ReadOptions options{.fetch = fetch, .warnings = &warnings};
+    if (!is_graph) graph = is_bytes ? load_graph(file, "", options) : load_graph(from, options);
     if (is_graph && !fetch.empty()) select_outputs(graph, fetch);
     require(!graph.outputs.empty(), "the graph has no outputs; expected a call of add_output");
     if (ThreadPool pool(0); !weights.empty()) compress_weights(graph, parse_dtype(weights), pool);

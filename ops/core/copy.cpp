@@ -1,5 +1,8 @@
 #include "ops/core/copy.h"
 
+#include <cmath>
+#include <limits>
+
 #include "ops/core/loops/strided.h"
 #include "ops/core/tensor/type_lists.h"
 
@@ -22,10 +25,22 @@ void read_floats(const Tensor& tensor, std::vector<double>& values) {
     values.push_back(static_cast<double>(element));
 }
 
+// Numbers come from files, so one that an integer cannot hold stops at the end of its range.
+template <class T>
+T nearest_element(double value) {
+  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    using Range = std::numeric_limits<T>;
+    if (std::isnan(value)) return 0;
+    if (value <= static_cast<double>(Range::min())) return Range::min();
+    if (value >= static_cast<double>(Range::max())) return Range::max();
+  }
+  return static_cast<T>(static_cast<Widened<RealOf<T>>>(value));
+}
+
 template <class T>
 void write_floats(const std::vector<double>& values, const Tensor& tensor) {
   T* element = tensor.data<T>();
-  for (const double value : values) *element++ = static_cast<T>(static_cast<Widened<RealOf<T>>>(value));
+  for (const double value : values) *element++ = nearest_element<T>(value);
 }
 
 #define WEFT_READABLE_TYPES(X, ...) X(bool, __VA_ARGS__) WEFT_ORDERED_TYPES(X, __VA_ARGS__)

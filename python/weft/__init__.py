@@ -113,7 +113,7 @@ def load(
 
 
 def convert(
-    source: str | os.PathLike[str] | Graph,
+    source: str | os.PathLike[str] | bytes | Graph,
     target: str | os.PathLike[str],
     *,
     pack: bool = False,

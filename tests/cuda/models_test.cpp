@@ -104,6 +104,12 @@ TEST_F(Models, Int4WeightsStayNarrow) {
   EXPECT_EQ(kernels_of(model_of(graph_)->graph()), "narrowMatmul");
 }
 
+TEST_F(Models, ABiasJoinsTheActivationAfterAConvolution) {
+  const Expr y = node("conv", {input("x", {1, 3, 5, 5}), weights({4, 3, 3, 3}), weights({4})});
+  expect_one_graph(y.apply("tanh"), {random_.floats({1, 3, 5, 5})});
+  EXPECT_EQ(kernels_of(model_of(graph_)->graph()), "conv pointwise(add tanh)");
+}
+
 TEST_F(Models, Lstm) {
   Expr x = input("x", {9, 2, 5});
   for (int layer = 0; layer < 2; ++layer)

@@ -648,3 +648,15 @@ def test_one_error_lists_every_missing_op_and_mode():
         weft.load(model_of(nodes, {"x": Given(floats(1))}, ["d"])[0])
     for gap in ("MoE", "bits=3", "weight_prepacked", "qk_output=1", "activation='Gelu'"):
         assert gap in str(error.value)
+
+
+@pytest.mark.parametrize("mode", ["linear", "nearest", "cubic"])
+def test_each_image_is_sampled_by_its_own_grid(mode):
+    node = onnx.helper.make_node("GridSample", ["x", "grid"], ["y"], mode=mode)
+    agree(*model_of([node], {"x": Given(floats(3, 2, 5, 7)), "grid": Given(floats(3, 4, 9, 2))}, ["y"]))
+
+
+def test_a_region_may_have_more_samples_across_than_down():
+    node = onnx.helper.make_node("RoiAlign", ["x", "boxes", "images"], ["y"], output_height=2, output_width=2)
+    boxes = np.array([[1, 1, 18, 4], [2, 0, 5, 11]], f32)
+    agree(*model_of([node], {"x": Given(floats(2, 3, 12, 20)), "boxes": boxes, "images": np.array([1, 0])}, ["y"]))

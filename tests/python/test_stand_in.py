@@ -226,6 +226,9 @@ CALLS = {
     "small buffer": lambda api: api.get(
         "CreateTensorWithDataAsOrtValue", api.host, X.ctypes.data, 4, array_of(c_int64, [2]), 1, 1
     ),
+    "strings in a buffer": lambda api: api.get(
+        "CreateTensorWithDataAsOrtValue", api.host, X.ctypes.data, X.nbytes, array_of(c_int64, [1]), 1, STRING
+    ),
     "wrong input": lambda api: api.results(api.session(), {b"x": api.tensor(X[0])}, [b"y"]),
     "unknown output": lambda api: api.results(api.session(), {b"x": api.tensor(X)}, [b"z"]),
     "no file": lambda api: api.get("CreateSession", api.environment, b"/nonexistent.onnx", None),

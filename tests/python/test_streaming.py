@@ -366,3 +366,18 @@ def test_declared_state_outlasts_runs_and_failures(source):
 def test_bad_state_is_named(changes, message):
     with pytest.raises(weft.Error, match=message):
         weft.load(running_total(**changes))
+
+
+def test_the_command_line_refuses_signals_that_do_not_match(tmp_path):
+    graph = {"nodes": [{"op": "add", "inputs": ["a", "b"], "outputs": ["y"]}], "outputs": ["y"]}
+    graph["inputs"] = [{"name": name, "dtype": "float32", "shape": ["time"]} for name in "ab"]
+    weft.convert(json.dumps(graph).encode(), tmp_path / "live.weft", stream={"a": 0, "b": 0}, chunk=4)
+    np.savez(tmp_path / "in.npz", a=np.zeros(8, np.float32), b=np.zeros(12, np.float32))
+    result = subprocess.run(
+        [WEFT, "run", tmp_path / "live.weft", "-i", tmp_path / "in.npz"], capture_output=True, text=True
+    )
+    assert "input 'b' has 12 steps; expected 8" in result.stderr
+
+    del graph["inputs"][0]["shape"]
+    with pytest.raises(weft.Error, match="input 'a' has no declared shape"):
+        weft.load(json.dumps(graph).encode(), stream={"a": 0}, chunk=4)

@@ -256,3 +256,8 @@ def test_a_run_writes_into_the_callers_array():
     for wrong in (y, np.zeros(3), np.broadcast_to(np.float32(0), 3), [0, 0, 0]):
         with pytest.raises(weft.ArgumentError, match="output 'y'"):
             context.run(x, outputs={"y": wrong})
+
+
+def test_json_cannot_be_packed(tmp_path):
+    with pytest.raises(weft.ArgumentError, match=r"only a \.weft file can be packed"):
+        weft.convert(one_node("neg"), tmp_path / "model.json", pack=True)

@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <fstream>
 
 #include <csignal>
 
@@ -9,6 +10,7 @@
 #include "graph/load.h"
 #include "ops/core/strings.h"
 #include "os/atomic_file.h"
+#include "os/memory.h"
 #include "os/paths.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/tensors.h"
@@ -31,6 +33,25 @@ TEST(Bytes, AreMappedOrCopiedAndStayReadableAfterARelease) {
   const Bytes copied = read_file(path, true);
   folder.write("a", "");
   EXPECT_TRUE(identical(copied.tensor(DType::kFloat32, {5000}), numbers));
+}
+
+TEST(Bytes, GiveBackTheirMappedPagesWhenAsked) {
+  const auto resident_pages = [] {
+    int64_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages >> pages;
+    return pages;
+  };
+  constexpr int64_t kBytes = 32 << 20;
+  const ScratchFolder folder;
+  const Bytes file = read_file(folder.write("a", std::string(kBytes, 'a')));
+  ASSERT_EQ(file.text().find('b'), std::string_view::npos);
+  const int64_t before = resident_pages();
+  file.tensor(DType::kUInt8, {kBytes}).release_pages();
+  EXPECT_GT((before - resident_pages()) * page_bytes(), kBytes / 2);
+}
+
+TEST(Bytes, NeverBecomeTheAddressesOfStrings) {
+  EXPECT_ERROR(Bytes::copy_of("12345678").tensor(DType::kString, {1}), "strings cannot be stored");
 }
 
 TEST(Bytes, GiveOnlyAlignedTensorsThatLieInside) {

@@ -34,6 +34,12 @@ TEST_F(GenericPasses, FoldingKeepsToItsLimitAndLeavesFailuresToTheRun) {
   EXPECT_EQ(count_ops(prepare_graph(graph, {.limits = {.folded_bytes = 100}}), "broadcastTo"), 2);
 }
 
+TEST_F(GenericPasses, FoldingKeepsToItsLimitWhereOnlyTheResultShowsItsSize) {
+  b.output("places", b.add("nonZero", {b.constant(from_floats(DType::kBool, {10, 10}, Floats(100, 1)))}));
+  EXPECT_EQ(count_ops(optimized(graph), "nonZero"), 0);
+  EXPECT_EQ(count_ops(prepare_graph(graph, {.limits = {.folded_bytes = 1000}}), "nonZero"), 1);
+}
+
 TEST_F(GenericPasses, FoldingLeavesLongArithmeticToTheRunAndItsDeadline) {
   const auto convolved = [&](int64_t side) {
     const auto zeros = [&](int64_t size) {

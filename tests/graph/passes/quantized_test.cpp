@@ -187,5 +187,20 @@ TEST_F(StaticInt8, FusesAttentionAndNormsThroughRoundTrips) {
   EXPECT_FALSE(has(fused({clipped.apply("softmax").with("matmul", x)}), "attention"));
 }
 
+TEST_F(StaticInt8, LeavesASumApartWhoseStepIsFarFinerThanItsTerms) {
+  const Expr y = round_trip(activations({9, 30}).with("matmul", filters({30, 20}, 1)), 0.02);
+  EXPECT_NE(kernels_of(optimized(graph_of({quantized(activations({9, 20}) + y, 1e-6)}))), "linearInteger");
+}
+
+TEST_F(StaticInt8, ConvolvesEachChannelAsFloatsOnlyWhileThatIsExact) {
+  for (const int64_t taps : {258, 301}) {
+    start_again(0);
+    const Tensor x = random_.tensor(kUInt8, {1, 4, 1, 310}, 255, 255);
+    const Expr y = node("convInteger", {input(x), input(random_.tensor(kUInt8, {4, 1, 1, taps}, 255, 255))},
+                        {{"groups", 4}});
+    EXPECT_EQ(fused({y}).find("convInteger") == std::string::npos, taps == 258);
+  }
+}
+
 }  // namespace
 }  // namespace weft::testing

@@ -184,5 +184,37 @@ TEST_F(Fusion, PacksSharedWeightsOnce) {
   EXPECT_EQ(result.nodes[0].input(1), result.nodes[1].input(1));
 }
 
+TEST_F(Fusion, SeesPastAShapeThatIsReadFromTheMiddleOfAChain) {
+  const Expr x = tokens(8);
+  const Expr gate = x.apply("sigmoid");
+  const Expr rows = (x * gate).reshape(concat({gate.size(0), ints({-1})}).fed());
+  EXPECT_TRUE(fuses_to("silu", {rows}));
+}
+
+TEST_F(Fusion, KeepsAReshapeAfterAGemmThatItCannotPass) {
+  const Expr y = input({6, 9}).with("matmul", weights({9, 8}));
+  fused({y.reshape(Ints{2, 6, 4}).apply("relu")});
+  const Expr sum = node("gemm", {input({6, 9}), weights({9, 8}), input({6, 8})});
+  fused({sum.reshape(Ints{2, 3, 8}).apply("relu")});
+}
+
+TEST_F(Fusion, LeavesAttentionWhoseScaleIsNoFloat) {
+  const Expr q = input({2, 5, 4});
+  const Expr scores = (q * 1e-25).with("matmul", input({2, 4, 5}) * 1e-25);
+  EXPECT_FALSE(fuses_to("attention", {scores.apply("softmax").with("matmul", q)}));
+}
+
+TEST_F(Fusion, LeavesAGeluWhoseArgumentHasAnotherOp) {
+  const Expr x = tokens(9);
+  const Expr inner = x.with("max", power(x, 3) * 0.044715) * 0.7978845608;
+  EXPECT_FALSE(fuses_to("gelu", {x * 0.5 * (inner.apply("tanh") + 1.0)}));
+}
+
+TEST_F(Fusion, KeepsTheIndicesOfAPoolBetweenConvolutions) {
+  const Expr x = node("conv", {input({1, 16, 6, 6}), weights({16, 16, 1, 1})});
+  const auto pooled = builder_.add_multi("maxPool", {x}, {{"kernel", Ints{2, 2}}}, 2);
+  fused({Expr(builder_, pooled[0]), Expr(builder_, pooled[1])});
+}
+
 }  // namespace
 }  // namespace weft::testing

@@ -187,5 +187,17 @@ TEST_F(NarrowWeights, ComeFromCompressingFloats) {
   }
 }
 
+TEST_F(NarrowWeights, CompressionLeavesWhatTheFormatCannotHold) {
+  for (const auto& [dtype, peak] : {std::pair{kFloat16, 7e4F}, {kInt8, INFINITY}}) {
+    start_again();
+    const Tensor matrix = random_.floats({128, 16});
+    matrix.data<float>()[5] = peak;
+    const Graph original = graph_of({input({2, 128}).with("matmul", constant(matrix))});
+    Graph graph = original;
+    compress_weights(graph, dtype, *several_threads());
+    EXPECT_EQ(constant_bytes(graph), constant_bytes(original)) << str(dtype);
+  }
+}
+
 }  // namespace
 }  // namespace weft::testing

@@ -98,6 +98,8 @@ TEST_F(CliCheck, ReadsOnnxDataSetsWithSequences) {
   EXPECT_TRUE(weft("check onnx", 1, {"WRONG", "test_data_set_1", "item 1"}));
   add_set(1, {iota({2})});
   EXPECT_TRUE(weft("check onnx", 1, {"WRONG", "expected a sequence of 1"}));
+  folder_.write("onnx/test_data_set_0/output_1.pb", "");
+  EXPECT_TRUE(weft("check onnx", 1, {"REFUSED", "has 2 output files, and the model 1 output"}));
 }
 
 }  // namespace
