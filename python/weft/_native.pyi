@@ -120,7 +120,7 @@ def load(
     log: Callable[[str], object] | None,
 ) -> Model: ...
 def convert(
-    source: _Path | Graph,
+    source: _Path | bytes | Graph,
     target: _Path,
     pack: bool,
     weights: str,

@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["WEFT_BUILD_DIR"]).resolve()
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
 def blocks(page, language):
@@ -46,8 +47,42 @@ def test_plugins_page(tmp_path):
     assert promised(commands) in printed
 
 
-def test_links_between_pages_lead_somewhere():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-        for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def prose_of(page):
+    return re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+
+
+def anchors_of(page):
+    titles = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_paths_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", re.sub(r"`[^`\n]*`", "", prose_of(page))):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
+    for path in re.findall(
+        r"`(?!\S*(?:NAME|pre_emphasis))((?:base|os|ops|graph|runtime|tools|tests|cmake|examples)/[\w./-]*)[` ]",
+        prose_of(page),
+    ):
+        assert (ROOT / path).exists() or (ROOT / "tests" / path).exists()
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name}" not in readme] == []
+
+
+def test_the_op_reference_is_current():
+    texts = (
+        subprocess.check_output([BUILD / "bin/weft", "ops", "--markdown"], text=True),
+        (ROOT / "docs/ops.md").read_text(),
+    )
+    if not (BUILD / "lib/libweft_cuda.so").exists():
+        texts = [re.sub(r"Devices: .*", "", text) for text in texts]
+    assert texts[0].splitlines() == texts[1].splitlines()
+
+
+def test_the_picture_shows_the_current_figures():
+    assert subprocess.check_output([ROOT / "tools/bench/picture"], text=True) == (ROOT / "docs/speed.svg").read_text()
