@@ -16,12 +16,6 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-std::vector<const char*> pointers_to(const Texts& texts) {
-  std::vector<const char*> pointers;
-  for (const std::string& text : texts) pointers.push_back(text.c_str());
-  return pointers;
-}
-
 void add_input(weft_graph& graph, const char* name, const std::string& dtype, const Ints& sizes,
                const Texts& dim_names) {
   require(dim_names.size() == sizes.size(), "expected a name for each size");
@@ -42,25 +36,34 @@ void add_node(weft_graph& graph, const char* op, const Texts& inputs, const Text
                             pointers_to(outputs).data(), outputs.size(), attrs));
 }
 
+// `source` is a Graph, a file's contents, or else its path.
+Graph read_source(nb::handle source, const ReadOptions& options) {
+  if (nb::isinstance<weft_graph>(source)) {
+    Graph graph = nb::cast<weft_graph&>(source).graph;
+    if (!options.fetch.empty()) select_outputs(graph, options.fetch);
+    return graph;
+  }
+  if (nb::bytes contents; nb::try_cast(source, contents)) {
+    const Bytes file(contents.data(), static_cast<int64_t>(contents.size()));
+    const nb::gil_scoped_release released;
+    return load_graph(file, "", options);
+  }
+  const std::string path = path_of(source);
+  const nb::gil_scoped_release released;
+  return load_graph(path, options);
+}
+
 void convert(nb::handle source, nb::handle target, bool pack, const std::string& weights, const Texts& fetch,
              const std::vector<std::pair<std::string, int64_t>>& streamed, int64_t chunk) {
-  const bool is_graph = nb::isinstance<weft_graph>(source);
-  const bool is_bytes = nb::isinstance<nb::bytes>(source);
-  const std::string from = is_graph || is_bytes ? "" : path_of(source);
-  const nb::bytes contents = is_bytes ? nb::borrow<nb::bytes>(source) : nb::bytes("");
-  const Bytes file(contents.data(), static_cast<int64_t>(contents.size()));
   const std::string to = path_of(target);
   require(extension_of(to) == ".weft" || extension_of(to) == ".json", "the target is ", quote(to),
           "; expected a name that ends in .weft or .json");
   require(weights.empty() || weights == "float16" || weights == "int8" || weights == "int4", "weights is ",
           quote(weights), "; expected 'float16', 'int8' or 'int4'");
-  Graph graph = is_graph ? nb::cast<weft_graph&>(source).graph : Graph();
   std::vector<std::string> warnings;
+  Graph graph = read_source(source, {.fetch = fetch, .warnings = &warnings});
   {
     const nb::gil_scoped_release released;
-    const ReadOptions options{.fetch = fetch, .warnings = &warnings};
-    if (!is_graph) graph = is_bytes ? load_graph(file, "", options) : load_graph(from, options);
-    if (is_graph && !fetch.empty()) select_outputs(graph, fetch);
     require(!graph.outputs.empty(), "the graph has no outputs; expected a call of add_output");
     if (ThreadPool pool(0); !weights.empty()) compress_weights(graph, parse_dtype(weights), pool);
     StreamOptions stream{.chunk = chunk};

@@ -56,8 +56,7 @@ std::unique_ptr<LoadedModel> load(nb::handle source, int threads, const std::str
                                   const std::vector<std::string>& fetch, uint32_t flags, int64_t memory_cap,
                                   const std::vector<std::pair<std::string, int64_t>>& streamed, int64_t chunk,
                                   nb::handle cache_dir, int64_t cache_bytes, const nb::object& log) {
-  std::vector<const char*> names;
-  for (const std::string& name : fetch) names.push_back(name.c_str());
+  const std::vector<const char*> names = pointers_to(fetch);
   std::vector<weft_stream_input> stream;
   for (const auto& [name, axis] : streamed) stream.push_back({name.c_str(), axis});
   const std::string cache_folder = cache_dir.is_none() ? "" : path_of(cache_dir);

@@ -24,6 +24,11 @@ std::atomic<bool>& exiting() {
        "); install it with `pip install -U ", library.package, "`, or add its folder to LD_LIBRARY_PATH");
 }
 
+void keep_or_fail(SharedLibrary& opened, const Library& library) {
+  if (!opened) fail_for_library(library, "cannot be loaded");
+  opened.keep();
+}
+
 }  // namespace
 
 const Library kCublas{WEFT_SONAME("cublas", CUBLAS_VER_MAJOR), "nvidia-cublas", 80};
@@ -33,15 +38,14 @@ const Library kCusparse{WEFT_SONAME("cusparse", CUSPARSE_VER_MAJOR), "nvidia-cus
 
 // The module's RUNPATH has the folders of the PyPI packages and of the toolkit.
 void load(const Library& library) {
-  SharedLibrary loaded(library.file);
-  loaded.keep();
-  if (!loaded) fail_for_library(library, "cannot be loaded");
+  SharedLibrary opened(library.file);
+  keep_or_fail(opened, library);
 }
 
 void* find_function(const Library& library, const char* name) {
-  load(library);
-  const SharedLibrary loaded(library.file);
-  void* function = loaded.find(name);
+  SharedLibrary opened(library.file);
+  keep_or_fail(opened, library);
+  void* function = opened.find(name);
   if (function == nullptr) fail_for_library(library, "is too old");
   // Handlers run last to first, so this one comes before those of the library.
   std::atexit([] { exiting() = true; });
